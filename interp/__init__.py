@@ -1,0 +1,1 @@
+"""Running graphs: the interpreter, its kernels and its backends."""

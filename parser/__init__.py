@@ -1,0 +1,1 @@
+"""GraphDef text and bytes to graphs and back; MetaGraphs, SavedModels and checkpoints."""
