@@ -1,0 +1,5 @@
+"""The `graphdef` command."""
+
+from graphdef.cli.app import main
+
+__all__ = ["main"]

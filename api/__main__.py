@@ -1,0 +1,5 @@
+import sys
+
+from graphdef.cli import main
+
+sys.exit(main())

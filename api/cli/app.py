@@ -1,0 +1,53 @@
+"""Finding the command, running it, and turning its outcome into an exit code."""
+
+import argparse
+import importlib
+import os
+import pkgutil
+import sys
+from collections.abc import Sequence
+
+from graphdef.cli import commands
+from graphdef.cli.terminal import warn
+from graphdef.ir.errors import GraphError
+from graphdef.ir.limits import limits
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+BROKEN_PIPE = 141
+
+
+def build_parser(wanted: str = "") -> argparse.ArgumentParser:
+    """The parser for all commands, or only for the wanted one if there is such a command."""
+    parser = argparse.ArgumentParser(
+        prog="graphdef",
+        description="Read, run, rewrite and check TensorFlow graphs, without TensorFlow.",
+        epilog="Exit codes: 0 for success, 1 for a difference or a finding, 2 for bad input. "
+        "Each command has its own --help, with an example.",
+    )
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    for name in [wanted] if wanted in names else names:
+        importlib.import_module(f"{commands.__name__}.{name}").add_parser(subparsers)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and give its exit code."""
+    words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+    args = build_parser(words[0]).parse_args(words)
+    try:
+        with limits(nesting=args.max_nesting, file_bytes=args.max_file_bytes, tensor_bytes=args.max_tensor_bytes):
+            code: int = args.run(args) or 0
+        sys.stdout.flush()
+        return code
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or Python complains when it exits.
+        return BROKEN_PIPE
+    except (GraphError, OSError) as error:
+        warn(f"graphdef: {error}")
+    except MemoryError:
+        warn("graphdef: out of memory")
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    return BAD_INPUT

@@ -1,0 +1,68 @@
+"""What the commands share: their common options, and reading and writing the graphs that those describe."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Callable
+from typing import TypeAlias
+
+from graphdef.cli.terminal import status_line
+from graphdef.ir.graph import Graph
+
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+Handler: TypeAlias = Callable[[argparse.Namespace], int | None]
+
+MODEL_HELP = "a GraphDef or MetaGraph file, a SavedModel folder, or - for standard input"
+TARGET_HELP = "the file to write: text for .pbtxt, else binary; - prints text"
+
+
+def add_command(commands: Commands, name: str, run: Handler, *, summary: str, example: str) -> argparse.ArgumentParser:
+    """Add a command with the options that all commands take. `run` gives the exit code, or None for 0."""
+    parser = commands.add_parser(
+        name,
+        help=summary,
+        description=f"{summary[0].upper()}{summary[1:]}.",
+        epilog="example:\n" + "\n".join(f"  {line}" for line in example.splitlines()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.set_defaults(run=run)
+    model = parser.add_argument_group("choosing the model and its interface")
+    model.add_argument("--input", action="append", metavar="TENSOR", help="an input (repeat for more)")
+    model.add_argument("--output", action="append", metavar="TENSOR", help="an output (repeat for more)")
+    model.add_argument("--init", action="append", metavar="NODE", help="a node to run first (repeat for more)")
+    model.add_argument("--signature", action="append", metavar="KEY", help="a SavedModel's signature (repeat for more)")
+    model.add_argument("--tag", action="append", help="a tag of the meta graph to load (repeat for more)")
+    model.add_argument("--checkpoint", metavar="PREFIX", help="the checkpoint that holds a MetaGraph's variables")
+    bounds = parser.add_argument_group("limits")
+    bounds.add_argument("--max-nesting", type=int, metavar="N", help="how deep messages may nest")
+    bounds.add_argument("--max-file-bytes", type=int, metavar="N", help="how large a file may be, after gunzip too")
+    bounds.add_argument("--max-tensor-bytes", type=int, metavar="N", help="how large a declared tensor may be")
+    return parser
+
+
+def load_graph(path: str, args: argparse.Namespace) -> Graph:
+    """The graph in `path`, with the interface that the options give."""
+    from graphdef.parser import load
+
+    signature = args.signature[0] if args.signature and len(args.signature) == 1 else args.signature
+    with status_line(f"reading {path}"):
+        graph = load(path, signature=signature, tags=args.tag, checkpoint=args.checkpoint)
+    return with_interface(graph, args)
+
+
+def with_interface(graph: Graph, args: argparse.Namespace) -> Graph:
+    if args.input is args.output is args.init is None:
+        return graph
+    return graph.with_io(args.input, args.output, args.init)
+
+
+def save_graph(graph: Graph, path: str) -> None:
+    from graphdef.parser import dumps, save
+
+    if path == "-":
+        sys.stdout.write(dumps(graph))
+        return
+    with status_line(f"writing {path}"):
+        save(graph, path)
