@@ -1,0 +1,116 @@
+"""Ops that make a tensor from a few numbers, and ops that pass one through."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from graphdef.interp.kernels._common import checked_shape, require, scalar, vector, widened, zeros
+from graphdef.interp.registry import kernel
+from graphdef.ir.dtypes import Array, DType
+from graphdef.ir.errors import GraphError
+from graphdef.ir.shape import Shape, dims_compatible
+from graphdef.ir.tensor import Tensor
+
+
+@kernel("Const", "HostConst")
+def const(*, value: Tensor, dtype: DType) -> Array:
+    if value.dtype is not dtype:
+        raise GraphError(f"its value has type {value.dtype}, but its dtype is {dtype}")
+    return value.array
+
+
+@kernel("Identity", "RefIdentity", "Snapshot", "StopGradient", "PreventGradient", "PlaceholderWithDefault")
+@kernel("GuaranteeConst", "DeepCopy", "Copy", "CopyHost", "_EagerConst")
+@kernel("DebugIdentity", "DebugIdentityV3", "DebugGradientIdentity", "DebugGradientRefIdentity", "DebugIdentityV2")
+def identity(x: Array) -> Array:
+    """No kernel writes to its input, so a copy need not be one. The debug ops publish nothing."""
+    return x
+
+
+@kernel("IdentityN")
+def identity_n(values: list[Array]) -> list[Array]:
+    return values
+
+
+@kernel("EnsureShape")
+def ensure_shape(x: Array, *, shape: Shape) -> Array:
+    if not dims_compatible(shape.dims, x.shape):
+        raise GraphError(f"its input has shape {list(x.shape)}, but must have shape {shape}")
+    return x
+
+
+@kernel("CheckNumerics", "CheckNumericsV2")
+def check_numerics(x: Array, *, message: str) -> Array:
+    values = widened(x)
+    if np.isfinite(values).all():
+        return x
+    tests = {"-Inf": np.isneginf, "+Inf": np.isposinf, "NaN": np.isnan}
+    found = " and ".join(name for name, test in tests.items() if test(values).any())
+    raise GraphError(f"{message:.200}: the tensor holds {found}")
+
+
+def _holding(value: object) -> Array:
+    holder = np.empty((), object)
+    holder[()] = value
+    return holder
+
+
+@kernel("ZerosLike")
+def zeros_like(x: Array, *, T: DType) -> Array:
+    if T is DType.variant:
+        return _holding(scalar(x, "a variant").zeros_like())
+    require(T is not DType.resource, "a resource has no zero")
+    return zeros(x.shape, x.dtype)
+
+
+@kernel("OnesLike")
+def ones_like(x: Array) -> Array:
+    return np.ones(x.shape, x.dtype)
+
+
+@kernel("Empty")
+def empty(shape: Array, *, dtype: DType) -> Array:
+    """Always zeros: without `init` any content will do."""
+    return zeros(vector(shape, "shape"), dtype.numpy)
+
+
+@kernel("Fill")
+def fill(dims: Array, value: Array) -> Array:
+    # Old graphs give a scalar for a vector, and a vector of one for a scalar.
+    require(dims.ndim <= 1, "dims must be a vector")
+    require(value.shape in ((), (1,)), "value must be a scalar")
+    result = np.empty(checked_shape(dims.ravel().tolist(), value.dtype), value.dtype)
+    result[...] = value.reshape(())
+    return result
+
+
+def _lone(x: Array, what: str) -> Any:
+    return scalar(x.reshape(()) if x.shape == (1,) else x, what)
+
+
+@kernel("Range")
+def range_(start: Array, limit: Array, delta: Array) -> Array:
+    first, end, step = _lone(start, "start"), _lone(limit, "limit"), _lone(delta, "delta")
+    require(step != 0, "delta must not be 0")
+    if not (first <= end if step > 0 else first >= end):
+        raise GraphError(f"steps of {step} do not lead from {first} to {end}")
+    if start.dtype.kind in "iu":
+        (count,) = checked_shape([-((first - end) // step)], start.dtype)
+        return (np.arange(count) * step + first).astype(start.dtype, copy=False)
+    steps = float(np.abs((limit - start) / delta).item())
+    require(math.isfinite(steps), "the range has no finite length")
+    (count,) = checked_shape([math.ceil(steps)], start.dtype)
+    return start + np.arange(count).astype(start.dtype) * delta  # type: ignore[no-any-return]
+
+
+@kernel("LinSpace")
+def lin_space(start: Array, stop: Array, num: Array) -> Array:
+    require(start.ndim == stop.ndim == 0, "start and stop must be scalars")
+    (count,) = checked_shape([scalar(num, "num")], start.dtype)
+    require(count > 0, "num must be positive")
+    step = (stop - start) / np.array(count - 1).astype(start.dtype)
+    result: Array = start + step * np.arange(count).astype(start.dtype)
+    result[-1] = stop
+    result[0] = start
+    return result
