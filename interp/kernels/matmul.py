@@ -59,10 +59,7 @@ def einsum(inputs: list[Array], *, equation: str) -> Array:
     labels, wanted = _einsum_labels(equation, [x.ndim for x in inputs])
     sizes = _label_sizes(inputs, labels)
     shape = checked_shape((sizes[label] for label in wanted), inputs[0].dtype)
-    if len(inputs) == 1:
-        result = _arranged(inputs[0], labels[0], wanted)
-    else:
-        result = _contract(inputs, labels, wanted, sizes)
+    result = _contract(inputs, labels, wanted, sizes) if len(inputs) == 2 else _arranged(inputs[0], labels[0], wanted)
     return result.reshape(shape).astype(inputs[0].dtype, copy=False)
 
 

@@ -1,0 +1,145 @@
+"""Determinants, inverses and linear systems, on batches of matrices."""
+
+import numpy as np
+
+from graphdef.interp.kernels import _matrices
+from graphdef.interp.kernels._common import checked_shape, require, scalar, widened, zeros
+from graphdef.interp.kernels._elementwise import working_copy
+from graphdef.interp.kernels._matrices import broadcast_batches, identity_like, require_matrices, require_square
+from graphdef.interp.registry import kernel
+from graphdef.ir.dtypes import Array
+from graphdef.ir.errors import GraphError
+
+
+@kernel("MatrixDeterminant", "BatchMatrixDeterminant")
+def determinant(x: Array) -> Array:
+    require_square(x)
+    return np.asarray(np.linalg.det(x))
+
+
+@kernel("LogMatrixDeterminant")
+def log_determinant(x: Array) -> tuple[Array, Array]:
+    require_square(x)
+    sign, logarithm = np.linalg.slogdet(x)
+    finite = np.isfinite(logarithm)
+    logarithm = np.where(finite | (logarithm > 0), logarithm, -np.inf)
+    return np.where(finite, sign, 0), logarithm.astype(x.dtype)
+
+
+def _solve(matrix: Array, rhs: Array) -> Array:
+    if rhs.size == 0:
+        return rhs
+    try:
+        return np.linalg.solve(widened(matrix), widened(rhs)).astype(matrix.dtype, copy=False)
+    except np.linalg.LinAlgError:
+        raise GraphError("the matrix is not invertible") from None
+
+
+def _require_system(matrix: Array, rhs: Array) -> None:
+    require_matrices(matrix)
+    require(matrix.shape[:-1] == rhs.shape[:-1], "matrix and rhs must have the same batch axes and number of rows")
+
+
+@kernel("MatrixInverse", "BatchMatrixInverse")
+def inverse(x: Array, *, adjoint: bool) -> Array:
+    require_square(x)
+    return solve(x, np.broadcast_to(identity_like(x), x.shape), adjoint=adjoint)
+
+
+@kernel("MatrixSolve", "BatchMatrixSolve")
+def solve(matrix: Array, rhs: Array, *, adjoint: bool) -> Array:
+    require_square(matrix)
+    _require_system(matrix, rhs)
+    return _solve(_matrices.adjoint(matrix) if adjoint else matrix, rhs)
+
+
+@kernel("MatrixSolveLs", "BatchMatrixSolveLs")
+def solve_least_squares(matrix: Array, rhs: Array, l2_regularizer: Array, *, fast: bool) -> Array:
+    _require_system(matrix, rhs)
+    ridge = scalar(l2_regularizer, "l2_regularizer")
+    require(ridge >= 0, "l2_regularizer must not be negative")
+    *batch, rows, columns = matrix.shape
+    shape = checked_shape((*batch, columns, rhs.shape[-1]), matrix.dtype)
+    if matrix.size == 0 or rhs.size == 0:
+        return zeros(shape, matrix.dtype)
+    matrix, rhs = working_copy(matrix), working_copy(rhs)
+    if not fast:  # This method has no regulariser.
+        require(np.isfinite(matrix).all(), "the matrix must be finite")
+        return np.matmul(np.linalg.pinv(matrix, rtol=None), rhs)
+    flipped = _matrices.adjoint(matrix)
+    gram = flipped @ matrix if rows >= columns else matrix @ flipped
+    gram = gram + ridge * identity_like(gram)
+    return _solve(gram, flipped @ rhs) if rows >= columns else flipped @ _solve(gram, rhs)
+
+
+@kernel("MatrixTriangularSolve", "BatchMatrixTriangularSolve")
+def solve_triangular(matrix: Array, rhs: Array, *, lower: bool, adjoint: bool) -> Array:
+    require_square(matrix)
+    require(rhs.shape[-2:-1] == matrix.shape[-1:], "matrix and rhs must have the same number of rows")
+    solution = zeros((*broadcast_batches(matrix, rhs), *rhs.shape[-2:]), widened(rhs).dtype)
+    if adjoint:
+        matrix, lower = _matrices.adjoint(matrix), not lower
+    matrix = working_copy(matrix)
+    rows = range(matrix.shape[-1] if solution.size else 0)
+    for row in rows if lower else reversed(rows):
+        this, solved = slice(row, row + 1), slice(row) if lower else slice(row + 1, None)
+        known = matrix[..., this, solved] @ solution[..., solved, :]
+        solution[..., this, :] = (rhs[..., this, :] - known) / matrix[..., this, this]
+    return solution.astype(rhs.dtype, copy=False)
+
+
+@kernel("BandedTriangularSolve")
+def solve_banded_triangular(bands: Array, rhs: Array, *, lower: bool, adjoint: bool) -> Array:
+    """Each row of `bands` is a diagonal, the highest first. Lower ones are padded on the left, upper on the right."""
+    require_matrices(bands)
+    *batch, count, size = bands.shape
+    require(0 < count <= size, "there must be at least one band, and no more bands than rows")
+    matrix = zeros((*batch, size, size), bands.dtype)
+    for offset in range(count):
+        near, far = np.arange(size - offset), np.arange(offset, size)
+        if lower:
+            matrix[..., far, near] = bands[..., offset, far]
+        else:
+            matrix[..., near, far] = bands[..., count - 1 - offset, near]
+    return solve_triangular(matrix, rhs, lower=lower, adjoint=adjoint)
+
+
+@kernel("TridiagonalMatMul")
+def tridiagonal_matmul(above: Array, main: Array, below: Array, rhs: Array) -> Array:
+    require_matrices(rhs)
+    shape = (*rhs.shape[:-2], 1, rhs.shape[-2])
+    require(above.shape == main.shape == below.shape == shape, f"each diagonal must have the shape {list(shape)}")
+    product: Array = main.mT * rhs
+    product[..., :-1, :] += above.mT[..., :-1, :] * rhs[..., 1:, :]
+    product[..., 1:, :] += below.mT[..., 1:, :] * rhs[..., :-1, :]
+    return product
+
+
+@kernel("TridiagonalSolve")
+def solve_tridiagonal(diagonals: Array, rhs: Array, *, partial_pivoting: bool, perturb_singular: bool) -> Array:
+    require(not perturb_singular, "perturb_singular is not supported")
+    require_matrices(rhs)
+    *batch, size, columns = rhs.shape
+    require(diagonals.shape == (*batch, 3, size), f"diagonals must have the shape {[*batch, 3, size]}")
+    if rhs.size == 0:
+        return rhs
+    # An equation is three coefficients, from its first unknown that is not yet eliminated, and then its right side.
+    equations = np.moveaxis(np.concatenate([diagonals.mT[..., ::-1], rhs], axis=-1), -2, 0).copy()
+    equations[-1, ..., 2] = 0
+    equations[0] = _without_first_unknown(equations[0])
+    for row in range(size - 1):
+        upper, lower = equations[row : row + 2]
+        swap = (np.abs(lower[..., :1]) > np.abs(upper[..., :1])) & partial_pivoting
+        upper, lower = np.where(swap, lower, upper), np.where(swap, upper, lower)
+        equations[row] = upper
+        equations[row + 1] = _without_first_unknown(lower - lower[..., :1] / upper[..., :1] * upper)
+    solution = np.zeros((size + 2, *batch, columns), rhs.dtype)
+    for row in reversed(range(size)):
+        pivot, second, third, right = np.split(equations[row], [1, 2, 3], axis=-1)
+        solution[row] = (right - second * solution[row + 1] - third * solution[row + 2]) / pivot
+    singular = (equations[..., :1] == 0).any(axis=0)
+    return np.moveaxis(np.where(singular, np.nan, solution[:size]), 0, -2)
+
+
+def _without_first_unknown(equation: Array) -> Array:
+    return np.concatenate([equation[..., 1:3], np.zeros_like(equation[..., :1]), equation[..., 3:]], axis=-1)
