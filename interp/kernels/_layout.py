@@ -45,7 +45,7 @@ def windows(x: Array, spans: Sequence[Span]) -> Array:
     shape = (len(x), *[span.count for span in spans], *[span.window for span in spans], x.shape[-1])
     if 0 in shape:
         return zeros(shape, x.dtype)
-    if any([span.before or span.after for span in spans]):
+    if any(span.before or span.after for span in spans):
         padded = zeros((len(x), *[span.before + span.size + span.after for span in spans], x.shape[-1]), x.dtype)
         padded[:, *[slice(span.before, span.before + span.size) for span in spans]] = x
     else:
