@@ -1,0 +1,173 @@
+"""Reads protobuf's binary format."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+from graphdef.ir.errors import ParseError
+from graphdef.ir.node import Node
+from graphdef.parser.guards import deepest_nesting, reading, too_deep
+from graphdef.parser.schema import LENGTH, VARINT, Field, MessageType, message_type
+from graphdef.parser.to_ir import SOURCE, UNKNOWN, Fields, build, make_node, map_item, node_tail
+from graphdef.parser.wire import WIDTHS, Buffer, WireError, decode_number, decode_packed, read_field, scan
+
+Span: TypeAlias = tuple[int, int]
+
+_NAME, _OP, _INPUT, _DEVICE = (number << 3 | LENGTH for number in (1, 2, 3, 4))
+_NODE_HEAD = frozenset({_NAME, _OP, _INPUT, _DEVICE})
+# Attributes up to this many bytes are decoded once and shared. Longer ones are mostly weights, which never repeat.
+_LONGEST_SHARED = 1024
+
+
+def decode_message(type_name: str, data: Buffer | bytearray | memoryview, source: str = "") -> Any:
+    """A message of the type with this short name, such as "BundleEntryProto". `source` names it in errors.
+
+    The result is an IR object where there is a class for the type, and otherwise a Message, whose fields go by
+    their protobuf names and are absent when unset.
+    """
+    buffer = bytes(data) if isinstance(data, bytearray | memoryview) else data
+    try:
+        with reading(source or "<bytes>"):
+            return _Reader(buffer, source).message(message_type(type_name), [(0, len(buffer))], 0)
+    except WireError as error:
+        problem = f"cannot be read as a binary {type_name}: at byte {error.offset:,} of {len(buffer):,}, {error}"
+        raise ParseError(f"{source or '<bytes>'}: {problem}") from None
+
+
+class _Reader:
+    def __init__(self, data: Buffer, source: str) -> None:
+        self.data = data
+        self.source = source
+        self.deepest = deepest_nesting()
+        self.shared_tails: dict[tuple[int, bytes], Any] = {}
+        self.shared_attrs: dict[tuple[int, bytes], tuple[str, Any]] = {}
+
+    def message(self, kind: MessageType, spans: Sequence[Span], depth: int) -> Any:
+        fields = self.fields(kind, spans, depth)
+        if kind.name == "GraphDef":
+            fields[SOURCE] = self.source
+        return build(kind, fields)
+
+    def fields(self, kind: MessageType, spans: Sequence[Span], depth: int) -> Fields:
+        """The fields of a message. One that occurs several times has several spans, which merge."""
+        if depth > self.deepest:
+            raise WireError(too_deep(), spans[0][0])
+        data, by_tag = self.data, kind.by_tag
+        fields: Fields = {}
+        postponed: dict[Field, list[Span]] = {}  # Single messages and repeated numbers, which may come in parts.
+        unknown = bytearray()
+        for position, end in spans:
+            while position < end:
+                tag, start = data[position], position + 2
+                field = by_tag.get(tag) if tag < 0x80 and start <= end else None
+                if field and tag & 7 == LENGTH and (size := data[position + 1]) < 0x80 and start + size <= end:
+                    stop = start + size
+                else:
+                    tag, start, stop = read_field(data, position, end)
+                    field = by_tag.get(tag)
+                if field is None:
+                    unknown += data[position:stop]
+                elif field.is_map:
+                    key, value = self.map_entry(field.message, start, stop, depth + 1)
+                    fields.setdefault(field.name, {})[key] = value
+                elif not field.is_repeated:
+                    self.single(kind, field, start, stop, fields, postponed)
+                elif field.wire_type == LENGTH:
+                    fields.setdefault(field.name, []).append(self.item(field, start, stop, depth + 1))
+                elif start < stop:
+                    postponed.setdefault(field, []).append((start, stop))
+                position = stop
+        for field, parts in postponed.items():
+            is_numbers = field.is_repeated
+            fields[field.name] = (
+                self.numbers(field, parts) if is_numbers else self.message(field.message, parts, depth + 1)
+            )
+        if unknown:
+            fields[UNKNOWN] = bytes(unknown)
+        return fields
+
+    def single(
+        self, kind: MessageType, field: Field, start: int, stop: int, fields: Fields, postponed: dict[Field, list[Span]]
+    ) -> None:
+        """The last value of a scalar wins, and so does the last member of a oneof."""
+        if field.in_oneof and (fields or postponed):
+            for rival in kind.oneof - {field.name}:
+                fields.pop(rival, None)
+                postponed.pop(kind.by_name[rival], None)
+        if field.kind == "message":
+            postponed.setdefault(field, []).append((start, stop))
+            return
+        fields[field.name] = value = self.scalar(field, start, stop)
+        if field.is_absent(value):
+            del fields[field.name]
+
+    def scalar(self, field: Field, start: int, stop: int) -> Any:
+        if field.wire_type != LENGTH:
+            return decode_number(field, self.data, start, stop)
+        if field.kind == "bytes":
+            return self.data[start:stop]
+        try:
+            return self.data[start:stop].decode("utf-8", field.utf8_errors)
+        except UnicodeDecodeError:
+            raise WireError(f"the field {field.name!r} is not UTF-8", start) from None
+
+    def item(self, field: Field, start: int, stop: int, depth: int) -> Any:
+        if field.kind != "message":
+            return self.scalar(field, start, stop)
+        if field.type_name == "NodeDef" and (node := self.usual_node(field.message, start, stop, depth)):
+            return node
+        return self.message(field.message, [(start, stop)], depth)
+
+    def numbers(self, field: Field, parts: list[Span]) -> Any:
+        for start, stop in parts:
+            is_cut = (
+                self.data[stop - 1] >= 0x80 if field.wire_type == VARINT else (stop - start) % WIDTHS[field.wire_type]
+            )
+            if is_cut:
+                raise WireError(f"the last number of the field {field.name!r} is cut short", start)
+        try:
+            return decode_packed(field, b"".join([self.data[start:stop] for start, stop in parts]))
+        except WireError as error:
+            raise WireError(f"in the field {field.name!r}, {error}", parts[0][0]) from None
+
+    def map_entry(self, kind: MessageType, start: int, stop: int, depth: int) -> tuple[Any, Any]:
+        if stop - start > _LONGEST_SHARED or kind.fields[1].type_name != "AttrValue":
+            return map_item(kind, self.fields(kind, [(start, stop)], depth))
+        key = (depth, self.data[start:stop])
+        item = self.shared_attrs.get(key)
+        if item is None:
+            item = self.shared_attrs[key] = map_item(kind, self.fields(kind, [(start, stop)], depth))
+        return item
+
+    def usual_node(self, kind: MessageType, position: int, end: int, depth: int) -> Node | None:
+        """A short cut for a node that has its name, op, inputs and device first, as every writer puts them."""
+        if end - position > _LONGEST_SHARED:
+            return None
+        data = self.data
+        name = op = device = ""
+        inputs = []
+        while position + 1 < end and (tag := data[position]) in _NODE_HEAD:
+            start = position + 2
+            if (size := data[position + 1]) < 0x80 and start + size <= end:
+                position = start + size
+            else:
+                _, start, position = read_field(data, position, end)
+            try:
+                text = data[start:position].decode()
+            except UnicodeDecodeError:
+                return None
+            if tag == _INPUT:
+                inputs.append(text)
+            elif tag == _NAME:
+                name = text
+            elif tag == _OP:
+                op = sys.intern(text)
+            else:
+                device = sys.intern(text)
+        key = (depth, data[position:end])
+        tail = self.shared_tails.get(key)
+        if tail is None:
+            if any(tag in _NODE_HEAD for tag, _, _ in scan(data, position, end)):
+                return None
+            tail = self.shared_tails[key] = node_tail(self.fields(kind, [(position, end)], depth))
+        return make_node(name, op, inputs, device, tail, 0)

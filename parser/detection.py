@@ -1,0 +1,89 @@
+"""Tells from a file's content whether it is text, and which of TensorFlow's messages it holds."""
+
+import itertools
+import json
+import re
+from typing import Literal, TypeAlias
+
+from graphdef.parser.schema import LENGTH, VARINT, message_type
+from graphdef.parser.text_scanner import NAME, SPACE
+from graphdef.parser.wire import Buffer, WireError, scan
+
+Kind: TypeAlias = Literal["graph", "meta_graph", "saved_model"]
+
+TYPE_NAMES: dict[Kind, str] = {"graph": "GraphDef", "meta_graph": "MetaGraphDef", "saved_model": "SavedModel"}
+HEAD_BYTES = 4096
+
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
+_FIRST_FIELD = re.compile(rb"%b(%b)%b[:{<\[]" % (SPACE, NAME, SPACE))
+_OP_NAME = re.compile(rb"[A-Za-z_][\w>.-]*+")
+_RELEASE = re.compile(rb"\d+\.\d+[ -~]*+")
+# The fields that tell the kinds apart come early in their messages.
+_FIELDS_SEARCHED = 8
+
+
+def text_encoding(data: Buffer) -> str:
+    """UTF-8, or the UTF-16 or UTF-32 that a byte-order mark or the zeros of an ASCII character show."""
+    return json.detect_encoding(data[:4])
+
+
+def is_text(data: Buffer) -> bool:
+    """A binary graph starts with a newline too, but its tags and lengths are control characters."""
+    encoding = text_encoding(data)
+    head = data[:HEAD_BYTES].decode(encoding, "replace")
+    has_no_mark = encoding.endswith(("-le", "-be"))
+    if has_no_mark or _CONTROL.search(head):
+        return first_field(head.encode()) is not None and (has_no_mark or not _is_whole_message(data))
+    return True
+
+
+def _is_whole_message(data: Buffer) -> bool:
+    try:
+        return all(tag >> 3 <= len(message_type("MetaGraphDef").fields) for tag, _, _ in scan(data, 0, len(data)))
+    except WireError:
+        return False
+
+
+def first_field(text: bytes) -> str | None:
+    match = _FIRST_FIELD.match(text)
+    return match[1].decode() if match else None
+
+
+def text_kind(text: bytes) -> Kind:
+    name = first_field(text)
+    return next((kind for kind, type_name in TYPE_NAMES.items() if name in message_type(type_name).by_name), "graph")
+
+
+def binary_kind(data: Buffer) -> Kind:
+    """The three messages number their fields alike, so this looks for where the nodes are."""
+    tags = first_tags(data)
+    if tags[:2] == [1 << 3 | VARINT, 2 << 3 | LENGTH] or data[:3] == b"\x08\x01\x12":
+        return "saved_model"
+    if _holds(data, (2, 1, 2), _OP_NAME) or _holds(data, (1, 5), _RELEASE):  # graph_def.node.op; tensorflow_version
+        return "meta_graph"
+    return "saved_model" if _holds(data, (2, 2, 1, 2), _OP_NAME) else "graph"  # meta_graphs.graph_def.node.op
+
+
+def first_tags(data: Buffer) -> list[int]:
+    return [tag for tag, _, _ in _first_fields(data, 0, len(data))]
+
+
+def _first_fields(data: Buffer, start: int, stop: int) -> list[tuple[int, int, int]]:
+    found = []
+    try:
+        for field in itertools.islice(scan(data, start, stop), _FIELDS_SEARCHED):
+            found.append(field)
+    except WireError:
+        pass  # The reader will say what is wrong.
+    return found
+
+
+def _holds(data: Buffer, path: tuple[int, ...], pattern: re.Pattern[bytes]) -> bool:
+    """Whether the first field along this path of field numbers is a string that matches."""
+    start, stop = 0, len(data)
+    for number in path:
+        spans = [field[1:] for field in _first_fields(data, start, stop) if field[0] == number << 3 | LENGTH]
+        if not spans:
+            return False
+        start, stop = spans[0]
+    return pattern.fullmatch(data[start : min(stop, start + HEAD_BYTES)]) is not None

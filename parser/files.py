@@ -1,0 +1,181 @@
+"""Loading and saving graphs."""
+
+import mmap
+import os
+import sys
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any, BinaryIO, Literal, TypeAlias, overload
+
+from graphdef.ir.errors import GraphError, ParseError, did_you_mean, listed
+from graphdef.ir.graph import Graph
+from graphdef.parser.atomic import atomic_write
+from graphdef.parser.binary_writer import encode_chunks
+from graphdef.parser.documents import Document, check_size, parse_document, read_bounded, sniff_kind
+from graphdef.parser.text_writer import format_chunks
+from graphdef.parser.wire import Buffer
+
+StrPath: TypeAlias = str | os.PathLike[str]
+
+TEXT_SUFFIXES = (".pbtxt", ".txt", ".textproto", ".prototxt", ".txtpb")
+_SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
+_MODEL_SUFFIXES = (".pb", ".pbtxt", ".meta")
+# A larger file is mapped, so that its weights are copied just once: from the file to their tensors.
+_LARGEST_READ = 1 << 16
+
+
+def loads(data: str | bytes | bytearray | memoryview) -> Graph:
+    """The graph in a GraphDef or MetaGraph. A str is text; bytes are text or binary, and may be gzipped."""
+    if not isinstance(data, str | bytes | bytearray | memoryview):
+        raise TypeError(f"loads takes str or bytes, not {type(data).__name__}; for a file, use load")
+    document = parse_document(data if isinstance(data, str) else bytes(data))
+    if document.kind == "saved_model":
+        raise GraphError("this is a SavedModel, whose weights are in other files. Give its folder to load.")
+    return _stored_graph(document)
+
+
+def load(
+    path: StrPath,
+    *,
+    signature: str | None = None,
+    tags: str | Iterable[str] | None = None,
+    checkpoint: StrPath | None = None,
+    outputs: Iterable[str] | None = None,
+) -> Graph:
+    """The graph in a GraphDef, MetaGraph or SavedModel, text or binary, told by content. "-" is standard input.
+
+    A GraphDef comes as it is stored, and so does a MetaGraph's unless an option is given. A SavedModel comes ready
+    to run: `tags` picks its MetaGraph, `signature` its inputs and outputs, and `checkpoint` other weights.
+    `outputs` names the tensors that are wanted from any kind of file.
+    """
+    document = read_document(path)
+    options: dict[str, Any] = {"signature": signature, "tags": tags, "checkpoint": checkpoint}
+    given = [name for name, value in options.items() if value is not None]
+    if document.kind == "graph" and given:
+        raise GraphError(f"{path}: {given[0]!r} is for a MetaGraph or a SavedModel, and this is a plain GraphDef")
+    if document.kind != "saved_model" and not given:
+        graph = _stored_graph(document)
+        return graph if outputs is None else graph.with_io(outputs=outputs)
+    from graphdef.parser.models.loading import load_model
+
+    return load_model(document, path, outputs=outputs, **options)
+
+
+def _stored_graph(document: Document) -> Graph:
+    graph: Graph = document.message if document.kind == "graph" else document.message.fields.get("graph_def", Graph())
+    return graph
+
+
+def read_document(path: StrPath) -> Document:
+    """What a file holds, told by content. A folder stands for its saved_model.pb, and "-" for standard input."""
+    name = os.fspath(path)
+    if name == "-":
+        return parse_document(read_bounded(sys.stdin.buffer, "<stdin>"), "<stdin>")
+    if os.path.isdir(name):
+        name = _saved_model_file(name) or _no_saved_model(name)
+    with _content(name) as data:
+        return parse_document(data, name)
+
+
+def _saved_model_file(folder: str) -> str | None:
+    return next(filter(os.path.isfile, (os.path.join(folder, name) for name in _SAVED_MODEL_FILES)), None)
+
+
+def _no_saved_model(folder: str) -> str:
+    inside = _names_in(folder)
+    models = [n for n in inside if n.endswith(_MODEL_SUFFIXES) or _saved_model_file(os.path.join(folder, n))]
+    hint = f" Name one of the models inside it: {listed(models)}." if models else ""
+    raise GraphError(f"{folder}: this folder has no saved_model.pb or saved_model.pbtxt.{hint}")
+
+
+def _names_in(folder: str) -> list[str]:
+    try:
+        return sorted(os.listdir(folder or "."))
+    except OSError:
+        return []
+
+
+def _content(name: str) -> AbstractContextManager[Buffer]:
+    try:
+        with open(name, "rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            check_size(size, name)
+            return (size > _LARGEST_READ and _mapped(file)) or nullcontext(read_bounded(file, name))
+    except FileNotFoundError:
+        folder, base = os.path.split(name)
+        raise GraphError(f"cannot read {name}: there is no such file.{did_you_mean(base, _names_in(folder))}") from None
+    except (OSError, ValueError) as error:
+        raise GraphError(f"cannot read {name}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def _mapped(file: BinaryIO) -> mmap.mmap | None:
+    try:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    except OSError:  # Not every file system can.
+        return None
+
+
+@overload
+def dumps(graph: Graph, *, binary: Literal[False] = False) -> str: ...
+@overload
+def dumps(graph: Graph, *, binary: Literal[True]) -> bytes: ...
+@overload
+def dumps(graph: Graph, *, binary: bool) -> str | bytes: ...
+def dumps(graph: Graph, *, binary: bool = False) -> str | bytes:
+    """The graph as a GraphDef: text as protobuf prints it, or with `binary` bytes."""
+    _check_is_graph(graph)
+    return b"".join(encode_chunks("GraphDef", graph)) if binary else "".join(format_chunks("GraphDef", graph))
+
+
+def save(graph: Graph, path: StrPath) -> None:
+    """Write the graph as a GraphDef, whole or not at all.
+
+    It is text if the name ends in .pbtxt, .txt, .textproto, .prototxt or .txtpb, and otherwise binary.
+    A further .gz compresses it. It never takes the place of a MetaGraph or a SavedModel, which hold more.
+    """
+    _check_is_graph(graph)
+    _refuse_to_replace_a_model(os.fspath(path))
+    name = Path(path).name.lower()
+    chunks: Iterable[bytes]
+    if name.removesuffix(".gz").endswith(TEXT_SUFFIXES):
+        chunks = map(str.encode, format_chunks("GraphDef", graph))
+    else:
+        chunks = encode_chunks("GraphDef", graph)
+    with atomic_write(path) as file:
+        if name.endswith(".gz"):
+            _write_gzipped(chunks, file)
+        else:
+            file.writelines(chunks)
+
+
+def _write_gzipped(chunks: Iterable[bytes], file: BinaryIO) -> None:
+    import gzip
+
+    # With no name and no time in the header, one graph always gives the same bytes.
+    with gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0) as compressed:
+        compressed.writelines(chunks)
+
+
+def _check_is_graph(graph: object) -> None:
+    if not isinstance(graph, Graph):
+        raise TypeError(f"expected a Graph as the first argument, not {type(graph).__name__}")
+
+
+def _refuse_to_replace_a_model(name: str) -> None:
+    folder, base = os.path.split(name)
+    if os.path.isdir(name):
+        what = "a SavedModel" if _saved_model_file(name) else "a folder"
+        raise GraphError(f"cannot write {name}: it is {what}. Give the name of a file, such as model.pb.")
+    # A new saved_model.pb would hide the saved_model.pbtxt beside it.
+    existing = _saved_model_file(folder) if base in _SAVED_MODEL_FILES and not os.path.exists(name) else name
+    if existing is None or not os.path.isfile(existing):
+        return
+    try:
+        with _content(existing) as data:
+            kind = sniff_kind(data)
+    except ParseError:
+        return
+    if kind != "graph":
+        what = "a MetaGraph" if kind == "meta_graph" else "a SavedModel"
+        raise GraphError(f"cannot write {name}: a plain GraphDef would replace {what}. Save it under another name.")

@@ -1,0 +1,59 @@
+"""What every reader and writer runs under."""
+
+import gc
+import struct
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from graphdef.ir.errors import GraphError, ParseError
+from graphdef.ir.limits import current_limits, past_limit
+
+# Reading, comparing, hashing and saving a nested message each take a few Python frames for a level.
+_FRAMES_PER_LEVEL = 6
+
+
+def deepest_nesting() -> int:
+    return min(current_limits().nesting, sys.getrecursionlimit() // _FRAMES_PER_LEVEL)
+
+
+def too_deep() -> str:
+    """The message for nesting beyond `deepest_nesting`."""
+    if deepest_nesting() == current_limits().nesting:
+        return past_limit("messages are nested too deeply", "nesting")
+    return (
+        f"messages are nested more than {deepest_nesting():,} deep, which is too much for Python's stack. "
+        "Raise that with sys.setrecursionlimit."
+    )
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """The IR has no cycles, so the collector would only walk a growing graph again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@contextmanager
+def reading(source: str) -> Iterator[None]:
+    try:
+        with _collector_paused():
+            yield
+    except RecursionError:
+        raise ParseError(f"{source}: messages are nested too deeply for Python's stack") from None
+
+
+@contextmanager
+def writing() -> Iterator[None]:
+    try:
+        with _collector_paused():
+            yield
+    except RecursionError:
+        raise GraphError("cannot write the graph: it is nested too deeply for Python's stack") from None
+    except (UnicodeError, OverflowError, struct.error) as error:
+        raise GraphError(f"cannot write the graph: {error}") from None
