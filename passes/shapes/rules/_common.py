@@ -1,0 +1,129 @@
+"""Readings and checks that rules of many families share."""
+
+from collections.abc import Iterable, Sequence
+from typing import TypeAlias
+
+from graphdef.interp.kernels._common import normalize_axis
+from graphdef.ir.shape import Dims
+from graphdef.passes.shapes.facts import Fact
+from graphdef.passes.shapes.sizes import MAX_RANK, ShapeConflictError, Size, Sizes, merge, show, unknown_sizes
+
+# What a rule gives for one output.
+Result: TypeAlias = Fact | Sizes | None
+
+
+def require(condition: object, message: str) -> None:
+    if not condition:
+        raise ShapeConflictError(message)
+
+
+def shape_like(x: Fact) -> Fact:
+    """The shape of `x`, without its value."""
+    return x.like(x.dtype)
+
+
+def merged_sizes(facts: Iterable[Fact], what: str = "the shapes of its inputs") -> Sizes | None:
+    """The sizes of tensors that must all have one shape."""
+    sizes = None
+    for fact in facts:
+        sizes = merge(sizes, fact.sizes, what)
+    return sizes
+
+
+def common_shape(facts: Sequence[Fact]) -> Result:
+    """Like `merged_sizes`, but a shape of unknown rank stays tied to that of the first."""
+    sizes = merged_sizes(facts)
+    return shape_like(facts[0]) if sizes == facts[0].sizes else sizes
+
+
+def with_rank(x: Fact, rank: int, what: str = "the input") -> Sizes:
+    if x.sizes is None:
+        return (None,) * rank
+    if len(x.sizes) != rank:
+        raise ShapeConflictError(f"{what} must have rank {rank}, but has shape {show(x.sizes)}")
+    return x.sizes
+
+
+def at_least(x: Fact, rank: int, what: str = "the input") -> Sizes | None:
+    if x.sizes is not None and len(x.sizes) < rank:
+        raise ShapeConflictError(f"{what} must have rank {rank} or more, but has shape {show(x.sizes)}")
+    return x.sizes
+
+
+def length_of(x: Fact, what: str = "the input") -> Size:
+    """The size of a tensor that must be a vector."""
+    return with_rank(x, 1, what)[0]
+
+
+def integers(x: Fact) -> list[int] | None:
+    """All the elements of an integer tensor, if they are known."""
+    return None if x.value is None or x.value.dtype.kind not in "iu" else list(x.value.reshape(-1).tolist())
+
+
+def lone_size(x: Fact) -> Size:
+    """The element of an integer tensor that has one."""
+    items = x.partial or integers(x)
+    return items[0] if items and len(items) == 1 else None
+
+
+def lone_int(x: Fact) -> int | None:
+    item = lone_size(x)
+    return item if isinstance(item, int) else None
+
+
+def axis_of(x: Fact, rank: int) -> int | None:
+    axis = lone_int(x)
+    return None if axis is None else normalize_axis(axis, rank)
+
+
+def vector_items(x: Fact, length: int, what: str) -> Sizes:
+    """The elements of an integer vector that must have that length."""
+    merge(x.sizes, (length,), f"the shape of {what} and the one that it needs")
+    return x.items or (None,) * length
+
+
+def pairs_of(x: Fact, count: int, what: str) -> list[tuple[int | None, int | None]]:
+    """The rows of a matrix of paddings or crops."""
+    merge(x.sizes, (count, 2), f"the shape of {what} and the one that it needs")
+    flat = integers(x)
+    if flat is None:
+        return [(None, None)] * count
+    require(min(flat, default=0) >= 0, f"{what} must not be negative")
+    return list(zip(flat[::2], flat[1::2], strict=True))
+
+
+def ranked(x: Fact, rank: Size) -> Sizes | None:
+    """The sizes of `x`, whose rank another input may tell."""
+    return unknown_sizes(rank) if x.sizes is None else x.sizes
+
+
+def first_size(x: Fact) -> Size:
+    return x.sizes[0] if x.sizes else None
+
+
+def replaced(sizes: Sizes, axis: int, *new: Size) -> Sizes:
+    """The sizes with any number of others in the place of one."""
+    return (*sizes[:axis], *new, *sizes[axis + 1 :])
+
+
+def concatenated(*parts: Sizes | None) -> Sizes | None:
+    return None if None in parts else tuple([size for part in parts for size in part or ()])
+
+
+def after(x: Fact, count: int | None) -> Sizes | None:
+    """The sizes of `x` without the first `count`."""
+    sizes = None if count is None else at_least(x, count)
+    return None if sizes is None else sizes[count:]
+
+
+def leading(x: Fact, count: int) -> Sizes | None:
+    """The sizes of `x` without the last `count`."""
+    sizes = at_least(x, count)
+    return None if sizes is None else sizes[: len(sizes) - count]
+
+
+def declared(dims: Dims | None) -> Dims | None:
+    """A shape from an attribute, in which any negative size is unknown."""
+    if dims is None or len(dims) > MAX_RANK:
+        return None
+    return tuple([None if size is None or size < 0 else size for size in dims])

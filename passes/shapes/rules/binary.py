@@ -1,0 +1,82 @@
+"""Elementwise arithmetic, which also carries partly known sizes along."""
+
+from collections.abc import Callable
+
+from graphdef.passes import families
+from graphdef.passes.shapes.facts import Fact
+from graphdef.passes.shapes.registry import shape_rule
+from graphdef.passes.shapes.rules._common import Result, common_shape, shape_like
+from graphdef.passes.shapes.sizes import Size, Symbol, add, broadcast, divide, multiply, smaller, subtract
+
+
+def _quotient(first: Size, second: Size) -> Size:
+    return first if second == 1 else divide(first, second)
+
+
+def _remainder(first: Size, second: Size) -> Size:
+    return None if divide(first, second) is None else 0
+
+
+def _larger(first: Size, second: Size) -> Size:
+    if isinstance(first, int) and isinstance(second, int):
+        return max(first, second)
+    for size, other in (first, second), (second, first):
+        if isinstance(size, Symbol) and (other == size or (isinstance(other, int) and other <= 0)):
+            return size
+    return None
+
+
+_ON_SIZES: dict[str, Callable[[Size, Size], Size]] = {
+    "Add": add,
+    "AddV2": add,
+    "Sub": subtract,
+    "Mul": multiply,
+    "Div": _quotient,
+    "FloorDiv": _quotient,
+    "TruncateDiv": _quotient,
+    "FloorMod": _remainder,
+    "Maximum": _larger,
+    "Minimum": smaller,
+}
+
+
+@shape_rule(*families.BROADCASTING_BINARY - {"Equal", "NotEqual", *_ON_SIZES})
+def broadcasting(x: Fact, y: Fact) -> Result:
+    if y.sizes == () or (x.sizes == y.sizes and x.whole == y.whole):
+        return x.like(x.dtype)
+    return y.like(y.dtype) if x.sizes == () else broadcast(x.sizes, y.sizes)
+
+
+@shape_rule(*_ON_SIZES)
+def arithmetic(x: Fact, y: Fact, *, op: str) -> Result:
+    if x.partial is None and y.partial is None:
+        return broadcasting(x, y)
+    sizes, first, second = broadcast(x.sizes, y.sizes), x.items, y.items
+    if not first or not second:
+        return sizes
+    count = max(len(first), len(second))
+    items = map(_ON_SIZES[op], first * (count // len(first)), second * (count // len(second)))
+    return Fact.of_items(items, x.dtype, scalar=not sizes)
+
+
+@shape_rule(*families.SAME_SHAPE_BINARY)
+def same_shape(x: Fact, y: Fact) -> Result:
+    return common_shape([x, y])
+
+
+@shape_rule("AddN", "AccumulateNV2")
+def add_n(inputs: list[Fact]) -> Result:
+    return inputs[0] if len(inputs) == 1 else common_shape(inputs)
+
+
+@shape_rule("Betainc")
+def scalars_or_one_shape(*inputs: Fact) -> Result:
+    shaped = [fact for fact in inputs if fact.sizes]
+    if shaped:
+        return common_shape(shaped)
+    return () if all(fact.sizes == () for fact in inputs) else None
+
+
+@shape_rule("ClipByValue")
+def clip_by_value(x: Fact, low: Fact, high: Fact) -> Result:
+    return shape_like(x)
