@@ -1,0 +1,128 @@
+"""Backends: tables of kernels that override the reference's."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping
+
+from attrs import field, frozen
+
+from graphdef.interp.registry import Kernel, reference_kernel
+from graphdef.ir.attributes import Attrs
+from graphdef.ir.errors import GraphError, did_you_mean, listed
+from graphdef.ir.node import Node
+
+ENTRY_POINT_GROUP = "graphdef.backends"
+
+
+@frozen(eq=False)
+class Backend:
+    """A name, and kernels by op. What it lacks or declines goes to `fallback`, and in the end to the reference.
+
+    It declines a node while planning if `accepts(node, attrs)` is false, and while running if the kernel returns
+    `NotImplemented`. `passes` names the passes that it wants run on a graph first. The backend "auto" is the one
+    with the highest `priority` above 0.
+    """
+
+    name: str
+    kernels: Mapping[str, Kernel] = field(factory=dict, repr=False)
+    accepts: Callable[[Node, Attrs], bool] | None = field(default=None, kw_only=True, repr=False)
+    fallback: Backend | None = field(default=None, kw_only=True)
+    passes: tuple[str, ...] = field(default=(), kw_only=True)
+    priority: int = field(default=0, kw_only=True)
+
+    def chain(self) -> Iterator[Backend]:
+        backend: Backend | None = self
+        while backend is not None:
+            yield backend
+            backend = backend.fallback
+
+    def has_kernel(self, op: str) -> bool:
+        return any(op in backend.kernels for backend in self.chain()) or reference_kernel(op) is not None
+
+    def candidates(self, node: Node, attrs: Attrs) -> list[tuple[str, Kernel]]:
+        """The kernels to try for a node, in order, each with its backend's name."""
+        found = [
+            (backend.name, backend.kernels[node.op])
+            for backend in self.chain()
+            if node.op in backend.kernels and (backend.accepts is None or backend.accepts(node, attrs))
+        ]
+        last = reference_kernel(node.op)
+        return found if last is None else [*found, (REFERENCE.name, last)]
+
+
+REFERENCE = Backend("reference")
+
+_backends = {REFERENCE.name: REFERENCE}
+
+
+def register_backend(backend: Backend, *, override: bool = False) -> Backend:
+    """Make a backend known by its name."""
+    if backend.name in ("auto", REFERENCE.name):
+        raise ValueError(f"the name {backend.name!r} is reserved")
+    if backend.name in _backends and not override:
+        raise ValueError(f"there is a backend named {backend.name!r} already. Pass override=True to replace it.")
+    _backends[backend.name] = backend
+    return backend
+
+
+def get_backend(backend: str | Backend) -> Backend:
+    """The backend of that name, or the best one for "auto"."""
+    if isinstance(backend, Backend):
+        return backend
+    if backend == "auto":
+        return max(map(get_backend, available_backends()), key=lambda each: each.priority)
+    if backend not in _backends:
+        _backends[backend] = _load(backend)
+    return _backends[backend]
+
+
+def available_backends() -> list[str]:
+    """The names of the backends that can be used here."""
+    for name in _loaders():
+        with contextlib.suppress(GraphError):  # It says why when it is asked for by name.
+            get_backend(name)
+    return list(_backends)
+
+
+def _load(name: str) -> Backend:
+    loaders = _loaders()
+    if name not in loaders:
+        known = sorted({"auto", *_backends, *loaders})
+        raise GraphError(f"there is no backend {name!r}, only {listed(known)}.{did_you_mean(str(name), known)}")
+    try:
+        loaded = loaders[name]()
+        backend = loaded if isinstance(loaded, Backend) or not callable(loaded) else loaded()
+    except GraphError:
+        raise
+    except Exception as error:
+        raise GraphError(f"the backend {name!r} cannot be loaded: {error}") from error
+    if not isinstance(backend, Backend):
+        raise GraphError(f"the entry point of the backend {name!r} gives a {type(backend).__name__}, not a Backend")
+    return backend
+
+
+@functools.cache
+def _loaders() -> Mapping[str, Callable[[], object]]:
+    """For each installed backend, a function that gives it, or gives a function that makes it."""
+    if not any(map(_may_hold_backends, sys.path)):
+        return {}
+    from importlib.metadata import entry_points
+
+    return {point.name: point.load for point in entry_points(group=ENTRY_POINT_GROUP)}
+
+
+def _may_hold_backends(folder: str) -> bool:
+    """A quick look, since importing `importlib.metadata` takes longer than running a small model."""
+    try:
+        packages = [name for name in os.listdir(folder or ".") if name.endswith((".dist-info", ".egg-info"))]
+    except OSError:
+        return os.path.isfile(folder)
+    for package in packages:
+        with contextlib.suppress(OSError), open(os.path.join(folder, package, "entry_points.txt"), "rb") as file:
+            if ENTRY_POINT_GROUP.encode() in file.read():
+                return True
+    return False

@@ -1,0 +1,196 @@
+"""Running a graph, again and again."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from graphdef.interp.backend import Backend, get_backend
+from graphdef.interp.program import Program
+from graphdef.interp.settings import MAX_CALL_DEPTH, Intercept, Settings
+from graphdef.interp.state import State
+from graphdef.interp.steps import Observer, ObserverError, Plan, Run, Scope, current_run
+from graphdef.interp.values import DEAD, Variable, dereference, read_only, unbox
+from graphdef.ir.dtypes import Array, DType
+from graphdef.ir.errors import GraphError
+from graphdef.ir.graph import Graph
+from graphdef.ir.node import PLACEHOLDER_OPS, Node
+from graphdef.ir.ops import EFFECTS_OP, RESULT_OP
+from graphdef.ir.refs import Ref, producer
+from graphdef.ir.shape import dims_compatible, format_dims
+from graphdef.ir.tensor import to_array
+
+Result = TypeVar("Result")
+Watch: TypeAlias = Callable[[Node, list[Any]], object]
+FunctionWatch: TypeAlias = Callable[[str, Node, list[Any]], object]
+
+_MOST_PLANS = 64
+
+
+class _Feed:
+    """Makes the value of one fed tensor from what the caller gives."""
+
+    def __init__(self, graph: Graph, name: str) -> None:
+        self.name, self.ref = name, graph.feed_ref(name)
+        node = graph.nodes[producer(self.ref)]
+        if graph.output_dtypes(node) == ():
+            raise GraphError(f"{graph.describe(node)} cannot be fed: it has no output")
+        self.dtype = graph.dtype_of(self.ref)
+        self.dims = graph.placeholder_dims(node) if node.op in PLACEHOLDER_OPS else None
+        self.is_handle = self.dtype in (DType.resource, DType.variant)
+        self.ready = None if self.dtype is None or self.dtype is DType.string else self.dtype.numpy
+
+    def convert(self, value: Any) -> Array:
+        if type(value) is not np.ndarray or value.dtype is not self.ready:
+            try:
+                if self.is_handle:
+                    raise GraphError(f"a {self.dtype} can only be fed with what an earlier run gave")
+                value = to_array(value, self.dtype)
+            except GraphError as error:
+                raise GraphError(f"the feed {self.name!r}: {error}") from None
+        if value.shape != self.dims and not dims_compatible(value.shape, self.dims):
+            wanted = format_dims(self.dims)
+            raise GraphError(f"the feed {self.name!r} has shape {list(value.shape)}, but must have shape {wanted}")
+        return read_only(value)
+
+
+class Interpreter:
+    """Runs a graph as it is written. `graphdef.Interpreter` adds the passes that a backend asks for.
+
+    `intercept(node, inputs, compute)` is called in place of each kernel that computes arrays, inside functions too,
+    and gives the node's outputs. `compute(inputs)` runs the kernel.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        *,
+        backend: str | Backend = "reference",
+        max_iterations: int | None = None,
+        max_call_depth: int = MAX_CALL_DEPTH,
+        seed: int | None = None,
+        intercept: Intercept | None = None,
+    ) -> None:
+        if not isinstance(graph, Graph):
+            raise TypeError(f"an Interpreter runs a Graph, not a {type(graph).__name__}. Use graphdef.load first.")
+        self._graph, self._state = graph, State(seed)
+        self._settings = Settings(get_backend(backend), max_iterations, max_call_depth, intercept)
+        self._program = Program(graph, self._settings, self._state)
+        self._plans: dict[tuple[Any, ...], tuple[list[_Feed], Plan]] = {}
+        self._pending_init = list(graph.init)
+        self._lock = threading.RLock()
+
+    @property
+    def graph(self) -> Graph:
+        return self._graph
+
+    @property
+    def backend(self) -> Backend:
+        return self._settings.backend
+
+    def run(
+        self,
+        feeds: Mapping[str, Any] | None = None,
+        fetches: str | Iterable[str] | None = None,
+        *,
+        watch: Watch | None = None,
+        watch_functions: FunctionWatch | None = None,
+    ) -> dict[str, Any]:
+        """The values of `fetches`, by default the graph's outputs, keyed as they were asked for.
+
+        `watch(node, outputs)` is called after each node of the main graph, and `watch_functions(function, node,
+        outputs)` after each node in a function. An output that has no value is None.
+        """
+        feeds = feeds or {}
+        names = (fetches,) if isinstance(fetches, str) else tuple(self._graph.outputs if fetches is None else fetches)
+        observer = _observer(watch, watch_functions) if watch or watch_functions else None
+        key = (tuple(feeds), names, observer is not None)
+        converters, plan = self._plans.get(key) or self._plan(key)
+        arguments = [feed.convert(feeds[feed.name]) for feed in converters]
+        if self._pending_init:
+            self._initialize()
+        results = _within_run(plan.execute, observer, arguments, observer)
+        return {name: None if value is None else value.copy() for name, value in zip(names, results, strict=True)}
+
+    def variables(self) -> dict[str, Array]:
+        """A copy of each variable that has a value, by its `shared_name`, or else by the name of its node."""
+        self._initialize()
+        variables = sorted(self._state.variables.items())
+        return {name: variable.read().copy() for name, variable in variables if variable.buffer is not None}
+
+    def iterate(self, output: str, feeds: Mapping[str, Any] | None = None) -> Iterator[tuple[Array, ...]]:
+        """The elements of a dataset, each a tuple of arrays, computed as they are asked for."""
+        from graphdef.interp.datasets import Dataset
+
+        # The dataset outlives this call, so it must not see later changes to the caller's arrays.
+        copies = {
+            name: value.copy() if isinstance(value, np.ndarray) else value for name, value in (feeds or {}).items()
+        }
+        handle = self.run(copies, output)[output]
+        try:
+            elements = iter(unbox(handle, Dataset))
+        except GraphError:
+            raise GraphError(f"{output!r} is not a dataset") from None
+        computed = iter(lambda: _within_run(next, None, elements, None), None)
+        return (tuple([component.copy() for component in element]) for element in computed)
+
+    def _prepare(self, feeds: Sequence[Ref], fetches: Sequence[Ref]) -> Graph:
+        """The graph to plan from. A subclass may give a rewritten one that keeps these tensors."""
+        return self._graph
+
+    def _plan(self, key: tuple[tuple[str, ...], tuple[str, ...], bool]) -> tuple[list[_Feed], Plan]:
+        feed_names, fetch_names, as_written = key
+        converters = [_Feed(self._graph, name) for name in feed_names]
+        feeds, fetches = [feed.ref for feed in converters], list(map(self._graph.fetch_ref, fetch_names))
+        if len(set(feeds)) != len(feeds):
+            raise GraphError(f"{next(ref for ref in feeds if feeds.count(ref) > 1)!r} is fed twice")
+        graph = self._graph if as_written else self._prepare(feeds, fetches)
+        program = self._program if graph is self._graph else Program(graph, self._settings, self._state)
+        plan = program.plan(feeds, fetches)
+        with self._lock:
+            if len(self._plans) >= _MOST_PLANS:
+                del self._plans[next(iter(self._plans))]
+            self._plans[key] = converters, plan
+        return converters, plan
+
+    def _initialize(self) -> None:
+        with self._lock:
+            names = [producer(self._graph.fetch_ref(f"{name}:0")) for name in self._pending_init]
+            for plan in [self._program.plan((), (), [name]) for name in names]:
+                _within_run(plan.execute, None, (), None)
+                del self._pending_init[0]  # One that has failed is tried again, but none runs twice.
+
+
+def _within_run(work: Callable[..., Result], observer: Observer | None, *arguments: Any) -> Result:
+    token = current_run.set(Run(observer))
+    try:
+        with np.errstate(all="ignore"):
+            return work(*arguments)
+    except ObserverError as carrier:
+        raise carrier.error from carrier.error.__cause__
+    finally:
+        current_run.reset(token)
+
+
+def _observer(watch: Watch | None, watch_functions: FunctionWatch | None) -> Observer:
+    def observe(scope: Scope, node: Node, outputs: list[Any]) -> None:
+        if outputs and all(output is DEAD for output in outputs):
+            return
+        try:
+            if scope.function is None and watch is not None:
+                watch(node, list(map(_shown, outputs)))
+            elif scope.function is not None and watch_functions is not None and node.op not in (RESULT_OP, EFFECTS_OP):
+                watch_functions(scope.function, node, list(map(_shown, outputs)))
+        except Exception as error:
+            raise ObserverError(error) from None
+
+    return observe
+
+
+def _shown(value: Any) -> Array | None:
+    if value is DEAD or (isinstance(value, Variable) and value.buffer is None):
+        return None
+    return read_only(dereference(value))

@@ -1,0 +1,272 @@
+"""Turning the nodes that some fetches need into a plan."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from graphdef.interp.backend import REFERENCE
+from graphdef.interp.binding import Form, bind, checked_outputs, form_of, located, numpy_dtypes
+from graphdef.interp.frames import ENTER_OPS, EXIT_OPS, Frame, Frames
+from graphdef.interp.registry import Kernel
+from graphdef.interp.settings import Intercept, Settings
+from graphdef.interp.steps import Block, Loop, Plan, Scope, Step
+from graphdef.interp.values import alias, contiguous, dereference
+from graphdef.ir.attributes import Attrs, FunctionRef
+from graphdef.ir.dtypes import DType
+from graphdef.ir.errors import GraphError, did_you_mean, listed
+from graphdef.ir.node import PLACEHOLDER_OPS, Node
+from graphdef.ir.order import MERGE_OPS, NEXT_ITERATION_OPS, CycleError, execution_order
+from graphdef.ir.refs import Ref, make_ref, producer, split_ref
+from graphdef.ir.signature import Signature
+
+_SWITCH_OPS = frozenset({"Switch", "RefSwitch", "_SwitchN"})
+_FRAME_OPS = ENTER_OPS | EXIT_OPS | NEXT_ITERATION_OPS
+_ROUTING_OPS = _SWITCH_OPS | MERGE_OPS | _FRAME_OPS
+# These pass on a ref variable's own buffer in TensorFlow, so what reads them sees later updates.
+_ALIASING_OPS = frozenset({"Identity", "Switch", "Enter"})
+_MAX_UNDECLARED_OUTPUTS = 4096
+
+
+def needed_nodes(scope: Scope, feeds: Sequence[Ref], fetches: Sequence[Ref], targets: Sequence[str]) -> list[Node]:
+    """The nodes that must run, each after its inputs."""
+    nodes, fed = scope.graph.nodes, set(feeds)
+    if len(nodes) != len(scope.graph.node_list):
+        twin = next(node for node in scope.graph.node_list if nodes[node.name] is not node)
+        raise GraphError(f"two nodes are named {twin.name!r:.200}")
+    found: dict[str, Node] = {}
+    pending = [*(producer(ref) for ref in fetches if ref not in fed), *targets]
+    while pending:
+        node = nodes[pending.pop()]
+        if node.name in found or (node.op in PLACEHOLDER_OPS and node.name in fed):
+            continue
+        # The order must not follow an edge that a feed has cut.
+        inputs = [ref for ref in node.inputs if ref not in fed]
+        found[node.name] = node if len(inputs) == len(node.inputs) else node.replace(inputs=inputs)
+        for name in found[node.name].predecessors:
+            if name not in nodes:
+                hint = did_you_mean(name, nodes)
+                raise GraphError(f"{scope.describe(node)} reads {name!r:.200}, but no node has that name.{hint}")
+            pending.append(name)
+    try:
+        return [nodes[node.name] for node in execution_order({name: found[name] for name in nodes if name in found})]
+    except CycleError as error:
+        owner = "the graph" if scope.function is None else f"function {scope.function!r:.200}"
+        through = f", through {listed(error.cycle[1:])}" if len(error.cycle) > 1 else ""
+        raise GraphError(f"{owner} has a cycle at {scope.describe(nodes[error.cycle[0]])}{through}") from None
+
+
+class Planner:
+    """Makes one plan. `context_of` gives a node's `Context`, and `function` gives a function of the library."""
+
+    def __init__(
+        self,
+        scope: Scope,
+        settings: Settings,
+        context_of: Callable[[Node], object],
+        function: Callable[[FunctionRef], Callable[[Sequence[Any]], list[Any]]],
+    ) -> None:
+        self.scope, self.graph, self.backend = scope, scope.graph, settings.backend
+        self.context_of, self.function, self.settings = context_of, function, settings
+        self.template: list[Any] = []
+        self.constants: list[tuple[Node, int]] = []
+        self.slot_of: dict[Ref, int] = {}
+        self.dtype_of: dict[int, DType | None] = {}
+        self.forms: dict[str, Form] = {}
+        self.outputs_of: dict[str, list[int]] = {}
+        self.token_of: dict[str, int] = {}  # For a node that may be dead, the slot that tells.
+        self.maybe_dead: set[int] = set()
+        self.maybe_reference: set[int] = set()
+        self.awaited: set[str] = set()
+
+    def plan(self, nodes: Sequence[Node], feeds: Sequence[Ref], fetches: Sequence[Ref]) -> Plan:
+        """`nodes` are those from `needed_nodes`."""
+        for ref in feeds:
+            self.slot_of[ref] = self._new_slot(self.graph.dtype_of(ref))
+        frames = Frames(self.scope, nodes, set(feeds))
+        self.awaited = {name for node in nodes for name in node.control_inputs}
+        self._allocate(nodes, fetches)
+        for ref in fetches:
+            frame = frames.of_outputs.get(producer(ref), frames.root)
+            if frame is not frames.root:
+                raise GraphError(f"{ref!r:.200} cannot be fetched: it is {frame}")
+        # A node without outputs gives the None in a slot of its own.
+        results = [self.slot_of[ref] if ref in self.slot_of else self._new_slot(None) for ref in fetches]
+        block = Block(self.scope, self._steps(frames.root, None), kept=set(results))
+        indirect = [
+            (index, self.graph.nodes[producer(fetches[index])])
+            for index, slot in enumerate(results)
+            if slot in self.maybe_dead or slot in self.maybe_reference
+        ]
+        return Plan(block, self.template, self.constants, results, indirect)
+
+    def _new_slot(self, dtype: DType | None) -> int:
+        self.template.append(None)
+        self.dtype_of[len(self.template) - 1] = dtype
+        return len(self.template) - 1
+
+    def _allocate(self, nodes: Sequence[Node], fetches: Sequence[Ref]) -> None:
+        """Give every output a slot, before any step is made, since a Merge reads from a later node."""
+        known: dict[tuple[str, Attrs], Form] = {}
+        ports_read: dict[str, int] = {}
+        for name, port in map(split_ref, (*fetches, *(ref for node in nodes for ref in node.inputs if ":" in ref))):
+            ports_read[name] = max(ports_read.get(name, 0), min(port + 1, _MAX_UNDECLARED_OUTPUTS))
+        read = {ref for node in nodes for ref in node.inputs}
+        for node in nodes:
+            try:
+                if node.op == "Const":  # Hashing its weights would cost more than it saves.
+                    form = form_of(self.graph.signature(node), node.attrs)
+                elif (form := known.get((node.op, node.attrs))) is None:  # type: ignore[assignment]
+                    form = known[node.op, node.attrs] = form_of(self.graph.signature(node), node.attrs)
+            except GraphError as error:
+                raise GraphError(f"{self.scope.describe(node)}: {error}") from None
+            dtypes: Sequence[DType | None] | None = form.output_dtypes
+            if dtypes is None:
+                dtypes = [None] * ports_read.get(node.name, int(node.name in read))
+            self.forms[node.name] = form
+            self.outputs_of[node.name] = outputs = list(map(self._new_slot, dtypes))
+            for port, slot in enumerate(outputs):
+                self.slot_of.setdefault(make_ref(node.name, port), slot)
+
+    def _steps(self, frame: Frame, loop: Loop | None) -> list[Step | Loop]:
+        steps: list[Step | Loop] = []
+        for member in frame.members:
+            if isinstance(member, Frame):
+                steps.append(self._loop(member))
+                continue
+            try:
+                step = self._step(member, loop)
+            except Exception as error:
+                failure = located(error, member, self.scope.describe(member))
+                raise failure from failure.__cause__
+            if step is not None:
+                steps.append(step)
+        return steps
+
+    def _loop(self, frame: Frame) -> Loop:
+        loop = Loop(frame.enters[0], self.settings.max_iterations)
+        for enter in frame.enters:
+            is_constant = self.forms[enter.name].attrs["is_constant"]
+            (loop.invariants if is_constant else loop.entries).append(self.outputs_of[enter.name][0])
+        steps = self._steps(frame, loop)
+        loop.body = Block(self.scope, steps, kept={source for source, _ in (*loop.carried, *loop.exits)})
+        return loop
+
+    def _step(self, node: Node, loop: Loop | None) -> Step | None:
+        form, outputs = self.forms[node.name], self.outputs_of[node.name]
+        if node.op in ("Placeholder", "PlaceholderV2"):
+            raise GraphError("it must be fed")
+        inputs = self._inputs(node, form)
+        backend, call = self._kernel(node, form)
+        step = Step(node, call, inputs, outputs)
+        step.backend, step.dtypes = backend, numpy_dtypes(form.output_dtypes)
+        step.routes = node.op in _ROUTING_OPS or _gives_reference(self.graph.signature(node))
+        self._track_deadness(step)
+        if node.op == "Const":
+            (value,) = checked_outputs(call(), step.dtypes)
+            if not step.guards:
+                self.template[outputs[0]] = value
+                self.constants.append((node, outputs[0]))
+                return None
+            step.call = lambda: value
+        elif not step.routes:
+            if self.backend is REFERENCE:
+                step.call = _on_contiguous_inputs(step.call)
+            if self.settings.intercept is not None:
+                step.call = _intercepted(step, self.settings.intercept)
+        self._track_references(step, form)
+        if node.op in EXIT_OPS or node.op in NEXT_ITERATION_OPS:
+            if loop is None:
+                raise GraphError("it is outside any loop")
+            step.outputs = [self._new_slot(None)]
+            (loop.exits if node.op in EXIT_OPS else loop.carried).append((step.outputs[0], outputs[0]))
+        return step
+
+    def _inputs(self, node: Node, form: Form) -> list[int]:
+        wanted = form.input_dtypes
+        if wanted is not None and len(wanted) != len(node.inputs):
+            raise GraphError(f"it takes {len(wanted)} inputs, but has {len(node.inputs)}")
+        for index, ref in enumerate(node.inputs):
+            if ref not in self.slot_of:
+                raise GraphError(f"it reads {ref!r:.200}, but that node has no such output")
+            actual = self.dtype_of[self.slot_of[ref]]
+            if wanted is not None and actual is not None and actual is not wanted[index]:
+                raise GraphError(f"its input {index} must be {wanted[index]}, but {ref!r:.200} is {actual}")
+        return [self.slot_of[ref] for ref in node.inputs]
+
+    def _kernel(self, node: Node, form: Form) -> tuple[str, Kernel]:
+        """The node as a function of its inputs, and the name of the backend that gets the first try."""
+        if node.op in self.graph.functions:
+            callee = self.function(FunctionRef(node.op, form.attrs))
+            return "reference", lambda *inputs: callee(inputs)
+        candidates = self.backend.candidates(node, form.attrs)
+        if not candidates:
+            raise GraphError(f"the backend {self.backend.name!r} declines it, and there is no reference kernel")
+        calls = [bind(kernel, node, form, lambda: self.context_of(node)) for _, kernel in candidates]
+        return candidates[0][0], calls[0] if candidates[0][0] == "reference" else _first_to_accept(calls)
+
+    def _track_deadness(self, step: Step) -> None:
+        node = step.node
+        if node.op not in MERGE_OPS and node.op != "ControlTrigger" and self.maybe_dead:
+            tokens = [self.token_of[name] for name in node.control_inputs if name in self.token_of]
+            step.guards = tuple(dict.fromkeys([*(slot for slot in step.inputs if slot in self.maybe_dead), *tokens]))
+        if step.guards or node.op in _ROUTING_OPS:
+            self.maybe_dead.update(step.outputs)
+        if node.op in MERGE_OPS or node.op in _FRAME_OPS:
+            self.token_of[node.name] = step.outputs[0]
+        elif step.guards and node.name in self.awaited:
+            step.token = self.token_of[node.name] = self._new_slot(None)
+            self.maybe_dead.add(step.token)
+
+    def _track_references(self, step: Step, form: Form) -> None:
+        """Read a ref variable where an op wants its value, at the moment when that op runs."""
+        node, signature = step.node, self.graph.signature(step.node)
+        if _gives_reference(signature):
+            self.maybe_reference.update(step.outputs)
+        if self.maybe_reference.isdisjoint(step.inputs):
+            return
+        takes_reference = _takes_reference(signature, form, len(step.inputs))
+        converters = [_unchanged if takes else dereference for takes in takes_reference]
+        if node.op in _ALIASING_OPS:
+            converters[0], step.routes = alias, True
+            self.maybe_reference.update(step.outputs)
+        call = _unchanged if node.op == "Identity" else step.call
+        step.call = lambda *inputs: call(*[convert(x) for convert, x in zip(converters, inputs, strict=True)])
+
+
+def _unchanged(value: Any) -> Any:
+    return value
+
+
+def _on_contiguous_inputs(call: Kernel) -> Kernel:
+    return lambda *inputs: call(*map(contiguous, inputs))
+
+
+def _intercepted(step: Step, intercept: Intercept) -> Kernel:
+    call, dtypes = step.call, step.dtypes
+
+    def compute(inputs: Sequence[Any]) -> list[Any]:
+        return checked_outputs(call(*inputs), dtypes)
+
+    return lambda *inputs: intercept(step.node, list(inputs), compute)
+
+
+def _gives_reference(signature: Signature | None) -> bool:
+    return signature is not None and any(arg.is_ref for arg in signature.outputs)
+
+
+def _takes_reference(signature: Signature | None, form: Form, count: int) -> list[bool]:
+    if signature is None:
+        return [False] * count
+    return [arg.is_ref for arg in signature.inputs for _ in range(arg.count(form.attrs))]
+
+
+def _first_to_accept(calls: Sequence[Kernel]) -> Kernel:
+    def call(*inputs: Any) -> Any:
+        for candidate in calls:
+            result = candidate(*inputs)
+            if result is not NotImplemented:
+                return result
+        raise GraphError("every kernel declines these inputs")
+
+    return call

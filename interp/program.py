@@ -1,0 +1,223 @@
+"""A graph on its way to being run: its plans, its functions, and what its kernels can reach."""
+
+from __future__ import annotations
+
+import contextvars
+import threading
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from graphdef.interp.backend import Backend, get_backend
+from graphdef.interp.binding import numpy_dtypes
+from graphdef.interp.errors import MissingKernelError, RunLimitError
+from graphdef.interp.planner import Planner, needed_nodes
+from graphdef.interp.settings import Settings
+from graphdef.interp.state import State
+from graphdef.interp.steps import Plan, Scope, current_run, too_many_iterations
+from graphdef.interp.values import describe_value
+from graphdef.ir.attributes import FunctionRef
+from graphdef.ir.bodies import body_effects, body_results, function_body
+from graphdef.ir.dtypes import Array
+from graphdef.ir.errors import GraphError
+from graphdef.ir.graph import Graph
+from graphdef.ir.node import Node
+from graphdef.ir.ops import op_signature
+from graphdef.ir.refs import Ref, make_ref
+
+Item = TypeVar("Item")
+
+# Python's recursion limit counts for each thread, so deep calls move to a fresh thread this often.
+_CALLS_PER_THREAD = 40
+# A polymorphic function can call ever new instances of itself. Those past this many are planned when they are called.
+_INSTANCES_PLANNED_AHEAD = 32
+
+
+class Program:
+    """Makes the plans of one graph, which share its functions."""
+
+    def __init__(self, graph: Graph, settings: Settings, state: State) -> None:
+        self.graph, self.settings, self.state, self.backend = graph, settings, state, settings.backend
+        self._functions: dict[FunctionRef, Callee] = {}
+
+    def plan(self, feeds: Sequence[Ref], fetches: Sequence[Ref], targets: Sequence[str] = ()) -> Plan:
+        """A plan for the main graph. Whatever is wrong with a function that it may call is reported now."""
+        scope = Scope(self.graph)
+        nodes = needed_nodes(scope, feeds, fetches, targets)
+        callees = self.reachable_functions(nodes)
+        missing = self.missing_kernels([(scope, nodes), *((callee.scope, callee.nodes) for callee in callees)])
+        if missing:
+            raise MissingKernelError(missing, next(iter(missing.values())))
+        for callee in callees:
+            callee.plan()
+        return self.planner(scope).plan(nodes, feeds, fetches)
+
+    def planner(self, scope: Scope) -> Planner:
+        return Planner(scope, self.settings, lambda node: Context(self, scope, node), self.function)
+
+    def function(self, ref: FunctionRef) -> Callee:
+        callee = self._functions.get(ref)
+        if callee is None:
+            callee = self._functions[ref] = Callee(self, ref)
+        return callee
+
+    def gradient(self, ref: FunctionRef) -> FunctionRef:
+        """The function that the gradient table gives for another."""
+        for row in self.graph.library.gradients:
+            if row.target == ref.name:
+                return FunctionRef(row.gradient, ref.attrs)
+        raise GraphError(f"the library's gradient table has no entry for {ref.name!r:.200}")
+
+    def reachable_functions(self, nodes: Iterable[Node]) -> list[Callee]:
+        found: dict[FunctionRef, Callee] = {}
+        instances: Counter[str] = Counter()
+        pending = deque([(Scope(self.graph), node) for node in nodes])
+        while pending:
+            scope, node = pending.popleft()
+            try:
+                for ref in self._called_by(node):
+                    if ref not in found and instances[ref.name] < _INSTANCES_PLANNED_AHEAD:
+                        instances[ref.name] += 1
+                        callee = found[ref] = self.function(ref)
+                        pending += [(callee.scope, inner) for inner in callee.nodes]
+            except GraphError as error:
+                raise GraphError(f"{error}\n  called from {scope.describe(node)}") from None
+        return list(found.values())
+
+    def _called_by(self, node: Node) -> Iterator[FunctionRef]:
+        if node.op in self.graph.functions:
+            yield FunctionRef(node.op, self.graph.attrs_of(node))
+            return
+        for name, value in node.attrs.items():
+            for ref in value if type(value) is tuple else (value,):
+                if type(ref) is FunctionRef and ref.name and name[:1] != "_" and self.backend.has_kernel(node.op):
+                    yield self.gradient(ref) if node.op == "SymbolicGradient" else ref
+
+    def missing_kernels(self, scopes: Iterable[tuple[Scope, Sequence[Node]]]) -> dict[str, str]:
+        """Each op that cannot be run, with the first node that has it."""
+        missing: dict[str, str] = {}
+        seen = set(self.graph.functions)
+        for scope, nodes in scopes:
+            for node in nodes:
+                if node.op not in seen:
+                    seen.add(node.op)
+                    if not self.backend.has_kernel(node.op):
+                        missing[node.op] = scope.describe(node)
+        return missing
+
+
+class Callee:
+    """A function of the library, for one set of attributes. Call it with a sequence of arrays."""
+
+    def __init__(self, program: Program, ref: FunctionRef) -> None:
+        graph = program.graph
+        is_op = ref.name not in graph.functions and op_signature(ref.name) is not None
+        body = _body_of_op(graph, ref) if is_op else function_body(graph, ref.name, ref.attrs)
+        self.name, self.scope = ref.name, Scope(body, ref.name)
+        self._program, self._arguments, self._results = program, list(body.inputs.values()), body_results(body)
+        self.nodes = needed_nodes(self.scope, self._arguments, self._results, body_effects(body))
+        self._dtypes = list(numpy_dtypes([body.nodes[name].attrs["dtype"] for name in self._arguments]) or ())
+        self._plan: Plan | None = None
+
+    def plan(self) -> Plan:
+        if self._plan is None:
+            missing = self._program.missing_kernels([(self.scope, self.nodes)])
+            if missing:
+                raise MissingKernelError(missing, next(iter(missing.values())))
+            self._plan = self._program.planner(self.scope).plan(self.nodes, self._arguments, self._results)
+        return self._plan
+
+    def __call__(self, arguments: Sequence[Array]) -> list[Array]:
+        if [argument.dtype for argument in arguments] != self._dtypes:
+            wanted, given = ", ".join(map(str, self._dtypes[:12])), ", ".join(map(describe_value, arguments[:12]))
+            raise GraphError(f"function {self.name!r:.200} takes ({wanted}), but is given ({given})")
+        run, plan, limit = current_run.get(), self._plan or self.plan(), self._program.settings.max_call_depth
+        if run.depth >= limit:
+            raise RunLimitError(f"calls are nested more than {limit:,} deep. Raise max_call_depth if they should be.")
+        run.depth += 1
+        try:
+            if run.depth % _CALLS_PER_THREAD:
+                return plan.execute(arguments, run.observer)
+            return _on_fresh_stack(lambda: plan.execute(arguments, run.observer))
+        finally:
+            run.depth -= 1
+
+
+def _on_fresh_stack(work: Callable[[], list[Array]]) -> list[Array]:
+    outcome: list[Any] = []
+
+    def record() -> None:
+        try:
+            outcome.append(work())
+        except BaseException as error:
+            outcome.append(error)
+
+    # A daemon, unlike a pool's worker, does not hold up a process that is interrupted.
+    thread = threading.Thread(target=contextvars.copy_context().run, args=(record,), daemon=True)
+    thread.start()
+    thread.join()
+    if isinstance(outcome[0], BaseException):
+        raise outcome[0].with_traceback(None)
+    return list(outcome[0])
+
+
+def _body_of_op(graph: Graph, ref: FunctionRef) -> Graph:
+    """A function attribute may name a plain op, which then is the whole body."""
+    signature = op_signature(ref.name)
+    assert signature is not None
+    attrs = signature.with_defaults(ref.attrs)
+    arguments = [
+        Node(f"argument{index}", "Placeholder", attrs={"dtype": dtype})
+        for index, dtype in enumerate(signature.input_dtypes(attrs))
+    ]
+    names = [node.name for node in arguments]
+    outputs = {f"result{port}": make_ref("op", port) for port in range(len(signature.output_dtypes(attrs)))}
+    body = Graph([*arguments, Node("op", ref.name, names, attrs=attrs)], graph.library, graph.versions)
+    return body.with_io(names, outputs or {"^op": "op"}, ())
+
+
+class Context:
+    """What a kernel gets when it asks for `context`. There is one for each node of a plan."""
+
+    __slots__ = ("_program", "_scope", "node")
+
+    def __init__(self, program: Program, scope: Scope, node: Node) -> None:
+        self._program, self._scope, self.node = program, scope, node
+
+    @property
+    def graph(self) -> Graph:
+        """The graph or the function body that holds the node."""
+        return self._scope.graph
+
+    @property
+    def state(self) -> State:
+        return self._program.state
+
+    def function(self, ref: FunctionRef) -> Callee:
+        return self._program.function(ref)
+
+    def gradient(self, ref: FunctionRef) -> Callee:
+        return self._program.function(self._program.gradient(ref))
+
+    def random(self, seed: int = 0, seed2: int = 0) -> np.random.Generator:
+        """The node's own stream of random numbers, which moves on from run to run."""
+        return self.private(("random", seed, seed2), lambda: self.state.new_stream(self.node.name, seed, seed2))
+
+    def private(self, purpose: object, make: Callable[[], Item]) -> Item:
+        """Something that this node keeps between runs, made the first time."""
+        return self.state.keep((purpose, self._scope.function, self.node.name), make)
+
+    def count_iteration(self, count: int) -> None:
+        """Call before each iteration of a loop, counting from 1, to honour `max_iterations`."""
+        limit = self._program.settings.max_iterations
+        if limit is not None and count > limit:
+            raise too_many_iterations(limit)
+
+
+def missing_kernels(graph: Graph, *, backend: str | Backend = "reference") -> list[str]:
+    """The ops without a kernel, anywhere in a graph or its functions, sorted."""
+    nodes = [*graph.node_list, *(node for function in graph.functions.values() for node in function.node_list)]
+    has_kernel = get_backend(backend).has_kernel
+    return sorted(op for op in {node.op for node in nodes} if op not in graph.functions and not has_kernel(op))

@@ -1,0 +1,112 @@
+"""What travels along an edge.
+
+Nearly always that is an array. A resource or a variant is an object in an array of rank 0, so that ops which only
+move tensors need not know. The two exceptions, `DEAD` and references, reach only the kernels that deal in them.
+"""
+
+from typing import Any, TypeVar
+
+import numpy as np
+
+from graphdef.ir.dtypes import Array, DType
+from graphdef.ir.errors import GraphError
+
+Held = TypeVar("Held")
+
+# The value on the side of a Switch that was not taken, and of all that follows from it.
+DEAD: Any = object()
+
+
+def box(item: object) -> Array:
+    """A resource or variant tensor that holds `item`."""
+    handle = np.empty((), object)
+    handle[()] = item
+    return handle
+
+
+def unbox(handle: Any, kind: type[Held]) -> Held:
+    """The object in a resource or variant tensor, which must be of that kind."""
+    if type(handle) is not np.ndarray or handle.size != 1:
+        raise GraphError(f"it needs one {kind.__name__}, but got {describe_value(handle)}")
+    item = handle.item()
+    if not isinstance(item, kind):
+        raise GraphError(f"it needs a handle to {kind.__name__}, but got one to {type(item).__name__}")
+    return item
+
+
+class Buffer:
+    """The storage of a variable. The array in it is never written to; an update puts another in its place."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, value: Array) -> None:
+        self.value = value
+
+
+class Variable:
+    """A resource variable, or the reference to a ref variable."""
+
+    __slots__ = ("buffer", "dtype", "name")
+
+    def __init__(self, name: str, dtype: DType) -> None:
+        self.name, self.dtype = name, dtype
+        self.buffer: Buffer | None = None
+
+    def storage(self) -> Buffer:
+        if self.buffer is None:
+            raise GraphError(f"variable {self.name!r:.200} is not initialised. Name its initialiser in `init`.")
+        return self.buffer
+
+    def read(self) -> Array:
+        return self.storage().value
+
+    def write(self, value: Array) -> None:
+        """Keep `value`, which nothing may write to from now on."""
+        if self.buffer is not None and self.buffer.value.shape == value.shape:
+            self.buffer.value = value
+        else:
+            self.buffer = Buffer(value)
+
+
+def dereference(value: Any) -> Any:
+    """The array that a reference stands for now. Anything else stays as it is."""
+    kind = type(value)
+    return value.read() if kind is Variable else value.value if kind is Buffer else value
+
+
+def alias(value: Any) -> Any:
+    """What an Identity makes of a reference: as in TensorFlow, it shares the storage and sees later updates."""
+    return value.storage() if type(value) is Variable else value
+
+
+def detached(value: Array) -> Array:
+    """An equal array that is safe to keep after the run, when the caller may change what it fed."""
+    base: Any = value
+    while isinstance(base, np.ndarray):
+        base = base.base
+    return value if type(base) is bytes else value.copy()
+
+
+def contiguous(value: Any) -> Any:
+    """NumPy's rounding depends on how an array lies in memory, and the reference's answers must not."""
+    return value.copy() if type(value) is np.ndarray and not value.flags.c_contiguous else value
+
+
+def read_only(value: Array) -> Array:
+    view = value.view()
+    view.flags.writeable = False
+    return view
+
+
+def describe_value(value: Any) -> str:
+    if isinstance(value, Variable):
+        return f"{value.dtype} variable" + ("" if value.buffer is None else str(list(value.read().shape)))
+    value = dereference(value)
+    if not isinstance(value, np.ndarray):
+        return "dead" if value is DEAD else type(value).__name__
+    if value.dtype != object:
+        return f"{value.dtype}{list(value.shape)}"
+    item = value.flat[0] if value.size else b""
+    if isinstance(item, Variable):
+        return describe_value(item)
+    return f"string{list(value.shape)}" if isinstance(item, bytes) else type(item).__name__
