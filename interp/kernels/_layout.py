@@ -6,17 +6,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from graphdef.interp.kernels._common import widened, zeros
+from graphdef.interp.kernels._common import zeros
 from graphdef.interp.kernels._window import Span, is_channels_first
 from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
 
 Index: TypeAlias = tuple[Any, ...]
-
-
-def computable(x: Array) -> Array:
-    """Widened and in C order, since NumPy's rounding in sums and in some functions depends on the strides."""
-    return widened(np.asarray(x, order="C"))
 
 
 def require_shape(x: Array, shape: Sequence[int], what: str) -> None:

@@ -7,7 +7,8 @@ import numpy as np
 
 from graphdef.interp.kernels._common import checked_shape, require, require_rank, vector
 from graphdef.interp.kernels._convolution import correlate, filter_gradient, input_gradient
-from graphdef.interp.kernels._layout import channels_last, computable, in_format, output_shape, require_shape, windows
+from graphdef.interp.kernels._elementwise import working_copy
+from graphdef.interp.kernels._layout import channels_last, in_format, output_shape, require_shape, windows
 from graphdef.interp.kernels._window import Sliding, Span, join_axes, sliding, spatial_entries, split_axes
 from graphdef.interp.registry import kernel
 from graphdef.ir.dtypes import Array
@@ -61,7 +62,7 @@ def general_convolution(
 def convolve(x: Array, filters: Array, slide: Sliding) -> Array:
     """A convolution with the channels last. It is grouped if the filter has fewer input channels than `x`."""
     spans = _checked_spans(x.shape, filters.shape, slide)
-    return correlate(computable(x), computable(filters), spans).astype(x.dtype, copy=False)
+    return correlate(working_copy(x), working_copy(filters), spans).astype(x.dtype, copy=False)
 
 
 @kernel(
@@ -96,7 +97,7 @@ def convolution_input_gradient(
     filters = filters.reshape(_grouped_shape(op, filters.shape, channels))
     spans = _checked_spans(shape, filters.shape, slide)
     require_shape(gradient, output_shape(batch, spans, filters.shape[-1]), "out_backprop, with its channels last,")
-    result = input_gradient(shape, computable(filters), computable(gradient), spans)
+    result = input_gradient(shape, working_copy(filters), working_copy(gradient), spans)
     return in_format(result.astype(gradient.dtype, copy=False), data_format)
 
 
@@ -127,7 +128,7 @@ def convolution_filter_gradient(
     shape = _grouped_shape(op, checked_shape(given, x.dtype), x.shape[-1])
     spans = _checked_spans(x.shape, shape, slide)
     require_shape(gradient, output_shape(len(x), spans, shape[-1]), "out_backprop, with its channels last,")
-    result = filter_gradient(computable(x), shape, computable(gradient), spans)
+    result = filter_gradient(working_copy(x), shape, working_copy(gradient), spans)
     return result.astype(x.dtype, copy=False).reshape(given)
 
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from graphdef.interp.kernels._common import require, scalar
+from graphdef.interp.kernels._extremes import finite_range
 from graphdef.interp.kernels._layout import require_shape
 from graphdef.interp.kernels._quantization import ranges_along, scale_to_fit
 from graphdef.interp.kernels._rounding import round_half_away
@@ -95,13 +96,10 @@ def quantize_and_dequantize(
     elif x.size:
         others = tuple(each for each in range(x.ndim) if each != axis)
         low, high = x.min(axis=others, keepdims=True), x.max(axis=others, keepdims=True)
-    if signed_input:
-        codes = narrow_range - (1 << num_bits - 1), (1 << num_bits - 1) - 1
-    else:
-        codes = 0, (1 << num_bits) - 1
-    first, last = np.array(codes).astype(x.dtype)
+    highest = 2 ** (num_bits - signed_input) - 1
+    first, last = np.array([narrow_range - highest - 1 if signed_input else 0, highest]).astype(x.dtype)
     # One end of the range fixes the scale, and the other moves out to match it.
-    unbounded = np.nextafter(x.dtype.type(np.inf), x.dtype.type(0))
+    unbounded = x.dtype.type(finite_range(x.dtype)[1])
     low_scale, high_scale = scale_to_fit(first, low, unbounded), scale_to_fit(last, high, unbounded)
     low_decides = low_scale < high_scale
     step = np.where(low_decides, low / first, high / last)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from graphdef.interp.kernels._common import require, require_rank
-from graphdef.interp.kernels._layout import computable
+from graphdef.interp.kernels._elementwise import working_copy
 from graphdef.interp.registry import kernel
 from graphdef.ir.dtypes import Array
 
@@ -41,7 +41,7 @@ def adjust_saturation(images: Array, scale: Array) -> Array:
 def adjust_contrast(images: Array, factor: Array) -> Array:
     require(images.ndim >= 3, "the images must have rank 3 or more")
     require_rank(factor, 0, "the contrast factor")
-    wide = computable(images)
+    wide = working_copy(images)
     totals = wide.sum(axis=(-3, -2), keepdims=True, dtype=np.float64)
     mean = (totals / (images.shape[-3] * images.shape[-2])).astype(np.float32)
     adjusted: Array = (wide - mean) * factor + mean
@@ -57,7 +57,7 @@ def adjust_contrast_and_clip(images: Array, factor: Array, lowest: Array, highes
 def _colours(images: Array, least_rank: int) -> Array:
     require(images.ndim >= least_rank, f"the images must have rank {least_rank} or more")
     require(images.shape[-1] == 3, f"the images must have 3 channels, not {images.shape[-1]}")
-    return computable(images)
+    return working_copy(images)
 
 
 def _hue_spread_value(rgb: Array) -> tuple[Array, Array, Array]:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from graphdef.interp.kernels._common import require, require_rank
-from graphdef.interp.kernels._layout import computable, require_shape
+from graphdef.interp.kernels._elementwise import check_broadcast, working_copy
+from graphdef.interp.kernels._layout import require_shape
 from graphdef.interp.registry import Kernel, kernel
 from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
@@ -27,7 +28,7 @@ def bias_add(x: Array, bias: Array, *, data_format: str = "NHWC") -> Array:
 @kernel("BiasAddGrad")
 def bias_add_gradient(gradient: Array, *, data_format: str) -> Array:
     channels = _channel_axis(gradient, data_format)
-    total: Array = computable(gradient).sum(axis=tuple(axis for axis in range(gradient.ndim) if axis != channels))
+    total: Array = working_copy(gradient).sum(axis=tuple(axis for axis in range(gradient.ndim) if axis != channels))
     return total.astype(gradient.dtype, copy=False)
 
 
@@ -54,19 +55,19 @@ def leaky_relu(x: Array, *, alpha: float) -> Array:
 
 @kernel("Elu")
 def elu(x: Array) -> Array:
-    wide = computable(x)
+    wide = working_copy(x)
     return np.where(wide < 0, np.expm1(wide), wide).astype(x.dtype, copy=False)
 
 
 @kernel("Selu")
 def selu(x: Array) -> Array:
-    wide = computable(x)
+    wide = working_copy(x)
     return np.where(wide < 0, _SELU_SCALED_ALPHA * np.expm1(wide), _SELU_SCALE * wide).astype(x.dtype, copy=False)
 
 
 @kernel("Softplus")
 def softplus(x: Array) -> Any:
-    wide = computable(x)
+    wide = working_copy(x)
     return (np.maximum(wide, 0) + np.log1p(np.exp(-np.abs(wide)))).astype(x.dtype, copy=False)
 
 
@@ -82,7 +83,7 @@ def _activation_gradient(op: str) -> Callable[[Kernel], Kernel]:
         @functools.wraps(formula)
         def checked(gradient: Array, x: Array, **attrs: Any) -> Any:
             require_shape(gradient, x.shape, "the gradient")
-            return formula(computable(gradient), computable(x), **attrs).astype(x.dtype, copy=False)
+            return formula(working_copy(gradient), working_copy(x), **attrs).astype(x.dtype, copy=False)
 
         return kernel(op)(checked)
 
@@ -142,17 +143,15 @@ def log_softmax(logits: Array) -> Array:
 def _shifted(logits: Array) -> Array:
     """Each row less its maximum, so that no exponential overflows."""
     require(logits.ndim, "the logits must have rank 1 or more")
-    wide = computable(logits)
+    wide = working_copy(logits)
     shifted: Array = wide - wide.max(axis=-1, keepdims=True, initial=-np.inf)
     return shifted
 
 
 @kernel("SoftmaxCrossEntropyWithLogits")
 def softmax_cross_entropy(logits: Array, labels: Array) -> tuple[Array, Array]:
-    try:
-        wide, wanted = np.broadcast_arrays(computable(logits), computable(labels))
-    except ValueError:
-        raise GraphError("the logits and the labels cannot be broadcast to one shape") from None
+    check_broadcast(logits, labels)
+    wide, wanted = np.broadcast_arrays(working_copy(logits), working_copy(labels))
     require_rank(wide, 2, "the logits, broadcast against the labels,")
     loss = (wanted * -log_softmax(wide)).sum(axis=1)
     return loss.astype(logits.dtype, copy=False), (softmax(wide) - wanted).astype(logits.dtype, copy=False)
@@ -167,7 +166,7 @@ def sparse_softmax_cross_entropy(logits: Array, labels: Array) -> tuple[Array, A
     outside = (labels < 0) | (labels >= classes)
     if outside.any():
         raise GraphError(f"the label {labels[outside][0]} is not in [0, {classes})")
-    wide, chosen = computable(logits), (np.arange(len(labels)), labels)
+    wide, chosen = working_copy(logits), (np.arange(len(labels)), labels)
     gradient = softmax(wide)
     gradient[chosen] -= 1
     return (0 - log_softmax(wide)[chosen]).astype(logits.dtype, copy=False), gradient.astype(logits.dtype, copy=False)
@@ -175,4 +174,4 @@ def sparse_softmax_cross_entropy(logits: Array, labels: Array) -> tuple[Array, A
 
 @kernel("L2Loss")
 def l2_loss(x: Array) -> Any:
-    return (np.square(computable(x)) * 0.5).sum().astype(x.dtype)
+    return (np.square(working_copy(x)) * 0.5).sum().astype(x.dtype)

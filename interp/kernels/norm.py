@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from graphdef.interp.kernels._common import require, require_rank
-from graphdef.interp.kernels._layout import channels_last, computable, in_format, require_shape
+from graphdef.interp.kernels._elementwise import working_copy
+from graphdef.interp.kernels._layout import channels_last, in_format, require_shape
 from graphdef.interp.kernels._window import Span
 from graphdef.interp.registry import kernel
 from graphdef.ir.dtypes import Array
@@ -27,12 +28,12 @@ def fused_batch_norm(
     is_training: bool,
 ) -> list[Array]:
     wide = _batch(x, data_format)
-    _require_per_channel(wide, scale=scale, offset=offset)
+    require_per_channel(wide, scale=scale, offset=offset)
     if is_training and exponential_avg_factor == 1:
         require(mean.ndim == variance.ndim == 1, "the mean and the variance must have rank 1")
     else:
-        _require_per_channel(wide, mean=mean, variance=variance)
-    used = running = [computable(mean), computable(variance)]
+        require_per_channel(wide, mean=mean, variance=variance)
+    used = running = [working_copy(mean), working_copy(variance)]
     if wide.size == 0:
         used = running = [np.full(scale.shape, np.nan, np.float32)] * 2
     elif is_training:
@@ -40,7 +41,7 @@ def fused_batch_norm(
         count = math.prod(wide.shape[:-1])
         unbiased = [used[0], used[1] * (count / max(count - 1, 1))]
         running = [_blend(old, new, exponential_avg_factor) for old, new in zip(running, unbiased, strict=True)]
-    y = normalize(wide, computable(scale), computable(offset), used[0], used[1], epsilon)
+    y = normalize(wide, working_copy(scale), working_copy(offset), used[0], used[1], epsilon)
     reserved = [np.zeros(())] if op.endswith("V3") else []
     statistics = [each.astype(scale.dtype, copy=False) for each in (*running, *used, *reserved)]
     return [in_format(y.astype(x.dtype, copy=False), data_format), *statistics]
@@ -61,7 +62,7 @@ def fused_batch_norm_gradient(
 ) -> list[Array]:
     require_shape(gradient, x.shape, "y_backprop")
     wide, flow = _batch(x, data_format), _batch(gradient, data_format)
-    _require_per_channel(wide, scale=scale, reserve_space_1=mean, reserve_space_2=variance)
+    require_per_channel(wide, scale=scale, reserve_space_1=mean, reserve_space_2=variance)
     centred, inverse_deviation = wide - mean, 1 / np.sqrt(variance + epsilon)
     offset_gradient, correlation = _channel_sums(flow), _channel_sums(flow * centred)
     if is_training:
@@ -85,10 +86,10 @@ def global_batch_norm(
     scale_after_normalization: bool,
 ) -> Array:
     require_rank(x, 4, "the input")
-    _require_per_channel(x, m=mean, v=variance, beta=beta, gamma=gamma)
+    require_per_channel(x, m=mean, v=variance, beta=beta, gamma=gamma)
     scale = gamma if scale_after_normalization else np.ones_like(gamma)
-    y = normalize(*map(computable, (x, scale, beta, mean, variance)), epsilon=variance_epsilon)  # type: ignore[misc]
-    return y.astype(x.dtype, copy=False)
+    wide, scale, beta, mean, variance = map(working_copy, (x, scale, beta, mean, variance))
+    return normalize(wide, scale, beta, mean, variance, variance_epsilon).astype(x.dtype, copy=False)
 
 
 def normalize(x: Array, scale: Array, offset: Array, mean: Array, variance: Array, epsilon: float) -> Array:
@@ -101,10 +102,10 @@ def normalize(x: Array, scale: Array, offset: Array, mean: Array, variance: Arra
 
 def _batch(x: Array, data_format: str) -> Array:
     require(x.ndim in (4, 5), "the input must have rank 4 or 5")
-    return computable(channels_last(x, data_format, x.ndim))
+    return working_copy(channels_last(x, data_format, x.ndim))
 
 
-def _require_per_channel(x: Array, **vectors: Array) -> None:
+def require_per_channel(x: Array, **vectors: Array) -> None:
     for name, values in vectors.items():
         require_shape(values, x.shape[-1:], name)
 
@@ -127,7 +128,7 @@ def _blend(old: Array, new: Array, factor: float) -> Array:
 @kernel("LRN")
 def local_response_norm(x: Array, *, depth_radius: int, bias: float, alpha: float, beta: float) -> Any:
     require_rank(x, 4, "the input")
-    wide = computable(x)
+    wide = working_copy(x)
     norm = bias + alpha * _neighbour_sums(np.square(wide), depth_radius)
     return (wide * norm**-beta).astype(x.dtype, copy=False)
 
@@ -139,9 +140,9 @@ def local_response_norm_gradient(
     require_rank(x, 4, "the input")
     require_shape(gradient, x.shape, "input_grads")
     require_shape(y, x.shape, "output_image")
-    flow, wide = computable(gradient), computable(x)
+    flow, wide = working_copy(gradient), working_copy(x)
     norm = bias + alpha * _neighbour_sums(np.square(wide), depth_radius)
-    through_norm = -2 * alpha * beta * wide * _neighbour_sums(flow * computable(y) / norm, depth_radius)
+    through_norm = -2 * alpha * beta * wide * _neighbour_sums(flow * working_copy(y) / norm, depth_radius)
     return (flow * norm**-beta + through_norm).astype(x.dtype, copy=False)
 
 

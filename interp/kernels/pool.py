@@ -1,19 +1,19 @@
 """Pooling and morphological dilation, with their gradients."""
 
-import functools
 import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from graphdef.interp.kernels._common import checked_shape, is_floating, require, require_rank, vector, zeros
-from graphdef.interp.kernels._layout import channels_last, computable, in_format, output_shape, require_shape, taps
+from graphdef.interp.kernels._common import checked_shape, require, require_rank, vector, zeros
+from graphdef.interp.kernels._elementwise import working_copy
+from graphdef.interp.kernels._extremes import finite_range
+from graphdef.interp.kernels._layout import channels_last, in_format, output_shape, require_shape, taps
 from graphdef.interp.kernels._window import Span, sliding, spatial_entries, split_axes
 from graphdef.interp.registry import kernel
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError
-from graphdef.ir.extras import import_extra
 
 
 @kernel("MaxPool", "MaxPool3D")
@@ -31,7 +31,8 @@ def max_pool(
     if x.ndim == len(ksize) == 4 and split_axes(ksize, data_format)[2] > 1:
         return in_format(_max_over_channels(x, ksize, strides, padding, data_format), data_format)
     spans = pool_spans(x.shape, ksize, strides, padding, data_format, explicit_paddings)
-    result = reduce_windows(np.maximum, computable(x), spans, _lowest(x.dtype))
+    # TensorFlow starts from the lowest finite value, so a window of -inf gives that.
+    result = reduce_windows(np.maximum, working_copy(x), spans, finite_range(x.dtype)[0])
     return in_format(result.astype(x.dtype, copy=False), data_format)
 
 
@@ -113,7 +114,7 @@ def average_pool(
 ) -> Array:
     x = channels_last(x, data_format, _rank_of(op))
     spans = pool_spans(x.shape, ksize, strides, padding, data_format)
-    sums = reduce_windows(np.add, computable(x), spans, 0)
+    sums = reduce_windows(np.add, working_copy(x), spans, 0)
     sums /= window_counts(spans).astype(sums.dtype)
     return in_format(sums.astype(x.dtype, copy=False), data_format)
 
@@ -135,7 +136,7 @@ def average_pool_gradient(
     shape = (batch, *sizes, channels)
     spans = pool_spans(shape, ksize, strides, padding, data_format)
     require_shape(gradient, output_shape(batch, spans, channels), "the gradient, with its channels last,")
-    shares = computable(gradient)
+    shares = working_copy(gradient)
     shares = shares / window_counts(spans).astype(shares.dtype)
     result = zeros(shape, shares.dtype)
     for _, outputs, inputs in taps(spans):
@@ -168,7 +169,7 @@ def dilation_gradient(
         if for_input:
             result[inputs] += won
         else:
-            result[place] = computable(won).sum(axis=(0, 1, 2))
+            result[place] = working_copy(won).sum(axis=(0, 1, 2))
     return result
 
 
@@ -220,16 +221,6 @@ def _geometry(ksize: Array, strides: Array) -> dict[str, Any]:
     return {"ksize": tuple(vector(ksize, "ksize")), "strides": tuple(vector(strides, "strides"))}
 
 
-@functools.cache
-def _lowest(dtype: np.dtype[Any]) -> Any:
-    """Where a maximum starts. TensorFlow takes the lowest finite value, so a window of -inf gives that."""
-    if not is_floating(dtype):
-        return np.iinfo(dtype).min
-    if dtype.kind == "f":
-        return np.finfo(dtype).min
-    return import_extra("ml_dtypes", extra="bfloat16", purpose=f"Computing with {dtype}").finfo(dtype).min
-
-
 def _max_over_channels(
     x: Array, ksize: tuple[int, ...], strides: tuple[int, ...], padding: str, data_format: str
 ) -> Array:
@@ -238,7 +229,7 @@ def _max_over_channels(
     require(strides == ksize, "pooling over the channels needs strides equal to ksize")
     require(padding != "EXPLICIT", "pooling over the channels cannot have explicit padding")
     require(x.shape[-1] % window == 0, f"the window of {window} must divide the {x.shape[-1]} channels")
-    maxima: Array = computable(x).reshape(*x.shape[:-1], x.shape[-1] // window, window).max(axis=-1)
+    maxima: Array = working_copy(x).reshape(*x.shape[:-1], x.shape[-1] // window, window).max(axis=-1)
     return maxima.astype(x.dtype, copy=False)
 
 
@@ -273,7 +264,7 @@ def _dilate(
     require_rank(filters, 3, "the filter")
     require(x.shape[3] == filters.shape[2], f"the input has {x.shape[3]} channels, but the filter {filters.shape[2]}")
     spans = sliding(4, strides, padding, dilations=rates).spans(x.shape[1:3], filters.shape[:2])
-    best = np.full(output_shape(len(x), spans, x.shape[3]), _lowest(x.dtype), x.dtype)
+    best = np.full(output_shape(len(x), spans, x.shape[3]), finite_range(x.dtype)[0], x.dtype)
     winners = np.full(best.shape, -1)
     for number, (place, outputs, inputs) in enumerate(taps(spans)):
         sums = x[inputs] + filters[place]

@@ -6,6 +6,7 @@ import numpy as np
 
 from graphdef.interp.kernels._common import normalize_axis, require, require_rank, scalar
 from graphdef.interp.kernels._convolution import without_leading_slack
+from graphdef.interp.kernels._elementwise import check_broadcast
 from graphdef.interp.kernels._layout import require_shape
 from graphdef.interp.kernels._quantization import Range
 from graphdef.interp.kernels._window import sliding
@@ -14,7 +15,6 @@ from graphdef.interp.kernels.pool import max_pool, pool_spans, reduce_windows, w
 from graphdef.interp.kernels.shape import reshape
 from graphdef.interp.registry import kernel
 from graphdef.ir.dtypes import Array, DType
-from graphdef.ir.errors import GraphError
 
 Quantized: TypeAlias = tuple[Any, Any, Any]
 
@@ -54,14 +54,14 @@ def matmul(a: Array, b: Array, *ends: Array, Toutput: DType, transpose_a: bool, 
 
 @kernel("QuantizedMul")
 def multiply(x: Array, y: Array, *ends: Array, Toutput: DType) -> Quantized:
-    _require_broadcast(x, y)
+    check_broadcast(x, y)
     left, right, low, high = _factors(x, y, ends, Toutput)
     return _as_int32(left * right), low, high
 
 
 @kernel("QuantizedAdd")
 def add(x: Array, y: Array, *ends: Array, Toutput: DType) -> Quantized:
-    _require_broadcast(x, y)
+    check_broadcast(x, y)
     left, right = _operand_ranges(x, y, ends, Toutput)
     bound = max(abs(min(left.low, right.low)), abs(max(left.high, right.high))) * _SUM_HEADROOM
     total = Range(_INT32, -bound, bound)
@@ -148,10 +148,3 @@ def _widen(codes: Array, old: Range, new: Range, *, exactly: bool) -> Any:
 
 def _as_int32(values: Any) -> Any:
     return values.astype(np.int64).astype(np.int32)
-
-
-def _require_broadcast(x: Array, y: Array) -> None:
-    try:
-        np.broadcast_shapes(x.shape, y.shape)
-    except ValueError:
-        raise GraphError("the operands cannot be broadcast to one shape") from None

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from graphdef.interp.kernels._common import checked_shape, require, require_rank, zeros
-from graphdef.interp.kernels._layout import computable, require_shape
+from graphdef.interp.kernels._elementwise import working_copy
+from graphdef.interp.kernels._layout import require_shape
 from graphdef.interp.kernels._sampling import Grid, Samples, along, filtered
 from graphdef.interp.registry import kernel
 from graphdef.ir.dtypes import Array
@@ -19,8 +20,13 @@ def resize_nearest(images: Array, size: Array, *, align_corners: bool, half_pixe
 
 @kernel("ResizeBilinear")
 def resize_bilinear(images: Array, size: Array, *, align_corners: bool, half_pixel_centers: bool) -> Array:
+    return interpolate(images.astype(np.float32, copy=False), size, align_corners, half_pixel_centers)
+
+
+def interpolate(images: Array, size: Array, align_corners: bool, half_pixel_centers: bool) -> Array:
+    """Bilinear resizing in the images' own floating-point type."""
     rows, columns = _grids(images, size, align_corners, half_pixel_centers)
-    result = images.astype(np.float32, copy=False)
+    result = images
     if (rows.count, columns.count) == images.shape[1:3]:
         return result
     for axis, grid in (2, columns), (1, rows):
@@ -55,7 +61,7 @@ def scale_and_translate(
 def resize_nearest_gradient(gradient: Array, size: Array, *, align_corners: bool, half_pixel_centers: bool) -> Array:
     require_rank(gradient, 4, "the gradient")
     require_shape(size, [2], "size")
-    wide = computable(gradient)
+    wide = working_copy(gradient)
     result = zeros((len(gradient), *size.tolist(), gradient.shape[3]), wide.dtype)
     rows, columns = _grids_between(result, gradient, align_corners, half_pixel_centers)
     np.add.at(result, (slice(None), rows.nearest()[:, None], columns.nearest()), wide)

@@ -75,7 +75,7 @@ def _edge_gradients(by_place: Array, size: int) -> tuple[Array, Array]:
 
 @attrs.frozen(eq=False)
 class _Crops:
-    """Where each pixel of each crop lies. The arrays broadcast to [box, row, column], and `inside` has one more axis."""
+    """Where each pixel of each crop lies. The arrays broadcast to [box, row, column]; `inside` has a fourth axis."""
 
     owners: Array
     rows: Array
