@@ -11,7 +11,7 @@ class StridedIndex(NamedTuple):
     """A slice resolved against a shape.
 
     `items` is a NumPy index without an ellipsis: None adds an axis, an int takes one element of the next input axis,
-    and a slice takes a run of it. It is None if a bound or stride that matters is unknown. `dims` is the result's shape.
+    and a slice takes a run of it. It is None if a number that matters is unknown. `dims` is the shape of the result.
     """
 
     items: tuple[int | slice | None, ...] | None
