@@ -136,9 +136,8 @@ class Fact:
         sizes = join(self.sizes, other.sizes)
         if dtype in INDEX_TYPES and sizes is not None and (items := join(self.items, other.items)) is not None:
             return Fact.of_items(items, dtype, scalar=not sizes)
-        content = (
-            self.content.join(other.content) if self.content and type(self.content) is type(other.content) else None
-        )
+        mine, theirs = self.content, other.content
+        content = mine.join(theirs) if mine is not None and type(mine) is type(theirs) else None
         return Fact(dtype, sizes, None, None, content, self.whole if self.whole == other.whole else None)
 
     def _key(self) -> Hashable:

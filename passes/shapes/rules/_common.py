@@ -6,7 +6,17 @@ from typing import TypeAlias
 from graphdef.interp.kernels._common import normalize_axis
 from graphdef.ir.shape import Dims
 from graphdef.passes.shapes.facts import Fact
-from graphdef.passes.shapes.sizes import MAX_RANK, ShapeConflictError, Size, Sizes, merge, show, unknown_sizes
+from graphdef.passes.shapes.sizes import (
+    MAX_RANK,
+    ShapeConflictError,
+    Size,
+    Sizes,
+    fresh_symbol,
+    merge,
+    merge_size,
+    show,
+    unknown_sizes,
+)
 
 # What a rule gives for one output.
 Result: TypeAlias = Fact | Sizes | None
@@ -122,8 +132,31 @@ def leading(x: Fact, count: int) -> Sizes | None:
     return None if sizes is None else sizes[: len(sizes) - count]
 
 
+def matrices(x: Fact, what: str = "the input") -> tuple[Sizes | None, Size, Size]:
+    """The batch axes, the rows and the columns of a batch of matrices."""
+    sizes = at_least(x, 2, what)
+    return (None, None, None) if sizes is None else (sizes[:-2], sizes[-2], sizes[-1])
+
+
+def squares(x: Fact) -> tuple[Sizes | None, Size]:
+    """The batch axes and the order of a batch of square matrices."""
+    batch, rows, columns = matrices(x)
+    return batch, merge_size(rows, columns, "the numbers of rows and columns")
+
+
 def declared(dims: Dims | None) -> Dims | None:
     """A shape from an attribute, in which any negative size is unknown."""
     if dims is None or len(dims) > MAX_RANK:
         return None
     return tuple([None if size is None or size < 0 else size for size in dims])
+
+
+def sparse_tensor(rank: Size, count: Size = None) -> list[Result]:
+    """The indices, the values and the dense shape of a sparse tensor with `count` entries."""
+    count = fresh_symbol() if count is None else count
+    return [(count, rank), (count,), (rank,)]
+
+
+def grouped_by_part(tensors: Iterable[list[Result]]) -> list[Result]:
+    """The indices of all these sparse tensors, then all their values, then all their shapes."""
+    return [part for parts in zip(*tensors, strict=True) for part in parts]

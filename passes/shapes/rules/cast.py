@@ -20,7 +20,7 @@ def cast(x: Fact, *, DstT: DType) -> Result:
 
 @shape_rule("Bitcast")
 def bitcast(x: Fact, *, T: DType, type: DType) -> Result:
-    before, width = _width(T), _width(type)
+    before, width = element_bytes(T), element_bytes(type)
     if before == width or x.sizes is None:
         return x.like(type) if before == width else None
     if before > width:
@@ -31,7 +31,7 @@ def bitcast(x: Fact, *, T: DType, type: DType) -> Result:
     return x.sizes[:-1]
 
 
-def _width(dtype: DType) -> int:
-    """The bytes in an element. It is read from the name, as NumPy lacks some types without an extra."""
+def element_bytes(dtype: DType) -> int:
+    """Read from the name, as NumPy lacks some types without an extra."""
     bits = re.search("[0-9]+", dtype.name)
     return max(int(bits[0]) // 8, 1) if bits else 1

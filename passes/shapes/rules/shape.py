@@ -91,7 +91,7 @@ def _missing_size(x: Fact, others: Size, target: Sizes) -> Size:
     if isinstance(others, Symbol) and isinstance(count, Symbol):
         # TensorFlow leaves zeros out of both products, so a symbol cancels even if it is 0. That holds only where
         # each symbol is a whole axis on both sides.
-        if _symbols(x.sizes or ()) == _symbols(target) and all(size.coefficient == 1 for size in _symbols(target)):
+        if _symbols(x.sizes or ()) == _symbols(target) and -1 in target:
             return divide(count.coefficient, others.coefficient)
         return None
     return divide(count, others)

@@ -1,0 +1,27 @@
+"""Conversions to, from and between quantised types."""
+
+from graphdef.interp.kernels._common import normalize_axis
+from graphdef.passes.shapes.facts import Fact
+from graphdef.passes.shapes.registry import shape_rule
+from graphdef.passes.shapes.rules._common import Result, shape_like
+
+
+@shape_rule("QuantizeV2")
+def quantize(x: Fact, low: Fact, high: Fact, *, axis: int) -> list[Result]:
+    ranges = () if axis == -1 else (None if x.sizes is None else x.sizes[normalize_axis(axis, len(x.sizes))],)
+    return [shape_like(x), ranges, ranges]
+
+
+@shape_rule("Dequantize")
+def dequantize(x: Fact, low: Fact, high: Fact) -> Result:
+    return shape_like(x)
+
+
+@shape_rule("RequantizationRange")
+def requantization_range(x: Fact, low: Fact, high: Fact) -> list[Result]:
+    return [(), ()]
+
+
+@shape_rule("Requantize", "QuantizeDownAndShrinkRange", "QuantizedRelu", "QuantizedRelu6", "QuantizedBiasAdd")
+def with_new_range(x: Fact, *others: Fact) -> list[Result]:
+    return [shape_like(x), (), ()]

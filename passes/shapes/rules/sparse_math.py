@@ -1,0 +1,40 @@
+"""Arithmetic on sparse tensors."""
+
+from graphdef.passes.shapes.facts import Fact
+from graphdef.passes.shapes.registry import shape_rule
+from graphdef.passes.shapes.rules._common import Result, first_size, length_of, sparse_tensor
+from graphdef.passes.shapes.rules.matmul import matmul
+from graphdef.passes.shapes.rules.reduce import reduction
+from graphdef.passes.shapes.sizes import merge, merge_size
+
+
+@shape_rule("SparseTensorDenseMatMul")
+def sparse_dense_matmul(
+    indices: Fact, values: Fact, shape: Fact, b: Fact, *, adjoint_a: bool, adjoint_b: bool
+) -> Result:
+    return matmul(Fact(None, shape.items), b, transpose_a=adjoint_a, transpose_b=adjoint_b)
+
+
+@shape_rule("SparseTensorDenseAdd")
+def sparse_dense_add(indices: Fact, values: Fact, shape: Fact, dense: Fact) -> Result:
+    return merge(dense.sizes, shape.items, "the shapes of the operands")
+
+
+@shape_rule("SparseDenseCwiseAdd", "SparseDenseCwiseMul", "SparseDenseCwiseDiv", "SparseSoftmax")
+def new_values(indices: Fact, values: Fact, *others: Fact) -> Result:
+    return (merge_size(length_of(values, "values"), first_size(indices), "the numbers of values and indices"),)
+
+
+@shape_rule("SparseAdd")
+def sparse_add(indices: Fact, values: Fact, shape: Fact, *others: Fact) -> list[Result]:
+    return sparse_tensor(length_of(shape, "a_shape"))
+
+
+@shape_rule("SparseReduceSum", "SparseReduceMax")
+def reduce_to_dense(indices: Fact, values: Fact, shape: Fact, axes: Fact, *, keep_dims: bool) -> Result:
+    return reduction(Fact(None, shape.items), axes, keep_dims=keep_dims)
+
+
+@shape_rule("SparseReduceSumSparse", "SparseReduceMaxSparse")
+def reduce_to_sparse(indices: Fact, values: Fact, shape: Fact, axes: Fact, *, keep_dims: bool) -> list[Result]:
+    return sparse_tensor(length_of(shape, "input_shape") if keep_dims else None)
