@@ -15,6 +15,7 @@ _SHIFT = 10  # From here on those series are as exact as float64.
 _MOST_TERMS = 20_000
 _CONVERGED = 4e-16
 _TINY = 1e-300
+_STEP = 1e-30  # The imaginary part of f(a + i * step) is step * f'(a), with no cancellation.
 
 
 def _doubles(*operands: Array) -> list[Array]:
@@ -45,7 +46,8 @@ def digamma(x: Array) -> Array:
     z = positive + _SHIFT
     series = polynomial(1 / (z * z), [0, *(b / n for n, b in _BERNOULLI.items())])
     result = np.log(z) - 0.5 / z - series - sum(1 / (positive + step) for step in range(_SHIFT))
-    return np.select([_is_pole(x), x < 0], [np.nan, result - np.pi / np.tan(np.pi * (x - np.rint(x)))], result)
+    reflected = result - np.pi / np.tan(np.pi * (x - np.rint(x)))
+    return np.select([x == 0, _is_pole(x), x < 0], [-np.inf, np.nan, reflected], result)
 
 
 def _zeta_sum(s: Array, q: Array) -> Array:
@@ -75,7 +77,7 @@ def zeta(s: Array, q: Array) -> Array:
 def polygamma(n: Array, x: Array) -> Array:
     n, x = _doubles(n, x)
     derivative = (-1.0) ** (n + 1) * np.exp(lgamma(n + 1)) * zeta(n + 1, x)
-    return np.select([(n < 0) | (n != np.floor(n)), n == 0], [np.nan, digamma(x)], derivative)
+    return np.select([(n < 0) | (n != np.floor(n)), n == 0], [np.nan, np.where(x == 0, np.nan, digamma(x))], derivative)
 
 
 def _continued_fraction(first: Array, terms: Callable[[int], tuple[Array, Array | float]]) -> Array:
@@ -90,7 +92,8 @@ def _continued_fraction(first: Array, terms: Callable[[int], tuple[Array, Array 
         lower = 1 / (denominator + numerator * lower + _TINY)
         upper = denominator + numerator / upper + _TINY
         value = np.where(active, value * upper * lower, value)
-        active &= np.abs(upper * lower - 1) > _CONVERGED
+        change = upper * lower - 1
+        active &= (np.abs(change.real) > _CONVERGED) | (np.abs(change.imag) > 100 * _CONVERGED * _STEP)
         if not active.any():
             return value
     raise GraphError(f"the arguments are too large: the result has not converged after {_MOST_TERMS:,} terms")
@@ -107,26 +110,51 @@ def _upper_gamma_fraction(a: Array, x: Array) -> Array:
     return _continued_fraction(x + 1 - a, lambda n: (n * (a - n), x + 2 * n + 1 - a))
 
 
+def _gamma_fraction(a: Array, x: Array) -> tuple[Array, Array]:
+    """Where x lies in the upper tail, and the F for which x ** a * exp(-x) / gamma(a) / F is the mass of its tail."""
+    valid = (a.real > 0) & (x >= 0)
+    in_tail = x > a.real + 1
+    fraction = np.full_like(a, np.nan)
+    for chosen, evaluate in ((valid & in_tail, _upper_gamma_fraction), (valid & ~in_tail, _lower_gamma_fraction)):
+        fraction[chosen] = evaluate(a[chosen], x[chosen])
+    return in_tail, fraction
+
+
 def incomplete_gamma(a: Array, x: Array, *, upper: bool) -> Array:
     """The regularised incomplete gamma function: Q(a, x) if `upper`, and otherwise P(a, x), which is 1 - Q(a, x)."""
     a, x = _doubles(a, x)
-    valid = (a > 0) & (x >= 0)
-    in_tail = x > a + 1
-    fraction = np.ones_like(x)
-    for chosen, evaluate in ((valid & in_tail, _upper_gamma_fraction), (valid & ~in_tail, _lower_gamma_fraction)):
-        fraction[chosen] = evaluate(a[chosen], x[chosen])
-    part = np.where(np.isinf(x), 0, np.exp(a * np.log(x) - x - lgamma(a)) / fraction)
-    result = np.where(valid, np.where(in_tail == upper, part, 1 - part), np.nan)
+    in_tail, fraction = _gamma_fraction(a, x)
+    part = np.where(np.isinf(x) != np.isinf(a), 0, np.exp(a * np.log(x) - x - lgamma(a)) / fraction)
+    result = np.where((a > 0) & (x >= 0), np.where(in_tail == upper, part, 1 - part), np.nan)
     return result if upper else np.where(x == 0, 0, result)
+
+
+def gamma_sample_derivative(a: Array, x: Array) -> Array:
+    """How a sample x of the gamma distribution moves with its parameter a, if its quantile P(a, x) stays."""
+    a, x = _doubles(a, x)
+    in_tail, fraction = _gamma_fraction(a + 1j * _STEP, x)
+    slope = np.log(x) - digamma(a) - fraction.imag / _STEP / fraction.real
+    return np.where(x == 0, 0, np.where(in_tail, x, -x) * slope / fraction.real)
+
+
+def incomplete_gamma_derivative(a: Array, x: Array) -> Array:
+    """Of P(a, x), with respect to a."""
+    a, x = _doubles(a, x)
+    density = np.exp((a - 1) * np.log(x) - x - lgamma(a))
+    return np.where(x == 0, 0, -density * gamma_sample_derivative(a, x))
 
 
 def incomplete_beta(a: Array, b: Array, x: Array) -> Array:
     """The regularised incomplete beta function."""
     a, b, x = _doubles(a, b, x)
-    valid = (a > 0) & (b > 0) & (x >= 0) & (x <= 1)
+    invalid = (a < 0) | (b < 0) | (x < 0) | (x > 1) | ((a == 0) & (b == 0))
+    inside = _incomplete_beta_inside(a, b, np.where(invalid, np.nan, x))
+    return np.select([invalid, a == 0, b == 0, (x == 0) | (x == 1)], [np.nan, 1, 0, x], inside)
+
+
+def _incomplete_beta_inside(a: Array, b: Array, x: Array) -> Array:
     mirrored = x > (a + 1) / (a + b + 2)  # The fraction converges quickly only below this point.
     a, b, x = np.where(mirrored, b, a), np.where(mirrored, a, b), np.where(mirrored, 1 - x, x)
-    x = np.where(valid, x, np.nan)
 
     def terms(n: int) -> tuple[Array, float]:
         m = n // 2
@@ -135,4 +163,4 @@ def incomplete_beta(a: Array, b: Array, x: Array) -> Array:
 
     scale = np.exp(a * np.log(x) + b * np.log1p(-x) + lgamma(a + b) - lgamma(a) - lgamma(b))
     part = scale / (a * _continued_fraction(np.ones_like(x), terms))
-    return np.where(mirrored, 1 - part, part)
+    return np.asarray(np.where(mirrored, 1 - part, part))

@@ -13,7 +13,6 @@ from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
 
 broadcasting("Sub")(np.subtract)
-broadcasting("Mul")(np.multiply)
 broadcasting("Maximum")(np.maximum)
 broadcasting("Minimum")(np.minimum)
 broadcasting("NextAfter")(np.nextafter)
@@ -25,6 +24,13 @@ def add(x: Array, y: Array) -> Array:
         return np.add(x, y)
     # Without `out`, the sum of two scalars would come back as the bare object.
     return np.add(x, y, out=np.empty(np.broadcast(x, y).shape, object))
+
+
+@broadcasting("Mul")
+def multiply(x: Array, y: Array) -> Array:
+    if x.dtype.kind == "c":  # Only some of NumPy's loops fuse the products and sums.
+        x, y = working_copy(x), working_copy(y)
+    return np.multiply(x, y)
 
 
 @kernel("AddN", "AccumulateNV2")
@@ -40,7 +46,7 @@ def squared_difference(x: Array, y: Array) -> Array:
     difference = x - y
     if x.dtype.kind == "c":
         return np.asarray(np.square(difference.real) + np.square(difference.imag), x.dtype)
-    return np.multiply(difference, difference)
+    return np.asarray(difference * difference)
 
 
 def _is_integer_division(x: Array, y: Array) -> bool:
@@ -92,11 +98,16 @@ def power(x: Array, y: Array) -> Array:
     if x.dtype.kind in "iu":
         require(x.size == 0 or (y >= 0).all(), "integers cannot be raised to a negative power")
         return np.power(x, y)
-    result = np.power(working_copy(x), working_copy(y))
-    if x.dtype.kind != "c" and (y == 0.5).any():
-        # NumPy may take a square root instead, which differs from a power at -0 and at -inf.
-        result = np.where((y == 0.5) & ((x == 0) | np.isinf(x)), np.abs(x), result)
-    return np.asarray(result, x.dtype)
+    if x.dtype.kind == "c":
+        return np.power(x, y)
+    # NumPy is very slow on a negative base, and takes a square root for 0.5, which is wrong at -0 and at -inf.
+    result = np.power(np.abs(x).astype(np.float64, order="C"), y.astype(np.float64, order="C")).astype(x.dtype)
+    odd, fractional = np.abs(np.fmod(y, 2)) == 1, np.floor(y) != y
+    if odd.any():
+        result = np.where(odd, np.copysign(result, x), result)
+    if fractional.any():
+        result = np.where(fractional & (x < 0) & np.isfinite(x), x.dtype.type(np.nan), result)
+    return np.asarray(result)
 
 
 @broadcasting("Atan2")
@@ -113,7 +124,7 @@ def make_complex(real: Array, imag: Array) -> Array:
 
 
 def _zero_where_zero(guard: Array, result: Array) -> Array:
-    return np.where(guard == 0, guard.dtype.type(0), result.astype(guard.dtype, copy=False))
+    return np.where(guard == 0, result.dtype.type(0), result).astype(guard.dtype, copy=False)
 
 
 @broadcasting("DivNoNan")
@@ -141,24 +152,16 @@ def x_log1p_y(x: Array, y: Array) -> Array:
     return _zero_where_zero(x, widened(x) * np.log1p(working_copy(y)))
 
 
-@broadcasting("Igamma")
-def lower_incomplete_gamma(a: Array, x: Array) -> Array:
-    return _gamma.incomplete_gamma(a, x, upper=False).astype(x.dtype)
+def _in_dtype_of_operands(function: BinaryFunction) -> BinaryFunction:
+    return lambda x, y: function(x, y).astype(x.dtype)
 
 
-@broadcasting("Igammac")
-def upper_incomplete_gamma(a: Array, x: Array) -> Array:
-    return _gamma.incomplete_gamma(a, x, upper=True).astype(x.dtype)
-
-
-@broadcasting("Polygamma")
-def polygamma(n: Array, x: Array) -> Array:
-    return _gamma.polygamma(n, x).astype(x.dtype)
-
-
-@broadcasting("Zeta")
-def zeta(x: Array, q: Array) -> Array:
-    return _gamma.zeta(x, q).astype(x.dtype)
+broadcasting("Igamma")(_in_dtype_of_operands(functools.partial(_gamma.incomplete_gamma, upper=False)))
+broadcasting("Igammac")(_in_dtype_of_operands(functools.partial(_gamma.incomplete_gamma, upper=True)))
+broadcasting("IgammaGradA")(_in_dtype_of_operands(_gamma.incomplete_gamma_derivative))
+broadcasting("RandomGammaGrad")(_in_dtype_of_operands(_gamma.gamma_sample_derivative))
+broadcasting("Polygamma")(_in_dtype_of_operands(_gamma.polygamma))
+broadcasting("Zeta")(_in_dtype_of_operands(_gamma.zeta))
 
 
 @kernel("Betainc")
@@ -170,18 +173,23 @@ def incomplete_beta(a: Array, b: Array, x: Array) -> Array:
 @kernel("ClipByValue")
 def clip_by_value(x: Array, low: Array, high: Array) -> Array:
     require({low.shape, high.shape} <= {(), x.shape}, "each bound must be a scalar or have the shape of the input")
-    return np.maximum(np.minimum(x, high), low)
+    if x.dtype.kind == "c":
+        return make_complex(clip_by_value(x.real, low.real, high.real), clip_by_value(x.imag, low.imag, high.imag))
+    if low.ndim == high.ndim == 0 and low <= high:
+        return np.maximum(np.minimum(x, high), low)
+    # A bound that is NaN clips nothing, and where the bounds cross, the lower one wins.
+    capped = np.where(x > high, high, x)
+    return np.where(capped < low, low, capped)
 
 
 def _gradient(*ops: str) -> Callable[[BinaryFunction], BinaryFunction]:
-    """Like `kernel`, for the gradient of y = f(x) as a function of the conjugate of y, and of dy."""
+    """Like `kernel`, for the gradient of y = f(x) as a function of y and dy."""
 
     def register(function: BinaryFunction) -> BinaryFunction:
         @kernel(*ops)
         def apply(y: Array, dy: Array) -> Array:
             require(y.size == dy.size, "y and dy must have the same number of elements")
-            conjugate = y.conj() if y.dtype.kind == "c" else widened(y)
-            return function(conjugate, widened(dy).reshape(y.shape)).astype(y.dtype, copy=False)
+            return function(widened(y), widened(dy).reshape(y.shape)).astype(y.dtype, copy=False)
 
         return function
 
@@ -190,24 +198,24 @@ def _gradient(*ops: str) -> Callable[[BinaryFunction], BinaryFunction]:
 
 @_gradient("ReciprocalGrad", "InvGrad")
 def reciprocal_gradient(y: Array, dy: Array) -> Array:
-    return -dy * y * y
+    return _zero_where_zero(dy, -dy * y.conj() * y.conj())
 
 
 @_gradient("SqrtGrad")
 def sqrt_gradient(y: Array, dy: Array) -> Array:
-    return 0.5 * dy / y
+    return _zero_where_zero(dy, 0.5 * dy / y.conj())
 
 
 @_gradient("RsqrtGrad")
 def rsqrt_gradient(y: Array, dy: Array) -> Array:
-    return -0.5 * (dy * y) * (y * y)
+    return _zero_where_zero(dy, -0.5 * (dy * y.conj()) * (y * y).conj())
 
 
 @_gradient("SigmoidGrad")
 def sigmoid_gradient(y: Array, dy: Array) -> Array:
-    return dy * y * (1 - y)
+    return np.asarray(dy * y * (1 - y))
 
 
 @_gradient("TanhGrad")
 def tanh_gradient(y: Array, dy: Array) -> Array:
-    return dy * (1 - y * y)
+    return np.asarray(dy * (1 - y * y))

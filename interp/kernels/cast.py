@@ -17,7 +17,7 @@ def cast(x: Array, *, DstT: DType, Truncate: bool) -> Array:
     if x.dtype == target:
         return x
     require(x.dtype.kind != "O" and target.kind != "O", "strings, resources and variants cannot be cast")
-    if x.dtype.kind == "c" and target.kind not in "cb":
+    if x.dtype.kind == "c" and target.kind != "c":
         x = x.real
     if Truncate:
         x = _truncated(x, target)

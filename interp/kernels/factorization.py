@@ -25,13 +25,13 @@ def _check_full_matrices(x: Array, size: int) -> None:
 
 @kernel("Cholesky", "BatchCholesky")
 def cholesky(x: Array) -> Array:
-    """A matrix that is not positive definite gives NaN, and does not spoil the rest of its batch."""
+    """A matrix that is not positive definite gives NaN (zeros, if complex), and spares the rest of its batch."""
     require_square(x)
     with contextlib.suppress(np.linalg.LinAlgError):
         return np.linalg.cholesky(widened(x)).astype(x.dtype, copy=False)
     if x.ndim > 2:
         return np.stack([cholesky(part) for part in x])
-    return np.tril(np.full_like(x, np.nan))
+    return np.tril(np.full_like(x, 0 if x.dtype.kind == "c" else np.nan))
 
 
 @kernel("Lu")
@@ -45,7 +45,7 @@ def lu(x: Array, *, output_idx_type: DType) -> tuple[Array, Array]:
         best = np.arange(count), step + np.abs(packed[:, step:, step]).argmax(axis=1)
         for rows in (packed, order):
             rows[best], rows[:, step] = rows[:, step].copy(), rows[best]
-        require(packed[:, step, step].all(), "the matrix is not invertible")
+        require((np.abs(packed[:, step, step]) > 0).all(), "the matrix is not invertible")
         rest = slice(step + 1, None)
         packed[:, rest, step] /= packed[:, step, step, None]
         packed[:, rest, rest] -= packed[:, rest, step, None] * packed[:, None, step, rest]
@@ -64,7 +64,7 @@ def qr(x: Array, *, full_matrices: bool) -> tuple[Array, Array]:
 @kernel("Svd", "BatchSvd")
 def svd(x: Array, *, compute_uv: bool, full_matrices: bool) -> list[Array]:
     require_matrices(x)
-    finite = np.isfinite(x).all(axis=(-2, -1), keepdims=True)
+    finite = np.asarray(np.isfinite(x).all(axis=(-2, -1), keepdims=True))
     clean = np.where(finite, widened(x), 0)  # LAPACK may never return from a NaN.
     if not compute_uv:
         values = np.where(finite[..., 0], np.linalg.svdvals(clean), np.nan)
@@ -95,6 +95,7 @@ def packed_self_adjoint_eig(x: Array) -> Array:
 
 @kernel("Eig")
 def eig(x: Array, *, compute_v: bool, Tout: DType) -> tuple[Array, Array]:
+    """In order of size, as the op is defined. For a real matrix TensorFlow keeps no particular order."""
     require_square(x)
     require(np.isfinite(x).all(), "the matrix must be finite")
     values, vectors = np.linalg.eig(x)

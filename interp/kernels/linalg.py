@@ -11,19 +11,22 @@ from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
 
 
+def _has_nan(x: Array) -> Array:
+    """For each matrix. LAPACK may take a NaN for a zero pivot."""
+    return np.asarray(np.isnan(x).any(axis=(-2, -1)))
+
+
 @kernel("MatrixDeterminant", "BatchMatrixDeterminant")
 def determinant(x: Array) -> Array:
     require_square(x)
-    return np.asarray(np.linalg.det(x))
+    return np.where(_has_nan(x), np.nan, np.linalg.det(x))
 
 
 @kernel("LogMatrixDeterminant")
 def log_determinant(x: Array) -> tuple[Array, Array]:
     require_square(x)
     sign, logarithm = np.linalg.slogdet(x)
-    finite = np.isfinite(logarithm)
-    logarithm = np.where(finite | (logarithm > 0), logarithm, -np.inf)
-    return np.where(finite, sign, 0), logarithm.astype(x.dtype)
+    return np.where(_has_nan(x), np.nan, sign), np.where(_has_nan(x), np.nan, logarithm).astype(x.dtype)
 
 
 def _solve(matrix: Array, rhs: Array) -> Array:
@@ -65,7 +68,7 @@ def solve_least_squares(matrix: Array, rhs: Array, l2_regularizer: Array, *, fas
     matrix, rhs = working_copy(matrix), working_copy(rhs)
     if not fast:  # This method has no regulariser.
         require(np.isfinite(matrix).all(), "the matrix must be finite")
-        return np.matmul(np.linalg.pinv(matrix, rtol=None), rhs)
+        return np.asarray(np.linalg.pinv(matrix, min(rows, columns) * np.finfo(matrix.dtype).eps) @ rhs)
     flipped = _matrices.adjoint(matrix)
     gram = flipped @ matrix if rows >= columns else matrix @ flipped
     gram = gram + ridge * identity_like(gram)
@@ -124,11 +127,11 @@ def solve_tridiagonal(diagonals: Array, rhs: Array, *, partial_pivoting: bool, p
     if rhs.size == 0:
         return rhs
     # An equation is three coefficients, from its first unknown that is not yet eliminated, and then its right side.
-    equations = np.moveaxis(np.concatenate([diagonals.mT[..., ::-1], rhs], axis=-1), -2, 0).copy()
+    equations: Array = np.moveaxis(np.concatenate([diagonals.mT[..., ::-1], rhs], axis=-1), -2, 0).copy()
     equations[-1, ..., 2] = 0
     equations[0] = _without_first_unknown(equations[0])
     for row in range(size - 1):
-        upper, lower = equations[row : row + 2]
+        upper, lower = equations[row], equations[row + 1]
         swap = (np.abs(lower[..., :1]) > np.abs(upper[..., :1])) & partial_pivoting
         upper, lower = np.where(swap, lower, upper), np.where(swap, upper, lower)
         equations[row] = upper

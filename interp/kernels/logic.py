@@ -31,7 +31,7 @@ def equal(x: Array, y: Array, *, incompatible_shape_error: bool, op: str) -> Arr
 @kernel("ApproximateEqual")
 def approximate_equal(x: Array, y: Array, *, tolerance: float) -> Array:
     require(x.shape == y.shape, "x and y must have the same shape")
-    return np.abs(x - y) <= tolerance
+    return np.asarray(np.abs(x - y) <= tolerance)
 
 
 def _shift_count(y: Array) -> Array:

@@ -22,7 +22,7 @@ def _product(a: Array, b: Array) -> Array:
     batch = a.shape[:-2] if b.ndim == 2 else broadcast_batches(a, b)
     if math.prod(batch) * a.shape[-2] * b.shape[-1] > a.size + b.size:
         checked_shape((*batch, a.shape[-2], b.shape[-1]), a.dtype)
-    return np.matmul(working_copy(a), working_copy(b))
+    return np.asarray(working_copy(a) @ working_copy(b))
 
 
 @kernel("MatMul")
@@ -51,7 +51,7 @@ def batch_matmul(x: Array, y: Array, *, adj_x: bool, adj_y: bool, op: str, Tout:
 def cross(a: Array, b: Array) -> Array:
     require(a.shape == b.shape and a.shape[-1:] == (3,), "a and b must have one shape, which ends in 3")
     after, before = [1, 2, 0], [2, 0, 1]
-    return a[..., after] * b[..., before] - a[..., before] * b[..., after]
+    return np.asarray(a[..., after] * b[..., before] - a[..., before] * b[..., after])
 
 
 @kernel("Einsum")
@@ -67,7 +67,7 @@ def _einsum_labels(equation: str, ranks: list[int]) -> tuple[list[list[str]], li
     """A label for each axis of each input, and of the output. Those under an ellipsis are ".0" (the last), ".1"..."""
     sides = equation.split("->")
     require(len(sides) == 2, "the equation must have exactly one '->'")
-    terms = [re.findall(r"\.\.\.|[^ ]", term) for term in (*sides[0].split(","), sides[1])]
+    terms = [re.findall(r"\.\.\.|.", term) for term in (*sides[0].split(","), sides[1])]
     require(len(terms) - 1 == len(ranks) <= 2, "the equation must have a term for each of one or two inputs")
     require(all(term.count(_ELLIPSIS) <= 1 and "." not in term for term in terms), "the equation has a stray dot")
     hidden = []

@@ -1,13 +1,11 @@
 """Random numbers.
 
-The stateless uniform, normal and multinomial ops give TensorFlow's values. The rest have the right distribution
-and can be repeated, but draw other values than TensorFlow does.
+Uniform, normal and multinomial ops that take their seed or state as an input give TensorFlow's values. The rest
+have the right distribution and can be repeated, but draw other values than TensorFlow does.
 """
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -15,25 +13,27 @@ from graphdef.interp.kernels import _philox
 from graphdef.interp.kernels._common import checked_shape, require, require_rank, scalar, vector
 from graphdef.interp.kernels._elementwise import check_broadcast
 from graphdef.interp.kernels._philox import Philox, Stream
+from graphdef.interp.program import Context
 from graphdef.interp.registry import kernel
+from graphdef.interp.values import Variable, unbox
 from graphdef.ir.dtypes import Array, DType
 
-if TYPE_CHECKING:
-    from graphdef.interp.context import Context
-
 _PHILOX, _ANY_ALGORITHM = 1, 3
+_BLOCKS_PER_SAMPLE = 256  # How far a generator's counter moves on.
 _LARGEST_POISSON_RATE = 1e18  # NumPy draws these as int64.
 
-_STATEFUL = {
-    "RandomUniform": _philox.uniform,
-    "RandomStandardNormal": _philox.normal,
-    "TruncatedNormal": _philox.truncated_normal,
-}
-_STATELESS = {
-    "StatelessRandomUniform": _philox.uniform,
-    "StatelessRandomNormal": _philox.normal,
-    "StatelessTruncatedNormal": _philox.truncated_normal,
-    "StatelessRandomUniformFullInt": _philox.full_integers,
+_STATELESS = (
+    "StatelessRandomUniform",
+    "StatelessRandomUniformFullInt",
+    "StatelessRandomNormal",
+    "StatelessTruncatedNormal",
+)
+# The first of these that is part of an op's name says what it draws.
+_SAMPLERS = {
+    "FullInt": _philox.full_integers,
+    "Uniform": _philox.uniform,
+    "Truncated": _philox.truncated_normal,
+    "Normal": _philox.normal,
 }
 
 
@@ -79,11 +79,12 @@ def get_key_counter_algorithm(seed: Array) -> tuple[Array, Array, Array]:
 
 def _sample(op: str, stream: Stream, shape: Array, dtype: DType) -> Array:
     sizes = _sizes(shape, dtype.numpy)
-    sampler = _STATEFUL.get(op) or _STATELESS[op.removesuffix("V2")]
+    require(dtype.is_integer if "FullInt" in op else dtype.is_floating, f"the op cannot draw {dtype}")
+    sampler = next(sampler for word, sampler in _SAMPLERS.items() if word in op)
     return sampler(stream, math.prod(sizes), dtype.numpy).reshape(sizes)
 
 
-@kernel(*_STATEFUL)
+@kernel("RandomUniform", "RandomStandardNormal", "TruncatedNormal")
 def sample(shape: Array, *, dtype: DType, seed: int, seed2: int, op: str, context: Context) -> Array:
     return _sample(op, _stream_of(context.random(seed, seed2)), shape, dtype)
 
@@ -119,6 +120,46 @@ def seeded_integers(shape: Array, seed: Array, low: Array, high: Array) -> Array
 @kernel("StatelessRandomUniformIntV2")
 def keyed_integers(shape: Array, key: Array, counter: Array, algorithm: Array, low: Array, high: Array) -> Array:
     return _integers(_keyed(key, counter, algorithm), shape, low, high)
+
+
+@kernel("RngReadAndSkip")
+def read_and_skip(resource: Array, algorithm: Array, samples: Array) -> Array:
+    """The state of a `tf.random.Generator`, which is its counter and then its key, before it moves on."""
+    variable = unbox(resource, Variable)
+    state = variable.read()
+    stream = _stream_from_state(state, algorithm)
+    counter = (stream.high << 64 | stream.low) + _BLOCKS_PER_SAMPLE * scalar(samples, "delta") % 2**64
+    moved = np.array([counter % 2**64, (counter >> 64) % 2**64], np.uint64).view(np.int64)
+    variable.write(np.concatenate([moved, state[2:]]))
+    return state[:3]
+
+
+def _stream_from_state(state: Array, algorithm: Array) -> Philox:
+    require(state.dtype == np.int64 and state.ndim == 1 and state.size >= 3, "the state must be three int64 numbers")
+    words = state.view(np.uint64)
+    return _keyed(words[2:3], words[:2], algorithm)
+
+
+def _taken_stream(resource: Array, algorithm: Array, shape: Array, dtype: DType) -> Philox:
+    count = math.prod(_sizes(shape, dtype.numpy))
+    return _stream_from_state(read_and_skip(resource, algorithm, np.array(count)), algorithm)
+
+
+@kernel("RngSkip")
+def skip(resource: Array, algorithm: Array, samples: Array) -> None:
+    read_and_skip(resource, algorithm, samples)
+
+
+@kernel("StatefulUniform", "StatefulUniformFullInt", "StatefulStandardNormalV2", "StatefulTruncatedNormal")
+def generator_sample(resource: Array, algorithm: Array, shape: Array, *, dtype: DType, op: str) -> Array:
+    return _sample(op, _taken_stream(resource, algorithm, shape, dtype), shape, dtype)
+
+
+@kernel("StatefulUniformInt")
+def generator_integers(
+    resource: Array, algorithm: Array, shape: Array, low: Array, high: Array, *, dtype: DType
+) -> Array:
+    return _integers(_taken_stream(resource, algorithm, shape, dtype), shape, low, high)
 
 
 def _multinomial(stream: Stream, logits: Array, num_samples: Array, dtype: DType) -> Array:

@@ -11,11 +11,12 @@ from graphdef.interp.kernels._extremes import finite_range
 from graphdef.interp.registry import kernel
 from graphdef.ir.dtypes import Array, DType
 
-_FOLDS = {"Sum": np.add, "Prod": np.multiply, "All": np.logical_and, "Any": np.logical_or}
-_SCANS = {"Cumsum": np.add, "Cumprod": np.multiply, "CumulativeLogsumexp": np.logaddexp}
+_FOLDS: dict[str, Any] = {"Sum": np.add, "Prod": np.multiply, "All": np.logical_and, "Any": np.logical_or}
+_SCANS: dict[str, Any] = {"Cumsum": np.add, "Cumprod": np.multiply, "CumulativeLogsumexp": np.logaddexp}
 
 
 def _reduced_axes(x: Array, axes: Array) -> tuple[int, ...]:
+    require(axes.ndim <= 1, "the axes must be a scalar or a vector")
     chosen = tuple([normalize_axis(axis, x.ndim) for axis in axes.ravel().tolist()])
     require(len(set(chosen)) == len(chosen), "an axis is listed twice")
     if x.size == 0:  # Reducing an empty tensor can give a huge one.
@@ -23,11 +24,16 @@ def _reduced_axes(x: Array, axes: Array) -> tuple[int, ...]:
     return chosen
 
 
+def _count(x: Array, axes: tuple[int, ...]) -> int:
+    """How many elements go into each of the result."""
+    return math.prod([x.shape[axis] for axis in axes])
+
+
 @kernel(*_FOLDS)
 def fold(x: Array, axes: Array, *, keep_dims: bool, op: str) -> Array:
     chosen = _reduced_axes(x, axes)
-    if not chosen:
-        return x
+    if _count(x, chosen) == 1:  # Even -0 stays as it is.
+        return x if keep_dims else x.squeeze(chosen)
     wide = working_copy(x)
     # NumPy would widen small integers; TensorFlow lets them wrap.
     return np.asarray(_FOLDS[op].reduce(wide, chosen, wide.dtype, keepdims=keep_dims), x.dtype)
@@ -36,12 +42,12 @@ def fold(x: Array, axes: Array, *, keep_dims: bool, op: str) -> Array:
 @kernel("Mean")
 def mean(x: Array, axes: Array, *, keep_dims: bool) -> Array:
     chosen = _reduced_axes(x, axes)
-    if not chosen:
-        return x
-    count = math.prod([x.shape[axis] for axis in chosen])
+    count = _count(x, chosen)
+    if count == 1 or (count == 0 and x.dtype.kind == "c"):  # Only for real numbers is an empty mean NaN.
+        return fold(x, axes, keep_dims=keep_dims, op="Sum")
     if x.dtype.kind not in "iu":
-        return np.asarray(np.add.reduce(working_copy(x), chosen, keepdims=keep_dims) / count, x.dtype)
-    total = np.add.reduce(x, chosen, f"{x.dtype.kind}8", keepdims=keep_dims)
+        return np.asarray(working_copy(x).sum(chosen, keepdims=keep_dims) / count, x.dtype)
+    total = x.sum(chosen, f"{x.dtype.kind}8", keepdims=keep_dims)
     return np.asarray((total - np.fmod(total, count)) // count).astype(x.dtype)
 
 
@@ -49,15 +55,15 @@ def mean(x: Array, axes: Array, *, keep_dims: bool) -> Array:
 def euclidean_norm(x: Array, axes: Array, *, keep_dims: bool) -> Array:
     wide = working_copy(x)
     squares = (wide * wide.conj()).real
-    total = np.add.reduce(squares, _reduced_axes(x, axes), squares.dtype, keepdims=keep_dims)
+    total = squares.sum(_reduced_axes(x, axes), squares.dtype, keepdims=keep_dims)
     return np.asarray(np.sqrt(total, dtype=np.float64)).astype(x.dtype)
 
 
 @kernel("Max", "Min")
 def extreme(x: Array, axes: Array, *, keep_dims: bool, op: str) -> Array:
     lowest, highest = finite_range(x.dtype) if x.dtype.kind in "iu" else (-np.inf, np.inf)
-    function, initial = (np.maximum, lowest) if op == "Max" else (np.minimum, highest)
-    result = function.reduce(working_copy(x), _reduced_axes(x, axes), keepdims=keep_dims, initial=initial)
+    function, initial = (np.max, lowest) if op == "Max" else (np.min, highest)
+    result = function(working_copy(x), _reduced_axes(x, axes), keepdims=keep_dims, initial=initial)
     return np.asarray(result, x.dtype)
 
 
@@ -76,7 +82,7 @@ def index_of_extreme(x: Array, dimension: Array, *, output_type: DType, op: str)
 @kernel(*_SCANS)
 def scan(x: Array, axis: Array, *, exclusive: bool, reverse: bool, op: str) -> Array:
     along = normalize_axis(scalar(axis, "the axis"), x.ndim)
-    function: Any = _SCANS[op]
+    function = _SCANS[op]
     source = working_copy(x).swapaxes(0, along)
     result = np.full(x.shape, function.identity, source.dtype)
     target = result.swapaxes(0, along)
@@ -85,4 +91,6 @@ def scan(x: Array, axis: Array, *, exclusive: bool, reverse: bool, op: str) -> A
     if exclusive:
         source, target = source[:-1], target[1:]
     function.accumulate(source, 0, source.dtype, target)
+    if op == "Cumsum":
+        result += 0  # TensorFlow's sums start from 0, so none is -0.
     return result.astype(x.dtype, copy=False)

@@ -26,7 +26,7 @@ def _averaged(totals: Array, counts: Array, reduction: str) -> Array:
     counts = counts.reshape(-1, *[1] * (totals.ndim - 1))
     if totals.dtype.kind in "iu":
         counts = counts.astype(f"{totals.dtype.kind}8")
-        return np.floor_divide(totals - np.fmod(totals, counts), counts)
+        return np.asarray((totals - np.fmod(totals, counts)) // counts)
     return np.divide(totals, counts if reduction == "Mean" else np.sqrt(counts))
 
 

@@ -11,15 +11,24 @@ from graphdef.interp.registry import kernel, reference_kernels
 from graphdef.ir.dtypes import Array
 
 
-def _sigmoid(x: Array) -> Array:
-    return np.reciprocal(1 + np.exp(-x))
+def sigmoid(x: Array) -> Array:
+    return np.asarray(1 / (1 + np.exp(-x)))
+
+
+_sigmoid = sigmoid
+
+
+def _erf(x: Array) -> Array:
+    if x.itemsize == 4:
+        return _special.erf(x)
+    return np.where(np.isinf(x * x), np.nan, _special.erf(x))  # TensorFlow's float64 kernel overflows there.
 
 
 def _bessel_i(order: int, x: Array) -> Array:
     return _special.scaled_bessel_i(order, x) * np.exp(np.abs(x))
 
 
-# These round nothing, or are rounded correctly, whatever the dtype and the strides.
+# These need no more precision than their own dtype has.
 _EXACT: dict[str, UnaryFunction] = {
     "Abs": np.abs,
     "Ceil": np.ceil,
@@ -32,7 +41,7 @@ _EXACT: dict[str, UnaryFunction] = {
     "Neg": np.negative,
     "PopulationCount": lambda x: np.bitwise_count(x.view(f"u{x.itemsize}")),
     "Sign": np.sign,
-    "Square": lambda x: x * x,
+    "Square": lambda x: np.square(np.asarray(x, order="C")),
     "Real": np.real,
     "Imag": np.imag,
 }
@@ -51,7 +60,7 @@ _APPROXIMATE: dict[str, UnaryFunction] = {
     "Cos": np.cos,
     "Cosh": np.cosh,
     "Digamma": _gamma.digamma,
-    "Erf": _special.erf,
+    "Erf": _erf,
     "Erfc": _special.erfc,
     "Erfinv": _special.erfinv,
     "Exp": np.exp,
@@ -63,7 +72,7 @@ _APPROXIMATE: dict[str, UnaryFunction] = {
     "Ndtri": _special.ndtri,
     "Reciprocal": lambda x: 1 / x,
     "Rsqrt": lambda x: 1 / np.sqrt(x),
-    "Sigmoid": _sigmoid,
+    "Sigmoid": sigmoid,
     "Sin": np.sin,
     "Sinh": np.sinh,
     "Sqrt": np.sqrt,
@@ -104,12 +113,12 @@ def conjugate(x: Array) -> Array:
 
 @kernel("ComplexAbs")
 def complex_abs(x: Array) -> Array:
-    return np.hypot(x.real, x.imag)
+    return np.asarray(np.hypot(x.real, x.imag))
 
 
 @kernel("Angle")
 def angle(x: Array) -> Array:
-    return np.arctan2(working_copy(x.imag), working_copy(x.real))
+    return np.asarray(np.arctan2(working_copy(x.imag), working_copy(x.real)))
 
 
 @kernel("_UnaryOpsComposition")
