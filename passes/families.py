@@ -31,7 +31,8 @@ COMPARISONS = _ops("Equal NotEqual Greater GreaterEqual Less LessEqual")
 BROADCASTING_BINARY = COMPARISONS | _ops(
     """
     Add AddV2 Sub Mul MulNoNan Div DivNoNan RealDiv FloorDiv TruncateDiv Mod FloorMod TruncateMod Pow Maximum Minimum
-    SquaredDifference Atan2 Complex NextAfter Xdivy Xlogy Xlog1py Igamma Igammac IgammaGradA Polygamma Zeta
+    SquaredDifference Atan2 Complex NextAfter Xdivy Xlogy Xlog1py Igamma Igammac IgammaGradA
+    RandomGammaGrad Polygamma Zeta
     BitwiseAnd BitwiseOr BitwiseXor LeftShift RightShift LogicalAnd LogicalOr
     """
 )

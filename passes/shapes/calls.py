@@ -70,13 +70,15 @@ class Analysis:
     def context(self, graph: Graph) -> Context:
         return Context(self, graph)
 
-    def lose_track_of(self, facts: Sequence[Fact]) -> None:
-        """These go where we cannot follow, so any state behind them may be given any shape."""
+    def lose_track_of(self, facts: Sequence[Fact], *, is_call: bool) -> None:
+        """These go where we cannot follow, so the state behind a handle among them may be given any shape."""
         for fact in facts:
+            if fact.dtype is not DType.resource:
+                continue
             if isinstance(fact.content, Variable):
                 for key in fact.content.keys:
                     self.store.write(key, None)
-            elif fact.dtype is DType.resource:
+            elif is_call:
                 self.store.write_anywhere()
 
     def enter(self, name: str, body: Graph, arguments: tuple[Fact, ...] | None) -> Scope | None:
@@ -132,7 +134,7 @@ class Context:
         scope = self._analysis.enter(name, body, numbered)
         self.calls.append(Call(name, numbered, scope, is_live))
         if scope is None:
-            self._analysis.lose_track_of(arguments)
+            self._analysis.lose_track_of(arguments, is_call=True)
             return [Fact(body.dtype_of(ref)) for ref in body_results(body)]
         # A size that arises inside the body is another one in each call.
         outward = defaultdict(fresh_factor, {inner: outer for outer, inner in inward.items()})

@@ -40,6 +40,14 @@ class TensorArray(Content):
 
 
 @frozen
+class Table(Content):
+    """A handle of a lookup table, in which a key of that rank has a value of that shape."""
+
+    key_rank: int | None
+    value_dims: Dims | None
+
+
+@frozen
 class Written:
     """The shape that all the tensors in a container have, if it has any."""
 

@@ -73,8 +73,8 @@ class Scope:
         except GraphError as error:
             self.problems[node.name] = (str(error), not isinstance(error, UninferableError))
             outputs = binding.unknown_outputs()
-            if binding.dtypes is None or binding.calls_functions:
-                self.analysis.lose_track_of(inputs)
+            if binding.objection or binding.calls_functions:
+                self.analysis.lose_track_of(inputs, is_call=binding.calls_functions)
         if context is not None and binding.calls_functions:
             context.call_the_rest(node)
         return outputs

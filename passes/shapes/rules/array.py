@@ -23,7 +23,7 @@ from graphdef.passes.shapes.rules._common import (
     shape_like,
     vector_items,
 )
-from graphdef.passes.shapes.sizes import add, divide, merge, multiply, subtract, total, unknown_sizes
+from graphdef.passes.shapes.sizes import Sizes, add, divide, merge, multiply, subtract, total, unknown_sizes
 
 
 @shape_rule("ConcatV2")
@@ -77,7 +77,7 @@ def parallel_concat(values: list[Fact], *, shape: Shape) -> Result:
 
 
 @shape_rule("Pad", "PadV2", "MirrorPad", "MirrorPadGrad")
-def pad(x: Fact, paddings: Fact, value: Fact | None = None, *, op: str) -> Result:
+def pad(x: Fact, paddings: Fact, value: Fact | None = None, *, op: str) -> Sizes | None:
     sizes = ranked(x, first_size(paddings))
     if sizes is None:
         return None

@@ -1,7 +1,9 @@
 """Elementwise arithmetic, which also carries partly known sizes along."""
 
+import functools
 from collections.abc import Callable
 
+from graphdef.ir.dtypes import DType
 from graphdef.passes import families
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.registry import shape_rule
@@ -66,7 +68,10 @@ def same_shape(x: Fact, y: Fact) -> Result:
 
 @shape_rule("AddN", "AccumulateNV2")
 def add_n(inputs: list[Fact]) -> Result:
-    return inputs[0] if len(inputs) == 1 else common_shape(inputs)
+    # A sum of tensor lists or of optionals holds tensors of the shapes that they hold.
+    if len(inputs) == 1 or inputs[0].dtype is DType.variant:
+        return functools.reduce(Fact.join, inputs)
+    return common_shape(inputs)
 
 
 @shape_rule("Betainc")

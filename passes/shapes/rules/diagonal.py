@@ -34,7 +34,7 @@ def _offsets(k: Fact | None) -> tuple[int, int] | None:
     return (offsets[0], offsets[-1]) if offsets else None
 
 
-@shape_rule("MatrixDiagPart", "MatrixDiagPartV2", "MatrixDiagPartV3")
+@shape_rule("BatchMatrixDiagPart", "MatrixDiagPart", "MatrixDiagPartV2", "MatrixDiagPartV3")
 def matrix_diag_part(x: Fact, k: Fact | None = None, padding: Fact | None = None) -> Result:
     batch, rows, columns = matrices(x)
     if (offsets := _offsets(k)) is None:
@@ -44,13 +44,14 @@ def matrix_diag_part(x: Fact, k: Fact | None = None, padding: Fact | None = None
     return concatenated(batch, (length,) if low == high else (high - low + 1, length))
 
 
+@shape_rule("BatchMatrixSetDiag", "BatchMatrixBandPart")
 @shape_rule("MatrixSetDiag", "MatrixSetDiagV2", "MatrixSetDiagV3", "MatrixBandPart")
 def same_matrices(x: Fact, *others: Fact) -> Result:
     at_least(x, 2)
     return shape_like(x)
 
 
-@shape_rule("MatrixDiag", "MatrixDiagV2", "MatrixDiagV3")
+@shape_rule("BatchMatrixDiag", "MatrixDiag", "MatrixDiagV2", "MatrixDiagV3")
 def matrix_diag(diagonals: Fact, k: Fact | None = None, *others: Fact) -> Result:
     offsets = _offsets(k)
     if offsets is None or diagonals.sizes is None:

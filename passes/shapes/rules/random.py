@@ -4,6 +4,7 @@ from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.registry import shape_rule
 from graphdef.passes.shapes.rules._common import Result, concatenated, lone_size, shape_like, with_rank
 
+_GENERATOR_STATE_SIZE = 3
 _KINDS = ("RandomUniform", "RandomUniformInt", "RandomUniformFullInt", "RandomNormal", "TruncatedNormal")
 
 
@@ -38,3 +39,19 @@ def get_algorithm() -> Result:
 @shape_rule("StatelessRandomGetKeyCounter", "StatelessRandomGetKeyCounterAlg")
 def get_key_counter(seed: Fact, *, op: str) -> list[Result]:
     return [(1,), (2,), *[()] * op.endswith("Alg")]
+
+
+@shape_rule("StatefulUniform", "StatefulUniformInt", "StatefulUniformFullInt")
+@shape_rule("StatefulStandardNormalV2", "StatefulTruncatedNormal")
+def sample_from_generator(generator: Fact, algorithm: Fact, shape: Fact, *bounds: Fact) -> Result:
+    return shape.items
+
+
+@shape_rule("RngReadAndSkip")
+def read_and_skip(generator: Fact, algorithm: Fact, delta: Fact) -> Result:
+    return (_GENERATOR_STATE_SIZE,)
+
+
+@shape_rule("RngSkip")
+def skip(generator: Fact, algorithm: Fact, delta: Fact) -> list[Result]:
+    return []

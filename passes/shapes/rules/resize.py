@@ -4,10 +4,11 @@ from graphdef.passes import families
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.registry import shape_rule
 from graphdef.passes.shapes.rules._common import Result, vector_items, with_rank
+from graphdef.passes.shapes.sizes import Sizes
 
 
 @shape_rule(*families.RESIZES, "ResizeNearestNeighborGrad", "ScaleAndTranslate")
-def resize(images: Fact, size: Fact, *others: Fact) -> Result:
+def resize(images: Fact, size: Fact, *others: Fact) -> Sizes:
     batch, _, _, channels = with_rank(images, 4, "the images")
     return (batch, *vector_items(size, 2, "size"), channels)
 
