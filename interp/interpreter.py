@@ -9,6 +9,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from graphdef.interp.backend import Backend, get_backend
+from graphdef.interp.dataset import Dataset
 from graphdef.interp.program import Program
 from graphdef.interp.settings import MAX_CALL_DEPTH, Intercept, Settings
 from graphdef.interp.state import State
@@ -123,13 +124,7 @@ class Interpreter:
 
     def iterate(self, output: str, feeds: Mapping[str, Any] | None = None) -> Iterator[tuple[Array, ...]]:
         """The elements of a dataset, each a tuple of arrays, computed as they are asked for."""
-        from graphdef.interp.datasets import Dataset
-
-        # The dataset outlives this call, so it must not see later changes to the caller's arrays.
-        copies = {
-            name: value.copy() if isinstance(value, np.ndarray) else value for name, value in (feeds or {}).items()
-        }
-        handle = self.run(copies, output)[output]
+        handle = self.run(feeds, output)[output]
         try:
             elements = iter(unbox(handle, Dataset))
         except GraphError:

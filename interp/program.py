@@ -195,6 +195,9 @@ class Context:
     def state(self) -> State:
         return self._program.state
 
+    def describe(self) -> str:
+        return self._scope.describe(self.node)
+
     def function(self, ref: FunctionRef) -> Callee:
         return self._program.function(ref)
 

@@ -4,12 +4,14 @@ Nearly always that is an array. A resource or a variant is an object in an array
 move tensors need not know. The two exceptions, `DEAD` and references, reach only the kernels that deal in them.
 """
 
+import threading
 from typing import Any, TypeVar
 
 import numpy as np
 
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError
+from graphdef.ir.shape import Dims
 
 Held = TypeVar("Held")
 
@@ -46,11 +48,13 @@ class Buffer:
 class Variable:
     """A resource variable, or the reference to a ref variable."""
 
-    __slots__ = ("buffer", "dtype", "name")
+    __slots__ = ("buffer", "dims", "dtype", "lock", "name")
 
     def __init__(self, name: str, dtype: DType) -> None:
         self.name, self.dtype = name, dtype
         self.buffer: Buffer | None = None
+        self.lock = threading.Lock()  # Held by an update that reads first, so that no thread loses one.
+        self.dims: Dims | None = None  # As a ref variable declares them.
 
     def storage(self) -> Buffer:
         if self.buffer is None:

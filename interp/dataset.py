@@ -1,0 +1,28 @@
+"""The value of a tf.data op."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeAlias
+
+from graphdef.interp.binding import located
+from graphdef.interp.program import Context
+from graphdef.ir.dtypes import Array
+
+Element: TypeAlias = Sequence[Array]
+
+# TensorFlow's numbers for a cardinality that is no count.
+INFINITE = -1
+UNKNOWN = -2
+
+
+class Dataset:
+    """A recipe for a sequence of elements. Nothing is computed until it is iterated, and then anew each time."""
+
+    def __init__(self, context: Context, elements: Callable[[], Iterable[Element]], cardinality: int = UNKNOWN) -> None:
+        self._context, self._elements, self.cardinality = context, elements, cardinality
+
+    def __iter__(self) -> Iterator[Element]:
+        try:
+            yield from self._elements()
+        except Exception as error:
+            failure = located(error, self._context.node, self._context.describe())
+            raise failure from failure.__cause__
