@@ -7,11 +7,13 @@ from typing import Any, TypeAlias
 from graphdef.ir.errors import ParseError
 from graphdef.ir.node import Node
 from graphdef.parser.guards import deepest_nesting, reading, too_deep
-from graphdef.parser.schema import LENGTH, VARINT, Field, MessageType, message_type
+from graphdef.parser.schema import LENGTH, Field, MessageType, message_type
 from graphdef.parser.to_ir import SOURCE, UNKNOWN, Fields, build, make_node, map_item, node_tail
 from graphdef.parser.wire import WIDTHS, Buffer, WireError, decode_number, decode_packed, read_field, scan
 
 Span: TypeAlias = tuple[int, int]
+# Single messages and repeated numbers may come in parts, so they are decoded once all are known.
+Postponed: TypeAlias = dict[Field, list[Span]]
 
 _NAME, _OP, _INPUT, _DEVICE = (number << 3 | LENGTH for number in (1, 2, 3, 4))
 _NODE_HEAD = frozenset({_NAME, _OP, _INPUT, _DEVICE})
@@ -54,10 +56,11 @@ class _Reader:
             raise WireError(too_deep(), spans[0][0])
         data, by_tag = self.data, kind.by_tag
         fields: Fields = {}
-        postponed: dict[Field, list[Span]] = {}  # Single messages and repeated numbers, which may come in parts.
+        postponed: Postponed = {}
         unknown = bytearray()
         for position, end in spans:
             while position < end:
+                # Most fields have a byte of tag and a byte of length, and need no call.
                 tag, start = data[position], position + 2
                 field = by_tag.get(tag) if tag < 0x80 and start <= end else None
                 if field and tag & 7 == LENGTH and (size := data[position + 1]) < 0x80 and start + size <= end:
@@ -71,29 +74,32 @@ class _Reader:
                     key, value = self.map_entry(field.message, start, stop, depth + 1)
                     fields.setdefault(field.name, {})[key] = value
                 elif not field.is_repeated:
-                    self.single(kind, field, start, stop, fields, postponed)
+                    if field.in_oneof and (fields or postponed):
+                        self.drop_rivals(kind, field, fields, postponed, depth + 1)
+                    self.single(field, start, stop, fields, postponed)
                 elif field.wire_type == LENGTH:
                     fields.setdefault(field.name, []).append(self.item(field, start, stop, depth + 1))
                 elif start < stop:
                     postponed.setdefault(field, []).append((start, stop))
                 position = stop
         for field, parts in postponed.items():
-            is_numbers = field.is_repeated
-            fields[field.name] = (
-                self.numbers(field, parts) if is_numbers else self.message(field.message, parts, depth + 1)
-            )
+            if field.is_repeated:
+                fields[field.name] = self.numbers(field, parts)
+            else:
+                fields[field.name] = self.message(field.message, parts, depth + 1)
         if unknown:
             fields[UNKNOWN] = bytes(unknown)
         return fields
 
-    def single(
-        self, kind: MessageType, field: Field, start: int, stop: int, fields: Fields, postponed: dict[Field, list[Span]]
-    ) -> None:
-        """The last value of a scalar wins, and so does the last member of a oneof."""
-        if field.in_oneof and (fields or postponed):
-            for rival in kind.oneof - {field.name}:
-                fields.pop(rival, None)
-                postponed.pop(kind.by_name[rival], None)
+    def drop_rivals(self, kind: MessageType, field: Field, fields: Fields, postponed: Postponed, depth: int) -> None:
+        """The last member of a oneof wins, though the others must still be well formed."""
+        for name in kind.oneof - {field.name}:
+            fields.pop(name, None)
+            rival = kind.by_name[name]
+            if rival in postponed:
+                self.fields(rival.message, postponed.pop(rival), depth)
+
+    def single(self, field: Field, start: int, stop: int, fields: Fields, postponed: Postponed) -> None:
         if field.kind == "message":
             postponed.setdefault(field, []).append((start, stop))
             return
@@ -120,10 +126,8 @@ class _Reader:
 
     def numbers(self, field: Field, parts: list[Span]) -> Any:
         for start, stop in parts:
-            is_cut = (
-                self.data[stop - 1] >= 0x80 if field.wire_type == VARINT else (stop - start) % WIDTHS[field.wire_type]
-            )
-            if is_cut:
+            width = WIDTHS.get(field.wire_type)
+            if (stop - start) % width if width else self.data[stop - 1] >= 0x80:
                 raise WireError(f"the last number of the field {field.name!r} is cut short", start)
         try:
             return decode_packed(field, b"".join([self.data[start:stop] for start, stop in parts]))

@@ -31,17 +31,19 @@ def is_text(data: Buffer) -> bool:
     """A binary graph starts with a newline too, but its tags and lengths are control characters."""
     encoding = text_encoding(data)
     head = data[:HEAD_BYTES].decode(encoding, "replace")
-    has_no_mark = encoding.endswith(("-le", "-be"))
-    if has_no_mark or _CONTROL.search(head):
-        return first_field(head.encode()) is not None and (has_no_mark or not _is_whole_message(data))
-    return True
+    has_zeros = encoding.endswith(("-le", "-be"))
+    if not has_zeros and not _CONTROL.search(head):
+        return True
+    return _kind_with_field(first_field(head.encode())) is not None and not _is_whole_message(data)
 
 
 def _is_whole_message(data: Buffer) -> bool:
     try:
-        return all(tag >> 3 <= len(message_type("MetaGraphDef").fields) for tag, _, _ in scan(data, 0, len(data)))
+        for _ in scan(data, 0, len(data)):
+            pass
     except WireError:
         return False
+    return True
 
 
 def first_field(text: bytes) -> str | None:
@@ -49,19 +51,28 @@ def first_field(text: bytes) -> str | None:
     return match[1].decode() if match else None
 
 
+def _kind_with_field(name: str | None) -> Kind | None:
+    return next((kind for kind, type_name in TYPE_NAMES.items() if name in message_type(type_name).by_name), None)
+
+
 def text_kind(text: bytes) -> Kind:
-    name = first_field(text)
-    return next((kind for kind, type_name in TYPE_NAMES.items() if name in message_type(type_name).by_name), "graph")
+    return _kind_with_field(first_field(text)) or "graph"
 
 
 def binary_kind(data: Buffer) -> Kind:
     """The three messages number their fields alike, so this looks for where the nodes are."""
-    tags = first_tags(data)
-    if tags[:2] == [1 << 3 | VARINT, 2 << 3 | LENGTH] or data[:3] == b"\x08\x01\x12":
-        return "saved_model"
+    # The second test is for a SavedModel that is cut short.
+    if first_tags(data)[:2] == [1 << 3 | VARINT, 2 << 3 | LENGTH] or data[:3] == b"\x08\x01\x12":
+        return "graph" if is_onnx(data) else "saved_model"
     if _holds(data, (2, 1, 2), _OP_NAME) or _holds(data, (1, 5), _RELEASE):  # graph_def.node.op; tensorflow_version
         return "meta_graph"
     return "saved_model" if _holds(data, (2, 2, 1, 2), _OP_NAME) else "graph"  # meta_graphs.graph_def.node.op
+
+
+def is_onnx(data: Buffer) -> bool:
+    """It starts as a SavedModel does, but goes on with a graph or an opset, which are its fields 7 and 8."""
+    tags = first_tags(data)
+    return tags[:1] == [1 << 3 | VARINT] and (7 << 3 | LENGTH in tags or 8 << 3 | LENGTH in tags)
 
 
 def first_tags(data: Buffer) -> list[int]:

@@ -1,5 +1,6 @@
 """From the content of a file, whatever its name, to the message that it holds."""
 
+import codecs
 import io
 import zlib
 from typing import IO, Any
@@ -10,8 +11,9 @@ from graphdef.ir.errors import GraphError, ParseError
 from graphdef.ir.graph import Graph
 from graphdef.ir.limits import current_limits, past_limit
 from graphdef.parser.binary_reader import decode_message
-from graphdef.parser.detection import TYPE_NAMES, Kind, binary_kind, is_text, text_encoding, text_kind
-from graphdef.parser.foreign import describe_foreign, is_onnx
+from graphdef.parser.detection import TYPE_NAMES, Kind, binary_kind, first_tags, is_text, text_encoding, text_kind
+from graphdef.parser.foreign import describe_foreign
+from graphdef.parser.schema import message_type
 from graphdef.parser.text_reader import parse_message
 from graphdef.parser.wire import Buffer
 
@@ -83,12 +85,13 @@ def _gunzipped(data: Buffer, label: str) -> Buffer:
 
 def _as_utf8(data: Buffer, label: str) -> bytes:
     encoding = text_encoding(data)
-    if encoding.startswith("utf-8"):
-        return data[:].removeprefix("\ufeff".encode())
     try:
-        return data[:].decode(encoding).encode()
+        # UTF-8 is left undecoded, since a comment may be in any encoding.
+        text = data[:].removeprefix(codecs.BOM_UTF8) if "8" in encoding else data[:].decode(encoding).encode()
     except UnicodeDecodeError as error:
         raise ParseError(f"{label}: it starts as {encoding} text, but byte {error.start:,} is not") from None
+    # Where lines end in a bare carriage return, a comment would run to the end of the file.
+    return text if b"\n" in text else text.replace(b"\r", b"\n")
 
 
 def _parse_text(text: bytes, source: str) -> Document:
@@ -98,28 +101,30 @@ def _parse_text(text: bytes, source: str) -> Document:
 
 def _parse_binary(data: Buffer, source: str, label: str) -> Document:
     kind = binary_kind(data)
-    if is_onnx(data):
-        raise ParseError(f"{label}: this is not a TensorFlow graph")
     message = decode_message(TYPE_NAMES[kind], data, source)
-    if kind == "graph" and _is_another_message(message):
+    if kind == "graph" and _is_another_message(data, message):
         raise ParseError(f"{label}: this is a binary protobuf message, but not a GraphDef, MetaGraph or SavedModel")
     return Document(kind, False, message)
 
 
-def _is_another_message(graph: Graph) -> bool:
-    """Nearly any message decodes as a GraphDef, with unknown fields in the place of nodes, ops and functions."""
+def _is_another_message(data: Buffer, graph: Graph) -> bool:
+    """Nearly any message decodes as a GraphDef, but with no ops, and with fields that are not of the right types."""
     if graph.library.function_list or any(node.op for node in graph.node_list):
         return False
-    holders = (graph, *graph.node_list[:1])
-    has_no_names = not any(node.name for node in graph.node_list)
-    return has_no_names and graph.versions is None and any(held.extras and held.extras.unknown for held in holders)
+    kind, tags = message_type("GraphDef"), set(first_tags(data))
+    if tags and tags.isdisjoint(kind.by_tag):
+        return True
+    unknown = [(kind, graph.extras), *((message_type("NodeDef"), node.extras) for node in graph.node_list[:1])]
+    return any(
+        tag >> 3 <= len(owner.fields) for owner, extras in unknown if extras for tag in first_tags(extras.unknown)
+    )
 
 
 def _binary_after_all(data: Buffer, source: str) -> Document | None:
-    """A binary graph has no control characters if its nodes have only names, of just the right lengths."""
+    """A binary graph has no control characters if its nodes have no ops, and lengths that look like letters."""
     try:
         graph = decode_message("GraphDef", data, source)
     except ParseError:
         return None
-    is_plain = graph.node_list and not graph.extras and all(node.name and not node.extras for node in graph.node_list)
+    is_plain = graph.node_list and not graph.extras and not any(node.extras for node in graph.node_list)
     return Document("graph", False, graph) if is_plain else None

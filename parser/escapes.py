@@ -49,7 +49,7 @@ def unescape(body: bytes) -> bytes:
     if b"\\" not in body:
         return body
     if _has_only_usual_escapes(body):
-        return codecs.escape_decode(body)[0]  # type: ignore[return-value]
+        return codecs.escape_decode(body)[0]
     return _ESCAPE.sub(_escaped_value, body)
 
 
@@ -97,15 +97,16 @@ def escape_text(text: str, errors: str = "strict") -> str:
         return text
     encoded = text.encode("utf-8", errors)
     is_utf8 = encoded.decode("utf-8", "replace") == text
-    return text.translate(_PRINTED_IN_TEXT) if is_utf8 else escape_bytes(encoded)
+    return text.translate(_PRINTED_IN_TEXT) if is_utf8 else "".join(escape_bytes(encoded))
 
 
-def escape_bytes(data: bytes) -> str:
+def escape_bytes(data: bytes) -> list[str]:
+    """A bytes field as protobuf prints it, in pieces."""
     if len(data) < _LONG:
-        return data.decode("latin-1").translate(_PRINTED)
+        return [data.decode("latin-1").translate(_PRINTED)]
     values = np.frombuffer(data, np.uint8)
     padded = (_padded_spellings().take(values[i : i + _BLOCK]) for i in range(0, len(values), _BLOCK))
-    return "".join([block.tobytes().translate(None, b"\0").decode("ascii") for block in padded])
+    return [block.tobytes().translate(None, b"\0").decode("ascii") for block in padded]
 
 
 @cache

@@ -13,6 +13,7 @@ from graphdef.ir.graph import Graph
 from graphdef.parser.atomic import atomic_write
 from graphdef.parser.binary_writer import encode_chunks
 from graphdef.parser.documents import Document, check_size, parse_document, read_bounded, sniff_kind
+from graphdef.parser.foreign import CHECKPOINT_ADVICE
 from graphdef.parser.text_writer import format_chunks
 from graphdef.parser.wire import Buffer
 
@@ -72,6 +73,8 @@ def read_document(path: StrPath) -> Document:
     name = os.fspath(path)
     if name == "-":
         return parse_document(read_bounded(sys.stdin.buffer, "<stdin>"), "<stdin>")
+    if "\n" in name and not os.path.exists(name):
+        raise GraphError(f"{name[:40]!r}... is not the name of a file. For the text of a graph, use loads.")
     if os.path.isdir(name):
         name = _saved_model_file(name) or _no_saved_model(name)
     with _content(name) as data:
@@ -103,10 +106,16 @@ def _content(name: str) -> AbstractContextManager[Buffer]:
             check_size(size, name)
             return (size > _LARGEST_READ and _mapped(file)) or nullcontext(read_bounded(file, name))
     except FileNotFoundError:
-        folder, base = os.path.split(name)
-        raise GraphError(f"cannot read {name}: there is no such file.{did_you_mean(base, _names_in(folder))}") from None
+        raise GraphError(f"cannot read {name}: {_why_missing(name)}") from None
     except (OSError, ValueError) as error:
         raise GraphError(f"cannot read {name}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def _why_missing(name: str) -> str:
+    if os.path.isfile(name + ".index"):
+        return f"that is the name of a checkpoint. {CHECKPOINT_ADVICE}"
+    folder, base = os.path.split(name)
+    return f"there is no such file.{did_you_mean(base, _names_in(folder))}"
 
 
 def _mapped(file: BinaryIO) -> mmap.mmap | None:

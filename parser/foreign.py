@@ -1,12 +1,12 @@
 """Names the files that people mistake for graphs."""
 
 import re
+from collections.abc import Iterator
 
-from graphdef.parser.detection import HEAD_BYTES, first_field, first_tags
-from graphdef.parser.schema import LENGTH, VARINT
+from graphdef.parser.detection import HEAD_BYTES, first_field, is_onnx
 from graphdef.parser.wire import Buffer
 
-_CHECKPOINT = "Checkpoints hold only weights: load the .meta file or the SavedModel folder that goes with it."
+CHECKPOINT_ADVICE = "A checkpoint holds only weights: load the .meta file or the SavedModel folder that goes with it."
 _KERAS = "Export it from Keras with model.export(folder), and load that folder."
 _ARCHIVE = "Unpack it, and load the graph or the SavedModel folder inside."
 _TABLE_MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
@@ -24,12 +24,13 @@ _STARTS = (
     (rb"PK\x03\x04", "a zip archive", _ARCHIVE),
     (rb"(?s).{257}ustar(\x0000|  \x00)", "a tar archive", _ARCHIVE),
     (rb"BZh[1-9]1AY|\xfd7zXZ\x00|\x28\xb5\x2f\xfd", "compressed with bzip2, xz or zstd", "Decompress it first."),
+    (rb"(?s).*\bnode:? *\{\s*calculator:", "a MediaPipe graph", ""),
     (rb"\x93NUMPY", "a NumPy .npy array", ""),
     (rb"\x80[\x02-\x05][\x95\x8ac}\]]", "a Python pickle", ""),
     (rb'\s*\{\s*"[ -~]+"\s*:', "JSON, such as a Keras or TensorFlow.js model", ""),
 )
 _SUFFIXES = (
-    (r"\.data-\d+-of-\d+$", "the data of a checkpoint", _CHECKPOINT),
+    (r"\.data-\d+-of-\d+$", "the data of a checkpoint", CHECKPOINT_ADVICE),
     (r"(^|[/\\])keras_metadata\.pb$", "the Keras metadata of a SavedModel", "Load the folder that holds it."),
     (r"(^|[/\\])fingerprint\.pb$", "the fingerprint of a SavedModel", "Load the folder that holds it."),
     (r"\.tfevents\.", "a TensorBoard event log", ""),
@@ -38,30 +39,29 @@ _SUFFIXES = (
 _FIRST_FIELDS = {
     "item entry": ("a label map", ""),
     "model train_config train_input_reader eval_config": ("an object detection pipeline config", ""),
-    "model_checkpoint_path all_model_checkpoint_paths": ("the list of a folder's checkpoints", _CHECKPOINT),
+    "model_checkpoint_path all_model_checkpoint_paths": ("the list of a folder's checkpoints", CHECKPOINT_ADVICE),
     "model_config_list": ("a TensorFlow Serving config", ""),
     "ir_version": ("an ONNX model", ""),
     "layer layers": ("a Caffe network", ""),
     "input_stream output_stream": ("a MediaPipe graph", ""),
+    "op": ("a list of op definitions", ""),
     "embeddings": ("a TensorBoard projector config", ""),
 }
-_ONNX_GRAPH_TAGS = {7 << 3 | LENGTH, 8 << 3 | LENGTH}
 
 
 def describe_foreign(data: Buffer, source: str) -> str | None:
-    """Sentences that say what a file is, if it is of a known kind. For a file that did not read as a graph."""
+    """Sentences that say what a file is, where that can be told. For a file that did not read as a graph."""
+    for what, advice in _guesses(data, source):
+        return f"this is {what}, not a TensorFlow graph. {advice}".rstrip()
+    return None
+
+
+def _guesses(data: Buffer, source: str) -> Iterator[tuple[str, str]]:
     head = data[:HEAD_BYTES]
-    found = [(what, advice) for start, what, advice in _STARTS if re.match(start, head)]
-    found += [named for fields, named in _FIRST_FIELDS.items() if first_field(head) in fields.split()]
+    yield from ((what, advice) for start, what, advice in _STARTS if re.match(start, head))
     if data[-len(_TABLE_MAGIC) :] == _TABLE_MAGIC:
-        found.append(("a checkpoint or its index", _CHECKPOINT))
+        yield "a checkpoint or its index", CHECKPOINT_ADVICE
     if is_onnx(data):
-        found.append(("an ONNX model", ""))
-    found += [(what, advice) for suffix, what, advice in _SUFFIXES if re.search(suffix, source)]
-    return f"this is {found[0][0]}, not a TensorFlow graph. {found[0][1]}".rstrip() if found else None
-
-
-def is_onnx(data: Buffer) -> bool:
-    """It starts as a SavedModel does, but has fields that a SavedModel lacks."""
-    tags = first_tags(data)
-    return tags[:1] == [1 << 3 | VARINT] and not _ONNX_GRAPH_TAGS.isdisjoint(tags)
+        yield "an ONNX model", ""
+    yield from ((what, advice) for suffix, what, advice in _SUFFIXES if re.search(suffix, source))
+    yield from (named for names, named in _FIRST_FIELDS.items() if first_field(head) in names.split())

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from graphdef.ir.errors import GraphError, ParseError
 from graphdef.ir.limits import current_limits, past_limit
 
-# Reading, comparing, hashing and saving a nested message each take a few Python frames for a level.
-_FRAMES_PER_LEVEL = 6
+# Comparing two nested messages takes seven frames for each level, which is more than reading or writing them.
+_FRAMES_PER_LEVEL = 8
 
 
 def deepest_nesting() -> int:
@@ -31,7 +31,8 @@ def too_deep() -> str:
 def _collector_paused() -> Iterator[None]:
     """The IR has no cycles, so the collector would only walk a growing graph again and again."""
     was_enabled = gc.isenabled()
-    gc.disable()
+    if was_enabled:  # Otherwise another thread may have paused it, and be about to resume.
+        gc.disable()
     try:
         yield
     finally:

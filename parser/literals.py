@@ -3,6 +3,7 @@
 import math
 import re
 import struct
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -50,6 +51,29 @@ def parse_literal(field: Field, word: bytes) -> Any:
     raise LiteralError(f"{field.name!r} takes {expected(field)}, not {shown!r}.{_likely_label(field, shown)}")
 
 
+def parse_run(field: Field, data: bytes, position: int) -> tuple[list[Any], int]:
+    """More numbers of a tensor's typed field, as far as they are plainly spelt, and where they end.
+
+    Some files hold all their weights like this, one to a line.
+    """
+    values: list[Any] = []
+    convert = int if field.kind in INTEGER_RANGES else float
+    while field.kind != "bool" and (run := _run_pattern(field.name, convert is int).match(data, position)):
+        numbers = list(map(convert, run[0].split()[1::2]))
+        span = INTEGER_RANGES.get(field.kind)
+        if span and not (min(numbers) in span and max(numbers) in span and (span.start or b"-" not in run[0])):
+            break  # `parse_literal` will come to the culprit.
+        values += numbers
+        position = run.end()
+    return values, position
+
+
+@cache
+def _run_pattern(name: str, is_integer: bool) -> re.Pattern[bytes]:
+    fraction = b"" if is_integer else rb"(?:\.[0-9]++)?(?:e[+-][0-9]++)?"
+    return re.compile(rb"(?:\s++%b: -?(?:0|[1-9][0-9]{0,19}+)%b(?=\s)){2,1000}" % (name.encode(), fraction))
+
+
 def _parse_integer(field: Field, match: re.Match[bytes]) -> int:
     word, span = match[0], INTEGER_RANGES[field.kind]
     base = 16 if match[1] else 8 if match[2] else 10
@@ -90,7 +114,9 @@ def format_literal(field: Field, value: Any) -> str:
 def format_array(field: Field, packed: bytes) -> list[str]:
     """Each number of a tensor's typed field."""
     values = np.frombuffer(packed, field.layout).tolist()
-    return [format_literal(field, value) for value in values]
+    if field.kind == "bool":
+        return [format_literal(field, value) for value in values]
+    return list(map(_format_float32 if field.kind == "float" else repr, values))
 
 
 def _format_float32(value: float) -> str:

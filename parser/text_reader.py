@@ -14,7 +14,7 @@ import numpy as np
 from graphdef.ir.errors import did_you_mean, listed
 from graphdef.parser.binary_writer import encode_message
 from graphdef.parser.guards import deepest_nesting, reading, too_deep
-from graphdef.parser.literals import LiteralError, expected, parse_literal
+from graphdef.parser.literals import LiteralError, expected, parse_literal, parse_run
 from graphdef.parser.schema import LENGTH, Field, MessageType, is_message_type, message_type
 from graphdef.parser.text_scanner import CLOSERS, NAME, QUOTES, SPACE, WORD, Scanner
 from graphdef.parser.to_ir import LINE, SOURCE, Fields, build, make_node, map_item
@@ -76,7 +76,8 @@ class _Reader(Scanner):
         if kind.name == "TensorProto":
             for name, value in fields.items():
                 if layout := kind.by_name[name].layout:
-                    fields[name] = np.array(value, layout).tobytes()
+                    with np.errstate(over="ignore"):
+                        fields[name] = np.array(value, layout).tobytes()
         elif kind.name == "GraphDef":
             fields[SOURCE] = self.graph_source
         return build(kind, fields)
@@ -127,6 +128,9 @@ class _Reader(Scanner):
             values = self.list_items(field, depth)
         else:
             values = [self.first_value(field, step, depth)]
+        if field.layout:
+            more, self.position = parse_run(field, self.data, self.position)
+            values += more
         if values and field.is_map:
             fields.setdefault(field.name, {}).update(values)
         elif values:
@@ -210,7 +214,10 @@ class _Reader(Scanner):
     def unknown_field(self, kind: MessageType, step: re.Match[bytes]) -> None:
         name = step[_NAME].decode()
         if name not in kind.reserved:
-            hint = did_you_mean(name.lower(), kind.by_name) or f" It has {listed(list(kind.by_name)) or 'none'}."
+            hint = did_you_mean(name.lower(), kind.by_name)
+            if not hint and step.start() == 0:
+                hint = f" This text is of some other kind, not a {kind.name}."
+            hint = hint or f" It has {listed(list(kind.by_name)) or 'none'}."
             self.fail(f"{kind.name} has no field {name[:60]!r}.{hint}", step.start(_NAME))
         self.position = step.end(_NAME)
         self.take(b":")
@@ -219,7 +226,7 @@ class _Reader(Scanner):
     def no_field(self, closer: bytes, opening: int) -> NoReturn:
         if not closer:
             self.unexpected("a field's name")
-        hint = "" if self.peek() else f" The bracket on line {self.line_at(opening)} is still open."
+        hint = "" if self.peek() else f" The message around line {self.line_at(opening)} is still open."
         self.unexpected(f"a field's name or {closer.decode()!r}", hint)
 
     def usual_nodes(self, field: Field, step: re.Match[bytes], depth: int, fields: Fields) -> bool:
@@ -227,48 +234,49 @@ class _Reader(Scanner):
         layout = self.layouts.get((field.name, depth))
         if layout is None:
             layout = self.layouts[field.name, depth] = _Layout(field.name, depth)
-        data, match_head = self.data, layout.head.match
-        head = match_head(data, step.start(_NAME))
+        head = layout.head.match(self.data, step.start(_NAME))
         if head is None or depth > self.deepest:
             return False
         nodes = fields.setdefault(field.name, [])
         while head:
-            line = self.line_at(head.start(1))
-            _, name, op, inputs, device = head.groups()
-            name, op, device = name.decode(), sys.intern(op.decode()), sys.intern(device.decode()) if device else ""
-            inputs = [] if inputs is None else inputs.decode().split(layout.between_inputs)
-            start = head.end()
-            stop = data.find(layout.node_end, start, start + _LONGEST_SHARED)
-            block = data[start:stop] if stop >= 0 else None
-            stop += len(layout.node_end)
-            if tail := layout.tails.get(block):
-                self.position = stop
-                nodes.append(make_node(name, op, inputs, device, tail, line))
-            else:
-                self.position = start
-                known = {"name": name, "op": op, "input": list(inputs), "device": device}
-                known = {key: value for key, value in known.items() if value}
-                known["attr"] = self.usual_attrs(field.message.by_name["attr"], layout, depth + 1)
-                has_only_attrs = self.position + len(layout.node_end) == stop
-                nodes.append(build(field.message, self.fields(field.message, b"}", depth, known | {LINE: line})))
-                if block is not None and has_only_attrs:
-                    layout.tails[block] = (nodes[-1].attrs, None)
-            head = match_head(data, self.position)
+            nodes.append(self.usual_node(field.message, head, layout, depth))
+            head = layout.head.match(self.data, self.position)
         return True
 
+    def usual_node(self, kind: MessageType, head: re.Match[bytes], layout: _Layout, depth: int) -> Any:
+        line = self.line_at(head.start(1))
+        name, op = head[2].decode(), sys.intern(head[3].decode())
+        inputs = [] if head[4] is None else head[4].decode().split(layout.between_inputs)
+        device = sys.intern(head[5].decode()) if head[5] else ""
+        block, stop = self.block(head.end(), layout.node_end)
+        if tail := layout.tails.get(block):
+            self.position = stop
+            return make_node(name, op, inputs, device, tail, line)
+        self.position = head.end()
+        attrs = self.usual_attrs(kind.by_name["attr"], layout, depth + 1)
+        has_only_attrs = self.position + len(layout.node_end) == stop
+        known = {"name": name, "op": op, "input": inputs, "device": device, "attr": attrs, LINE: line}
+        node = build(kind, self.fields(kind, b"}", depth, {key: value for key, value in known.items() if value}))
+        if has_only_attrs:
+            layout.tails[block] = (node.attrs, None)
+        return node
+
     def usual_attrs(self, field: Field, layout: _Layout, depth: int) -> dict[str, Any]:
-        data, items = self.data, []
-        while data.startswith(layout.attr_start, self.position):
+        items = []
+        while self.data.startswith(layout.attr_start, self.position):
             start = self.position + len(layout.attr_start)
-            stop = data.find(layout.attr_end, start, start + _LONGEST_SHARED)
-            block = data[start:stop] if stop >= 0 else None
-            stop += len(layout.attr_end)
+            block, stop = self.block(start, layout.attr_end)
             if item := layout.attrs.get(block):
                 self.position = stop
             else:
                 self.position = start
                 item = self.nested(field, b"}", depth, start)
-                if block is not None and self.position == stop:
+                if self.position == stop:
                     layout.attrs[block] = item
             items.append(item)
         return dict(items)
+
+    def block(self, start: int, ending: bytes) -> tuple[bytes | None, int]:
+        """The text up to `ending`, if that is near, and where it stops. Only parsing shows that it is one block."""
+        found = self.data.find(ending, start, start + _LONGEST_SHARED)
+        return (None, -1) if found < 0 else (self.data[start:found], found + len(ending))

@@ -57,7 +57,7 @@ class _Writer:
         elif field.kind == "string":
             out.append(f'{indent}{field.name}: "{escape_text(value, field.utf8_errors)}"\n')
         elif field.kind == "bytes":
-            out += (f'{indent}{field.name}: "', escape_bytes(value), '"\n')
+            out += (f'{indent}{field.name}: "', *escape_bytes(value), '"\n')
         else:
             out.append(f"{indent}{field.name}: {format_literal(field, value)}\n")
 

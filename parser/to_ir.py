@@ -95,9 +95,7 @@ def _node(fields: Fields) -> Node:
 
 def _attr_value(fields: Fields) -> Any:
     unknown = fields.pop(UNKNOWN, b"")
-    name, value = fields.popitem() if fields else ("", None)
-    if name == "placeholder":
-        value = AttrPlaceholder(value)
+    value = AttrPlaceholder(fields["placeholder"]) if "placeholder" in fields else next(iter(fields.values()), None)
     if not unknown:
         return value
     if type(value) is ExtendedAttr:
