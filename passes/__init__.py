@@ -9,8 +9,21 @@ __getattr__, __dir__ = lazy_exports(
         "graphdef.passes.function_renaming": "rename_functions",
         "graphdef.passes.registry": "register",
         "graphdef.passes.pipeline": "optimize",
+        "graphdef.passes.optimizations": (
+            "fold_branches fold_constants fold_into_convolutions fold_into_weights fold_shapes inline_functions "
+            "merge_duplicates remove_debug_ops remove_identities simplify_arithmetic simplify_layout"
+        ),
+        "graphdef.passes.function_merging": "merge_functions",
+        "graphdef.passes.rewriting": "rewriting",
         "graphdef.passes.shapes": "infer_shapes",
         "graphdef.passes.batching": "vectorize vectorize_maps",
         "graphdef.passes.onednn": "rewrite_for_onednn",
+        "graphdef.passes.editing.cutting": "bypass_nodes extract remove_nodes",
+        "graphdef.passes.editing.dropout": "strip_dropout",
+        "graphdef.passes.editing.inputs": "fix_inputs set_batch_size set_input_shapes",
+        "graphdef.passes.editing.joining": "join replace_subgraph",
+        "graphdef.passes.editing.naming": "rename_nodes rename_scope",
+        "graphdef.passes.editing.tidying": "add_default_attrs clear_devices sort_nodes strip_default_attrs",
+        "graphdef.passes.editing.weights": "compress_weights get_weights set_weights",
     },
 )

@@ -1,0 +1,120 @@
+"""Carrying out a plan on a graph and its functions."""
+
+import gc
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+
+from graphdef.ir.bodies import function_body, make_function, map_bodies
+from graphdef.ir.errors import GraphError
+from graphdef.ir.graph import Graph
+from graphdef.ir.reachability import without_dead_nodes, without_unused_functions
+from graphdef.passes.rewriting.output_names import hand_names_to_producers
+from graphdef.passes.rewriting.plans import Plan
+from graphdef.passes.rewriting.rewriter import Rewriter
+from graphdef.passes.rewriting.rules import Rule
+from graphdef.passes.rewriting.scopes import LOOP_OPS
+from graphdef.passes.rewriting.sweep import Sweep
+from graphdef.passes.rewriting.workspace import BrokenGraphError, Workspace
+
+# Each sweep leaves a correct graph, so stopping here costs only what later ones would have found.
+_MOST_SWEEPS = 20
+
+
+def rewrite(graph: Graph, rules: Iterable[Rule], *, exact: bool = False) -> Graph:
+    """Apply rules, in function bodies too, until none applies. With `exact`, only the exact ones.
+
+    The interface, control dependencies and devices are kept, and so is each node's place in a branch or loop. Nodes
+    that a rewrite leaves without readers are removed.
+    """
+    rules = [rules] if isinstance(rules, Rule) else list(rules)
+    for item in rules:
+        if not isinstance(item, Rule):
+            raise GraphError(f"{item!r:.80} is not a rule. Make one with the decorator @rule(pattern)")
+    return apply_plan(graph, Plan.joined([Plan(tuple((item, item.name) for item in rules))], exact=exact))
+
+
+def apply_plan(graph: Graph, plan: Plan, removed: Counter[str] | None = None) -> Graph:
+    """`removed` is told how many nodes each pass took away, less those that it added."""
+    tally = Counter[str]() if removed is None else removed
+
+    def on_body(body: Graph) -> Graph:
+        try:
+            return _apply_to_nodes(body, plan, tally)
+        except BrokenGraphError:
+            return body
+
+    with _collector_paused():
+        graph = _apply_to_nodes(graph, plan, tally)
+        if not graph.functions:
+            return graph
+        if not plan.unused_functions:
+            return map_bodies(graph, on_body)
+        graph = _map_used_bodies(graph, on_body)
+        pruned = without_unused_functions(graph)
+        tally[plan.unused_functions] += count_nodes(graph) - count_nodes(pruned)
+        return pruned
+
+
+def count_nodes(graph: Graph) -> int:
+    """The nodes of the graph and of its functions."""
+    return len(graph.node_list) + sum(len(function.node_list) for function in graph.library.function_list)
+
+
+def _apply_to_nodes(graph: Graph, plan: Plan, removed: Counter[str]) -> Graph:
+    graph = _pruned(graph, plan, removed)
+    work = Workspace(graph, removed)
+    build = Rewriter(work)
+    for _ in range(_MOST_SWEEPS):
+        before = work.edits
+        Sweep(work, plan, build).run()
+        if work.edits == before:
+            break
+    if plan.output_names:
+        hand_names_to_producers(work, plan.output_names)
+    after = work.freeze()
+    if after is graph or not plan.dead_nodes or not any(node.op in LOOP_OPS for node in after.node_list):
+        return after
+    # A loop that nothing needs still holds on to itself.
+    pruned = _pruned(after, plan, removed)
+    return after if pruned is after else _apply_to_nodes(pruned, plan, removed)
+
+
+def _pruned(graph: Graph, plan: Plan, removed: Counter[str]) -> Graph:
+    if not plan.dead_nodes or len(graph.nodes) != len(graph.node_list):
+        return graph
+    pruned = without_dead_nodes(graph)
+    removed[plan.dead_nodes] += len(graph.node_list) - len(pruned.node_list)
+    return pruned
+
+
+def _map_used_bodies(graph: Graph, change: Callable[[Graph], Graph]) -> Graph:
+    """Like `map_bodies`, but callers first, so that no time goes on a function whose last call was inlined."""
+    library, changed = graph.library, []
+    used = list(dict.fromkeys(name for node in graph.node_list for name in library.callees(node)))
+    seen = set(used)
+    for name in used:
+        function = library.functions[name]
+        try:
+            body = None if function.is_polymorphic else function_body(graph, name)
+        except GraphError:
+            body = None
+        if body is not None and (after := change(body)) is not body:
+            function = make_function(name, after, like=function)
+            changed.append(function)
+        fresh = dict.fromkeys(c for node in function.node_list for c in library.callees(node) if c not in seen)
+        seen.update(fresh)
+        used += fresh
+    return graph.with_functions(changed)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """The engine makes no cycles, and on a large graph the search for them takes longer than the work."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

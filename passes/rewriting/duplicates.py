@@ -1,0 +1,62 @@
+"""Finding the earlier node that computes the same as a given one."""
+
+from collections.abc import Hashable
+
+from graphdef.ir.dtypes import DType
+from graphdef.ir.errors import GraphError
+from graphdef.ir.tensor import Tensor
+from graphdef.passes.rewriting.kinds import NOTES
+from graphdef.passes.rewriting.patterns import COMMUTATIVE_OPS
+from graphdef.passes.rewriting.scopes import LOOP_OPS
+from graphdef.passes.rewriting.workspace import Cell, Workspace
+
+# Constants up to this many elements are compared by value, whatever their encoding.
+_MOST_DECODED = 1 << 10
+_SAMPLES = 256
+
+
+class Duplicates:
+    def __init__(self, work: Workspace) -> None:
+        self._work = work
+        self._first: dict[Hashable, Cell] = {}
+
+    def twin_of(self, cell: Cell) -> Cell | None:
+        """An earlier node with the same outputs as this plain one. If there is none, this one is remembered."""
+        node, kind = cell.node, cell.kind
+        if node.op in LOOP_OPS or not kind.outputs:
+            return None
+        inputs = node.inputs
+        # Adding strings joins them, which depends on the order.
+        if node.op in COMMUTATIVE_OPS and inputs[0] > inputs[1] and kind.outputs[0] is not DType.string:
+            inputs = inputs[::-1]
+        place = (node.device, frozenset(node.control_inputs)) if node.control_inputs else node.device
+        if node.op != "Const":
+            return self._claim((kind.meaning, inputs, place), cell)
+        tensor = node.attrs["value"]
+        if len(node.attrs) > 2 and len(node.attrs.keys() - NOTES) > 2:
+            return self._claim((node.attrs, place), cell)
+        twin = self._claim((_fingerprint(tensor), place), cell)
+        if twin is not None and tensor.size > _MOST_DECODED and twin.node.attrs["value"] != tensor:
+            return self._claim((tensor, place), cell)
+        return twin
+
+    def _claim(self, key: Hashable, cell: Cell) -> Cell | None:
+        first = self._first.setdefault(key, cell)
+        if first is cell:
+            return None
+        if self._work.has(first):
+            return first
+        self._first[key] = cell
+        return None
+
+
+def _fingerprint(tensor: Tensor) -> Hashable:
+    """All of a small constant. Of a large one only a sample, as hashing a model's weights takes too long."""
+    try:
+        if tensor.size > _MOST_DECODED:
+            step = len(tensor.content) // _SAMPLES | 1
+            return (tensor.dtype, tensor.shape, tensor.content[::step]) if tensor.content else tensor
+        array = tensor.array
+    except GraphError:
+        return object()
+    return (tensor.dtype, array.shape, tuple(array.flat) if array.dtype == object else array.tobytes())

@@ -1,0 +1,66 @@
+"""What an op and its attributes say about a node. Many nodes share one answer, so it is worked out once."""
+
+from graphdef.ir.attributes import Attrs
+from graphdef.ir.dtypes import DType
+from graphdef.ir.errors import GraphError
+from graphdef.ir.frozen import FrozenDict
+from graphdef.ir.library import Library
+from graphdef.ir.node import PLACEHOLDER_OPS, Node
+from graphdef.ir.tensor import Tensor
+
+# Attributes that say something about a node, and nothing about what it computes.
+NOTES = frozenset({"_class", "_output_shapes"})
+
+
+class Kind:
+    """`inputs` and `outputs` are None for an unknown op and for attributes that the op does not take.
+
+    `attrs` has the defaults filled in. Two kinds compute the same function if they have the same `meaning`.
+    """
+
+    __slots__ = ("attrs", "gives_refs", "inputs", "is_placeholder", "is_stateful", "meaning", "outputs")
+
+    def __init__(self, node: Node, library: Library) -> None:
+        signature = library.signature(node.op)
+        self.attrs: Attrs = node.attrs if signature is None else signature.with_defaults(node.attrs)
+        self.inputs: tuple[DType, ...] | None = None
+        self.outputs: tuple[DType, ...] | None = None
+        if signature is not None and not signature.objections(self.attrs):
+            try:
+                self.inputs, self.outputs = signature.input_dtypes(self.attrs), signature.output_dtypes(self.attrs)
+            except GraphError:
+                self.inputs = self.outputs = None
+        self.gives_refs = signature is not None and any(arg.is_ref for arg in signature.outputs)
+        self.is_placeholder = node.op in PLACEHOLDER_OPS
+        self.is_stateful = self.outputs is None or node.op == "ControlTrigger" or library.is_stateful(node)
+        self.meaning = 0
+
+
+class Kinds:
+    def __init__(self, library: Library) -> None:
+        self._library = library
+        self._known: dict[tuple[str, Attrs], Kind] = {}
+        self._constants: dict[DType, Kind] = {}
+        self._meanings: dict[tuple[str, Attrs], int] = {}
+
+    def of(self, node: Node) -> Kind:
+        if node.op == "Const":
+            return self._of_constant(node)
+        key = (node.op, node.attrs)
+        kind = self._known.get(key)
+        if kind is None:
+            kind = self._known[key] = Kind(node, self._library)
+            telling = kind.attrs
+            if not NOTES.isdisjoint(telling):
+                telling = FrozenDict({name: value for name, value in telling.items() if name not in NOTES})
+            kind.meaning = self._meanings.setdefault((node.op, telling), len(self._meanings))
+        return kind
+
+    def _of_constant(self, node: Node) -> Kind:
+        """Constants of one type share a kind, which spares hashing their values."""
+        value = node.attrs.get("value")
+        if type(value) is not Tensor or value.dtype is not node.attrs.get("dtype"):
+            return Kind(node.replace(attrs={}), self._library)
+        if value.dtype not in self._constants:
+            self._constants[value.dtype] = Kind(node, self._library)
+        return self._constants[value.dtype]

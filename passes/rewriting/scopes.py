@@ -1,0 +1,239 @@
+"""What an edge carries besides a value.
+
+An edge also says in which branch and loop its reader runs, and which effects come first. A tensor's *scope* is a small
+set of tokens that says all of that. A token is a `Guard`, or the name of an *anchor*: a node that is stateful, or whose
+liveness we cannot tell, and which stands for all that is `behind` it. A rewrite may drop any edge, as long as it waits
+for the tokens that it would lose. Most tensors have an empty scope, and then there is nothing to keep.
+"""
+
+from collections.abc import Iterable
+from typing import TypeAlias
+
+from attrs import field, frozen
+
+from graphdef.ir.node import Node
+from graphdef.ir.order import MERGE_OPS, NEXT_ITERATION_OPS
+from graphdef.ir.refs import Ref, make_ref, split_ref
+from graphdef.passes.rewriting.workspace import Cell, Workspace
+
+SWITCH_OPS = frozenset({"Switch", "RefSwitch", "_SwitchN"})
+ENTER_OPS = frozenset({"Enter", "RefEnter"})
+EXIT_OPS = frozenset({"Exit", "RefExit"})
+LOOP_OPS = ENTER_OPS | EXIT_OPS | NEXT_ITERATION_OPS | {"LoopCond"}
+FLOW_OPS = LOOP_OPS | SWITCH_OPS | MERGE_OPS
+
+# These two bounds keep the work for one node constant. Past them we keep an edge that may be needless.
+_MOST_TOKENS = 8
+_MOST_STEPS_BEHIND = 64
+_IN_FRAME, _AS_FED = -1, -2
+
+
+@frozen(order=True, cache_hash=True)
+class Guard:
+    """The predicate `subject` chose `port`. Other ports mean being in that frame, or reading that fed tensor.
+
+    `tensor` is one that is live just when the guard holds, upstream of whatever has the token.
+    """
+
+    subject: str
+    port: int
+    tensor: Ref = field(eq=False, order=False)
+
+
+Scope: TypeAlias = frozenset[str | Guard]
+NOTHING: Scope = frozenset()
+
+
+class Scopes:
+    """Works out scopes during one sweep, each node after its inputs."""
+
+    def __init__(self, work: Workspace) -> None:
+        self._work = work
+        self._witnesses: dict[Ref, Cell] = {}
+        self._pivots: dict[Guard, Cell] = {}
+        self._restless: set[str] | None = None
+        self.is_trivial = True
+
+    def of_tensor(self, ref: Ref) -> Scope:
+        name, port = split_ref(ref)
+        cell = self._work.cells[name]
+        if cell.port_scopes is None:
+            return cell.scope
+        return cell.port_scopes[port] if port < len(cell.port_scopes) else cell.scope
+
+    def of_edges(self, inputs: Iterable[Ref], controls: Iterable[str] = ()) -> Scope:
+        if self.is_trivial:
+            return NOTHING
+        cells = self._work.cells
+        scopes = [scope for scope in (*map(self.of_tensor, inputs), *[cells[c].scope for c in controls]) if scope]
+        return scopes[0] if len(scopes) == 1 else NOTHING.union(*scopes)
+
+    def missing(self, wanted: Scope, had: Scope) -> Scope:
+        """The tokens of `wanted` that `had` does not imply."""
+        missing = wanted - had
+        if missing and had:
+            cells, seen = self._work.cells, set(had)
+            queue = _anchors(had)
+            for step, name in enumerate(queue):
+                fresh = cells[name].behind - seen
+                missing -= fresh
+                if not missing or step == _MOST_STEPS_BEHIND:
+                    break
+                seen |= fresh
+                queue += _anchors(fresh)
+        return missing
+
+    def controls_for(self, wanted: Scope, had: Scope) -> tuple[list[str], list[Ref]]:
+        """What to wait for to gain `wanted`: some nodes, and some tensors that first need an Identity."""
+        missing = self.missing(wanted, had)
+        controls: list[str] = []
+        unwitnessed: list[Ref] = []
+        guards = sorted(token for token in missing if isinstance(token, Guard))
+        # An inner guard brings the outer ones with it.
+        for guard in sorted(guards, key=lambda guard: -len(self.of_tensor(guard.tensor))):
+            if guard in missing:
+                witness = self._witness(guard)
+                if witness is None:
+                    unwitnessed.append(guard.tensor)
+                else:
+                    controls.append(witness.node.name)
+                missing = self.missing(missing, self.of_tensor(guard.tensor) if witness is None else witness.scope)
+        anchors = _anchors(missing)
+        if 1 < len(anchors) <= _MOST_TOKENS:
+            behind = NOTHING.union(*[self._work.cells[name].behind for name in anchors])
+            anchors = _anchors(self.missing(frozenset(anchors), behind))
+        return controls + anchors, unwitnessed
+
+    def _witness(self, guard: Guard) -> Cell | None:
+        if guard.port == _IN_FRAME:
+            return self._work.cell(guard.tensor)
+        candidates = (self._pivots.get(guard), self._witnesses.get(guard.tensor))
+        return next((cell for cell in candidates if cell is not None and self._work.has(cell)), None)
+
+    def record(self, cell: Cell) -> None:
+        """Give a node its scope, once it has its final form."""
+        node = cell.node
+        is_special = node.op in FLOW_OPS or not (cell.is_plain or cell.kind.is_placeholder or cell.is_fed)
+        if self.is_trivial and not is_special:
+            cell.scope, cell.port_scopes, cell.depth = NOTHING, None, 0
+            return
+        is_back_edge = node.op in MERGE_OPS and any(
+            self._work.cell(ref).node.op in NEXT_ITERATION_OPS for ref in node.inputs
+        )
+        is_detached = is_back_edge or node.op == "ControlTrigger"
+        inherited = NOTHING if is_detached else self.of_edges(node.inputs, node.control_inputs)
+        cell.scope, cell.behind, cell.port_scopes = inherited, NOTHING, None
+        cell.depth = self.depth_of(node) + (node.op in ENTER_OPS) - (node.op in EXIT_OPS)
+        if cell.is_fed and (inherited or is_special or not (cell.is_plain or cell.kind.is_placeholder)):
+            self._record_fed(cell, inherited)
+        elif node.op in LOOP_OPS - {"LoopCond"} or is_back_edge:
+            self._record_loop_node(cell)
+        elif node.op in MERGE_OPS:
+            self._record_merge(cell)
+        else:
+            has_effect = not (cell.is_plain or cell.is_dead or cell.kind.is_placeholder)
+            if has_effect or len(inherited) > _MOST_TOKENS:
+                self._anchor(cell, inherited, self.may_be_dead(inherited))
+            if node.op in SWITCH_OPS:
+                self._record_switch(cell)
+            elif node.op == "Identity" and cell.is_plain and not node.control_inputs:
+                self._record_witness(cell)
+        if cell.scope or cell.port_scopes:
+            self.is_trivial = False
+
+    def depth_of(self, node: Node) -> int:
+        """How many loops are around the node's inputs."""
+        if self.is_trivial:
+            return 0
+        return max([self._work.cell(ref).depth for ref in node.inputs + node.control_inputs], default=0)
+
+    def may_be_dead(self, scope: Scope) -> bool:
+        cells = self._work.cells
+        return any(isinstance(token, Guard) or cells[token].is_conditional for token in scope)
+
+    def _anchor(self, cell: Cell, behind: Scope, is_conditional: bool) -> None:
+        cell.scope, cell.is_conditional = frozenset([cell.node.name]), is_conditional
+        cell.behind = behind if len(behind) <= _MOST_STEPS_BEHIND else NOTHING
+
+    def _record_fed(self, cell: Cell, inherited: Scope) -> None:
+        """To read a fed tensor is not to wait for its node, which does not run for it."""
+        if inherited or cell.kind.is_stateful or cell.node.op in FLOW_OPS:
+            self._anchor(cell, NOTHING, True)
+            refs = [make_ref(cell.node.name, port) for port in range(len(cell.kind.outputs or [None]))]
+            cell.port_scopes = tuple([frozenset([Guard(ref, _AS_FED, ref)]) for ref in refs])
+
+    def _record_switch(self, cell: Cell) -> None:
+        node = cell.node
+        subject = node.inputs[1] if cell.is_plain and node.op == "Switch" else f"^{node.name}"
+        cell.port_scopes = tuple(
+            cell.scope if cell.dead_port == 1 - port else cell.scope | {Guard(subject, port, make_ref(node.name, port))}
+            for port in range(len(cell.kind.outputs or ()))
+        )
+
+    def _record_witness(self, cell: Cell) -> None:
+        ref = cell.node.inputs[0]
+        source = self._work.cell(ref)
+        if source.port_scopes is not None:
+            known = self._witnesses.get(ref)
+            if known is None or not self._work.has(known):
+                self._witnesses[ref] = cell
+            # A Switch of the predicate by itself needs nothing more, so it can speak for every Switch on it.
+            if source.node.op == "Switch" and source.is_plain and len({*source.node.input_list}) == 1:
+                self._pivots.setdefault(Guard(source.node.inputs[1], split_ref(ref)[1], ref), cell)
+
+    def _record_merge(self, cell: Cell) -> None:
+        node = cell.node
+        scopes = [self.of_tensor(ref) for ref in node.inputs] or [NOTHING]
+        shared = scopes[0].intersection(*scopes)
+        if cell.is_plain and len(scopes) == 2 and not node.control_inputs:
+            differing = [token for token in scopes[0] ^ scopes[1] if isinstance(token, Guard) and token.port >= 0]
+            is_pair = len(differing) == 2 and differing[0].subject == differing[1].subject
+            if is_pair and len(scopes[0]) == len(scopes[1]) == len(shared) + 1 and differing[0].subject[0] != "^":
+                cell.scope = shared  # One side or the other is live, so the branch is over.
+                return
+        self._anchor(cell, shared, True)
+
+    def _record_loop_node(self, cell: Cell) -> None:
+        node = cell.node
+        self._anchor(cell, NOTHING, True)
+        if not cell.is_plain or node.name in self._restless_nodes():
+            return
+        # In a loop without effects or branches, all variables are there in every iteration, and leave together.
+        sources = [self._work.cell(ref) for ref in node.inputs]
+        ops = sorted(source.node.op for source in sources)
+        if node.op == "Exit" and ops == ["Switch"] and node.inputs[0] == sources[0].node.name:
+            if not cell.depth and not node.control_inputs:
+                cell.scope = NOTHING
+        elif node.op == "Enter" and cell.kind.attrs["is_constant"]:
+            cell.scope = _in_frame(cell, node.name)
+        elif node.op == "Merge" and ops == ["Enter", "NextIteration"] and not node.control_inputs:
+            cell.scope = _in_frame(next(source for source in sources if source.node.op == "Enter"), node.name)
+
+    def _restless_nodes(self) -> set[str]:
+        """The nodes downstream of an effect or of a branch, through back edges too."""
+        if self._restless is None:
+            work, pending = self._work, []
+            readers: dict[str, list[str]] = {}
+            for name, cell in work.cells.items():
+                node = cell.node
+                for source in node.predecessors:
+                    readers.setdefault(source, []).append(name)
+                branches = node.op in SWITCH_OPS and (
+                    not node.inputs or work.cell(node.inputs[-1]).node.op != "LoopCond"
+                )
+                if cell.kind.is_stateful or branches:
+                    pending.append(name)
+            self._restless = set(pending)
+            while pending:
+                fresh = [name for name in readers.get(pending.pop(), ()) if name not in self._restless]
+                self._restless.update(fresh)
+                pending += fresh
+        return self._restless
+
+
+def _in_frame(enter: Cell, witness: str) -> Scope:
+    return frozenset([Guard(f"^{enter.kind.attrs.get('frame_name')!r}", _IN_FRAME, witness)])
+
+
+def _anchors(scope: Scope) -> list[str]:
+    return sorted(token for token in scope if isinstance(token, str))

@@ -1,0 +1,185 @@
+"""One walk over a graph in execution order, which does all the work of a plan on each node in turn."""
+
+from graphdef.ir.dtypes import DType
+from graphdef.ir.errors import GraphError
+from graphdef.ir.order import MERGE_OPS
+from graphdef.ir.refs import Ref, make_ref, split_ref
+from graphdef.passes.rewriting.branches import Branches
+from graphdef.passes.rewriting.duplicates import Duplicates
+from graphdef.passes.rewriting.patterns import Bindings, matches_node
+from graphdef.passes.rewriting.plans import Plan
+from graphdef.passes.rewriting.rewriter import Rewriter
+from graphdef.passes.rewriting.scopes import FLOW_OPS, Scopes
+from graphdef.passes.rewriting.splicing import Splicer, alias_node, checked_results
+from graphdef.passes.rewriting.workspace import Cell, Workspace, rewired
+
+# Ops whose result may be their input's very buffer. Behind a reference variable, it changes with each write.
+_VIEW_OPS = FLOW_OPS | {
+    *("Identity", "IdentityN", "StopGradient", "PreventGradient", "PlaceholderWithDefault", "EnsureShape"),
+    *("Reshape", "Squeeze", "ExpandDims", "Bitcast", "Slice", "StridedSlice", "Split", "SplitV", "Unpack"),
+    *("Transpose", "BroadcastTo", "CheckNumerics", "GuaranteeConst"),
+}
+# An alias hands its control edges on to its readers. Past this many it stays, or a chain would pile them up.
+_MOST_HANDED_ON = 8
+_MOST_REWRITES_OF_A_NODE = 1000
+
+
+class Sweep:
+    def __init__(self, work: Workspace, plan: Plan, build: Rewriter) -> None:
+        self._work, self._plan, self._build = work, plan, build
+        self._rules = plan.index
+        self._scopes = Scopes(work)
+        self._splicer = Splicer(work, self._scopes)
+        self._duplicates = Duplicates(work) if plan.duplicates else None
+        self._branches = Branches(work, self._scopes, plan.branches) if plan.branches else None
+        self._last_rule = ""
+
+    def run(self) -> None:
+        work, order = self._work, []
+        cells = work.cells
+        for first in work.order:
+            if cells.get(first.node.name) is not first:
+                continue
+            added = self._visit(first)
+            if added is None:
+                order.append(first)
+            else:
+                self._settle([first, *reversed(added)], order)
+        work.order = order
+
+    def _settle(self, pending: list[Cell], order: list[Cell]) -> None:
+        """Visit the nodes that a rewrite made, and those that rewriting them makes."""
+        first = pending[0].node
+        allowance = _MOST_REWRITES_OF_A_NODE + 8 * len(pending)
+        while pending:
+            if not self._work.has(pending[-1]):
+                pending.pop()
+                continue
+            is_call = self._work.graph.functions and any(self._work.graph.library.callees(pending[-1].node))
+            added = self._visit(pending[-1])
+            if added is None:
+                order.append(pending.pop())
+                continue
+            pending += reversed(added)
+            allowance += 8 * len(added) + 8 if is_call else -1  # Inlining has a bound of its own.
+            if allowance < 0:
+                where = self._work.graph.describe(first)
+                raise GraphError(f"the rules never finish with {where}: {self._last_rule} still applies")
+
+    def _visit(self, cell: Cell) -> list[Cell] | None:
+        """Settle a node and give None, or rewrite it and give the new cells, to be visited before it is again."""
+        ops = self._read_inputs(cell)
+        node, scopes, branches = cell.node, self._scopes, self._branches
+        if branches is not None and (branches.has_dead or node.op in FLOW_OPS):
+            branches.mark(cell)
+        if not cell.is_dead:
+            if node.control_inputs and self._plan.controls and node.op not in MERGE_OPS:
+                self._trim_controls(cell)
+            added = None
+            if branches is not None and node.op == "Merge" and cell.is_plain:
+                added = branches.resolve_merge(cell)
+            if added is None and ops is not None and not cell.is_alias:
+                added = self._apply_rules(cell, ops)
+            if added is not None:
+                return added
+            if cell.is_plain and not cell.is_alias and self._duplicates is not None:
+                twin = self._duplicates.twin_of(cell)
+                if twin is not None:
+                    self._alias_to(cell, twin)
+        scopes.record(cell)
+        return None
+
+    def _read_inputs(self, cell: Cell) -> tuple[str, ...] | None:
+        """Step over aliases and classify the node. Gives its op and those of its inputs, if rules may match it."""
+        cells, node, kind = self._work.cells, cell.node, cell.kind
+        ops, dtypes = [node.op], []
+        reads_alias = reads_volatile = False
+        for ref in node.inputs:
+            name, port = split_ref(ref) if ":" in ref else (ref, 0)
+            source = cells[name]
+            reads_alias |= source.is_alias
+            reads_volatile |= source.is_volatile
+            ops.append(source.node.op)
+            outputs = source.kind.outputs
+            dtypes.append(outputs[port] if outputs is not None and port < len(outputs) else None)
+        is_sound = tuple(dtypes) == kind.inputs or self._may_be_sound(cell, dtypes)
+        if reads_alias and self._step_over_aliases(cell):
+            ops[1:] = [self._work.cell(ref).node.op for ref in cell.node.inputs]
+        cell.is_volatile = kind.gives_refs or (reads_volatile and node.op in _VIEW_OPS)
+        can_match = is_sound and not (reads_volatile or cell.is_fed or kind.is_placeholder)
+        cell.is_plain = can_match and not kind.is_stateful
+        return tuple(ops) if can_match else None
+
+    def _may_be_sound(self, cell: Cell, dtypes: list[DType | None]) -> bool:
+        """Whether the inputs suit the node, taking those from unknown ops on trust."""
+        wanted, inputs = cell.kind.inputs, cell.node.inputs
+        if wanted is None or len(wanted) != len(inputs):
+            return False
+        triples = zip(inputs, dtypes, wanted, strict=True)
+        return all(dtype is want or self._work.cell(ref).kind.outputs is None for ref, dtype, want in triples)
+
+    def _step_over_aliases(self, cell: Cell) -> bool:
+        node, inputs, blame = cell.node, [], ""
+        controls = node.control_inputs
+        for ref in node.inputs:
+            source = self._work.cell(ref)
+            found = self._behind_alias(source, ref) if source.is_alias else None
+            # A Merge ignores the deadness of its control inputs, so it cannot take any over.
+            if found is None or (found[1] and node.op in MERGE_OPS):
+                inputs.append(ref)
+            else:
+                inputs.append(found[0])
+                controls, blame = controls + found[1], source.blame
+        if blame:
+            controls = tuple(dict.fromkeys(controls)) if controls else ()
+            self._work.replace(cell, rewired(node, tuple(inputs), controls), blame)
+        return bool(blame)
+
+    def _behind_alias(self, alias: Cell, ref: Ref) -> tuple[Ref, tuple[str, ...]] | None:
+        """The tensor that `ref` stands for, and what its readers must then wait for."""
+        node, port = alias.node, split_ref(ref)[1]
+        if alias.twin is not None:
+            return (make_ref(alias.twin.node.name, port), ()) if self._work.has(alias.twin) else None
+        if port == alias.dead_port or port >= len(alias.kind.outputs or ()):
+            return None
+        target, controls = node.inputs[0 if node.op == "Switch" else port], node.control_inputs
+        if len(node.inputs) > 1 and alias.scope:
+            more, unwitnessed = self._scopes.controls_for(alias.scope, self._scopes.of_edges([target], controls))
+            if unwitnessed:
+                return None
+            controls += tuple(more)
+        return (target, controls) if len(controls) <= _MOST_HANDED_ON else None
+
+    def _trim_controls(self, cell: Cell) -> None:
+        """Wait for the effects and branches behind the control inputs, where the data inputs do not already."""
+        node, scopes = cell.node, self._scopes
+        had = scopes.of_edges(node.inputs)
+        controls, unwitnessed = scopes.controls_for(scopes.of_edges((), node.control_inputs), had)
+        if not unwitnessed and sorted(controls) != sorted(node.control_inputs):
+            self._work.replace(cell, rewired(node, node.inputs, tuple(controls)), self._plan.controls)
+
+    def _apply_rules(self, cell: Cell, ops: tuple[str, ...]) -> list[Cell] | None:
+        work, build = self._work, self._build
+        for pattern, rule, blame in self._rules.candidates(ops):
+            found: Bindings = {}
+            if (cell.is_plain or rule.stateful) and matches_node(pattern, work, cell, found):
+                build._begin(cell.node)
+                answer = rule.function(build, **found)
+                results = None if answer is None else checked_results(build, cell, rule, answer)
+                if results is not None:
+                    self._last_rule, before = rule.name, work.edits
+                    added = self._splicer.splice(cell, results, build._take_needed(results), build._awaited, blame)
+                    if work.edits > before:
+                        return added
+                    if cell.is_alias:
+                        break
+        return None
+
+    def _alias_to(self, cell: Cell, twin: Cell) -> None:
+        node, dtypes, blame = cell.node, cell.kind.outputs or (), self._plan.duplicates
+        if node.op == "Switch":  # Its outputs are never live together, so no one node can pass them on.
+            cell.twin, cell.is_alias, cell.blame = twin, True, blame
+            return
+        refs = [make_ref(twin.node.name, port) for port in range(len(dtypes))]
+        self._work.replace(cell, alias_node(node.name, refs, dtypes, (), node.device), blame)
+        cell.is_alias, cell.blame = True, blame

@@ -1,0 +1,107 @@
+"""What several files of rules need."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from graphdef.ir.dtypes import Array, DType
+from graphdef.ir.node import Node
+from graphdef.ir.refs import Ref
+from graphdef.ir.shape import Dims
+from graphdef.passes.rewriting import Rewriter
+
+if TYPE_CHECKING:
+    from graphdef.passes.shapes.sizes import Sizes
+
+ADDS = frozenset({"Add", "AddV2"})
+# The most that folding may add to a graph in one constant.
+MOST_FOLDED_BYTES = 1 << 20
+
+
+def result_dtype(build: Rewriter) -> DType:
+    """The type of the matched node's first output."""
+    return build.dtype_of(build.root.name) or DType.invalid
+
+
+def axes_of(axes: Any, rank: int) -> list[int] | None:
+    """Axes counted from the front, or None unless they are a scalar or vector of distinct, valid ones."""
+    listed = np.ravel(axes).tolist() if np.ndim(axes) <= 1 else [rank]
+    if any(not -rank <= axis < rank for axis in listed):
+        return None
+    positive = [axis % rank for axis in listed]
+    return positive if len(set(positive)) == len(positive) else None
+
+
+def axis_of(axis: Any, rank: int | None) -> int | None:
+    """One axis counted from the front, or None if it is invalid or cannot be told."""
+    if np.ndim(axis):
+        return None
+    if rank is None:
+        return int(axis) if axis >= 0 else None
+    return int(axis) % rank if -rank <= axis < rank else None
+
+
+def rank_of(build: Rewriter, ref: Ref) -> int | None:
+    shape = build.shape(ref)
+    return None if shape is None else len(shape)
+
+
+def is_permutation(order: Array) -> bool:
+    return order.ndim == 1 and sorted(order.tolist()) == list(range(len(order)))
+
+
+def reshape_target(dims: Dims | None) -> list[int] | None:
+    """The constant that makes a Reshape give this shape, if there is one."""
+    if dims is None or dims.count(None) > 1 or (None in dims and 0 in dims):
+        return None
+    target = [-1 if size is None else size for size in dims]
+    return target if math.prod(map(abs, target)) < 2**31 else None
+
+
+def uniform_value(build: Rewriter, ref: Ref) -> Array | None:
+    """The one number, as a scalar, that fills a constant, a Fill, a ZerosLike or a OnesLike."""
+    node = build.producer(ref)
+    if node is not None and node.op in ("ZerosLike", "OnesLike"):
+        dtype = build.dtype_of(ref)
+        return np.array(node.op == "OnesLike", dtype.numpy) if dtype is not None and is_numpy_number(dtype) else None
+    value = build.value(node.inputs[1] if node is not None and node.op == "Fill" else ref)
+    if value is None or not value.size or value.dtype == object:
+        return None
+    flat = value.reshape(-1)
+    is_uniform = flat.size == 1 or (flat[0] == flat[-1] and flat.tobytes() == flat[:1].tobytes() * flat.size)
+    return flat[:1].reshape(()) if is_uniform else None
+
+
+def is_numpy_number(dtype: DType) -> bool:
+    """Whether it is a plain number or bool that NumPy has without any extra."""
+    return dtype.name in np.sctypeDict
+
+
+def keeps_shape(build: Rewriter, x: Ref, other: Ref) -> bool:
+    """Whether broadcasting `x` against `other` is proven to leave its shape as it is."""
+    if build.shape(other) == ():
+        return True
+    big, small = build.fact(x), build.fact(other)
+    if big.sizes is None or small.sizes is None:
+        return big.same_shape(small)
+    return _covers(big.sizes, small.sizes)
+
+
+def _covers(big: Sizes, small: Sizes) -> bool:
+    pairs = zip(reversed(big), reversed(small), strict=False)
+    return len(small) <= len(big) and all(b == 1 or (a is not None and a == b) for a, b in pairs)
+
+
+def with_input(build: Rewriter, node: Node, index: int, ref: Ref) -> Ref:
+    """A copy of a node with one input changed."""
+    return build.like(node, *node.inputs[:index], ref, *node.inputs[index + 1 :], name=node.op)
+
+
+def reads_outputs_in_order(build: Rewriter, refs: Sequence[Ref]) -> Node | None:
+    """The node of which these are all the outputs, in order."""
+    node = build.producer(refs[0])
+    return node if node is not None and build.outputs(node.name) == tuple(refs) else None

@@ -1,0 +1,35 @@
+"""If and Case whose choice is a constant."""
+
+from graphdef.ir.attributes import FunctionRef
+from graphdef.ir.node import Node
+from graphdef.ir.refs import Ref
+from graphdef.passes.families import CASES, IFS
+from graphdef.passes.rewriting import Each, Op, Rewriter, Var, rule
+
+
+@rule(Op(IFS, Each(Var("inputs")), name="node"), stateful=True)
+def take_if_branch(build: Rewriter, node: Node, inputs: list[Ref]) -> list[Ref] | None:
+    """A scalar is true unless it is zero or the empty string. Any other tensor is true unless it has no elements."""
+    predicate = build.value(inputs[0])
+    if predicate is None or (not predicate.ndim and predicate.dtype.kind not in "biufO"):
+        return None
+    is_true = bool(predicate.size if predicate.ndim else predicate.item())
+    return _call(build, node, node.attrs["then_branch" if is_true else "else_branch"])
+
+
+@rule(Op(CASES, Each(Var("inputs")), name="node"), stateful=True)
+def take_case_branch(build: Rewriter, node: Node, inputs: list[Ref]) -> list[Ref] | None:
+    """An index out of range takes the last branch."""
+    index, branches = build.value(inputs[0]), node.attrs["branches"]
+    if index is None or index.ndim:
+        return None
+    return _call(build, node, branches[int(index) if 0 <= index < len(branches) else -1])
+
+
+def _call(build: Rewriter, node: Node, branch: FunctionRef) -> list[Ref]:
+    op = "StatefulPartitionedCall" if build.source.library.is_stateful(node) else "PartitionedCall"
+    types = {key: build.attrs(node)[key] for key in ("Tin", "Tout")}
+    call = build.op(op, list(node.inputs[1:]), name="taken", f=branch, **types)
+    if not types["Tout"]:
+        build.wait_for(call)
+    return list(build.outputs(call))
