@@ -10,7 +10,7 @@ import numpy as np
 
 from graphdef.interp.kernels._common import zeros
 from graphdef.interp.kernels._layout import Index, output_shape, taps, windows
-from graphdef.interp.kernels._window import Sliding, Span
+from graphdef.interp.kernels._window import Span
 from graphdef.ir.dtypes import Array
 
 # The most that is spent on copies of windows at a time, unless a single window is larger.
@@ -51,16 +51,6 @@ def filter_gradient(x: Array, shape: Sequence[int], gradient: Array, spans: Sequ
     for block, patches in _patch_blocks(x, spans, groups):
         weights += patches.swapaxes(1, 2) @ _by_group(gradient[block], groups)
     return result
-
-
-def without_leading_slack(x: Array, filters: Array, slide: Sliding) -> Array:
-    """`x` as TensorFlow's quantised and fused-padding convolutions read it.
-
-    Where the windows stop short of the end of an axis, these two leave about half of the slack at its start.
-    """
-    spans = slide.spans(x.shape[1:-1], filters.shape[:-2])
-    slack = [span.size - (span.count - 1) * span.stride - span.window - (slide.padding == "VALID") for span in spans]
-    return x[:, *[slice(max(unread, 0) // 2, None) for unread in slack]]
 
 
 def _correlate_depthwise(x: Array, filters: Array, spans: Sequence[Span], result: Array) -> Array:

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from graphdef.interp.kernels._common import zeros
-from graphdef.interp.kernels._window import Span, is_channels_first
+from graphdef.interp.kernels._window import Sliding, Span, is_channels_first
 from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
 
@@ -33,6 +33,17 @@ def in_format(x: Array, data_format: str) -> Array:
 
 def output_shape(batch: int, spans: Sequence[Span], channels: int) -> tuple[int, ...]:
     return (batch, *[span.count for span in spans], channels)
+
+
+def without_leading_slack(x: Array, window: Sequence[int], slide: Sliding) -> Array:
+    """Where the windows stop short of the end of an axis, drop about half of the slack from its start.
+
+    TensorFlow's CPU kernels do that in its quantised and fused-padding convolutions, and in three dimensions.
+    """
+    if slide.padding != "SAME" and x.ndim == 5:
+        return x
+    spans = slide.spans(x.shape[1:-1], tuple(window))
+    return x[:, *[slice(max(span.slack - (slide.padding == "VALID"), 0) // 2, None) for span in spans]]
 
 
 def windows(x: Array, spans: Sequence[Span]) -> Array:

@@ -59,7 +59,7 @@ class Range:
             return self.low
         step = self._stretched_width / (self.steps + 1)
         start = round_half_away(self.low / np.float32(step)) * np.float32(step)
-        return np.float32(np.float64(start) + (code - self.lowest) * step)
+        return np.float32(np.float64(start) + (np.float64(np.float32(code)) - self.lowest) * step)
 
     def encode(self, values: Array) -> Any:
         scale = np.float32(0 if self.low == self.high else self.steps / np.float64(self.high - self.low))
@@ -87,6 +87,6 @@ def ranges_along(x: Array, axis: int, low: Array, high: Array) -> tuple[Array, A
     return low.reshape(shape), high.reshape(shape)
 
 
-def scale_to_fit(code: Any, end: Array, unbounded: Any) -> Array:
+def scale_to_fit(code: Any, end: Array, unbounded: Any) -> Any:
     """The factor that takes one end of a range to a code, if the two have the same sign."""
     return np.where(code * end > 0, code / end, unbounded)

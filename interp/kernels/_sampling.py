@@ -21,23 +21,33 @@ _CUBIC_TABLE_STEPS = 1024
 
 @attrs.frozen(eq=False)
 class Samples:
-    """`sources` and `weights` have the axes [tap, output pixel]; `size` is the number of input pixels."""
+    """The arrays have the axes [tap, output pixel]; `size` is the number of input pixels.
+
+    `spare` marks taps that an output pixel lacks. A weight of zero would not do: it turns infinity into NaN.
+    """
 
     size: int
     sources: Array
     weights: Array
+    spare: Array | None = None
 
     def apply(self, x: Array, axis: int) -> Array:
         result = zeros((*x.shape[:axis], self.sources.shape[1], *x.shape[axis + 1 :]), x.dtype)
-        for sources, weights in zip(self.sources, self.weights, strict=True):
-            result += x.take(sources, axis) * along(weights, axis)
+        for tap, sources in enumerate(self.sources):
+            result += self._weighted(x.take(sources, axis), tap, axis)
         return result
 
     def apply_transposed(self, gradient: Array, axis: int) -> Array:
         result = zeros((*gradient.shape[:axis], self.size, *gradient.shape[axis + 1 :]), gradient.dtype)
-        for sources, weights in zip(self.sources, self.weights, strict=True):
-            np.add.at(result, (*[slice(None)] * axis, sources), gradient * along(weights, axis))
+        for tap, sources in enumerate(self.sources):
+            np.add.at(result.swapaxes(0, axis), sources, self._weighted(gradient, tap, axis).swapaxes(0, axis))
         return result
+
+    def _weighted(self, values: Array, tap: int, axis: int) -> Array:
+        terms: Array = values * along(self.weights[tap], axis)
+        if self.spare is not None:
+            terms.swapaxes(0, axis)[self.spare[tap]] = 0
+        return terms
 
 
 def along(values: Array, axis: int) -> Array:
@@ -60,7 +70,7 @@ class Grid:
 
     @property
     def scale(self) -> np.float32:
-        less = int(self.align_corners and self.count > 1)
+        less = int(self.align_corners and min(self.size, self.count) > 1)
         return np.float32(self.size - less) / np.float32(self.count - less)
 
     def nearest(self) -> Array:
@@ -95,8 +105,8 @@ class Grid:
         edges = np.arange(self.count + 1, dtype=np.float32) * self.scale
         first, last = np.floor(edges[:-1]), np.ceil(edges[1:]) - 1
         cells = first + np.arange(int((last - first).max()) + 1, dtype=np.float32)[:, None]
-        overlaps = np.maximum(np.minimum(cells + 1, edges[1:]) - np.maximum(cells, edges[:-1]), 0)
-        return Samples(self.size, self._clamped(np.minimum(cells, last)), overlaps / self.scale)
+        overlaps = np.minimum(cells + 1, edges[1:]) - np.maximum(cells, edges[:-1])
+        return Samples(self.size, self._clamped(cells), overlaps / self.scale, cells > last)
 
     def _places(self) -> Array:
         return (np.arange(self.count, dtype=np.float32) + 0.5 * self.half_pixel_centers) * self.scale
@@ -123,9 +133,9 @@ def filtered(size: int, count: int, scale: Any, shift: Any, kernel_type: str, an
     taps, _ = checked_shape((min(2 * math.ceil(min(reach, size)) + 1, size), count), centres.dtype)
     cells = first + np.arange(taps, dtype=np.float32)[:, None]
     weights = weigh(np.abs((cells + 0.5 - centres) * (1 / stretch)))
-    weights = np.where((cells <= last) & (centres >= 0) & (centres <= size), weights, 0)
+    spare = ~((cells <= last) & (centres >= 0) & (centres <= size))
     sources = np.nan_to_num(np.minimum(cells, last)).astype(np.intp)
-    return Samples(size, sources, _normalized(weights).astype(np.float32))
+    return Samples(size, sources, _normalized(np.where(spare, 0, weights)).astype(np.float32), spare)
 
 
 def _normalized(weights: Array) -> Array:

@@ -53,6 +53,11 @@ class Span:
     after: int
     count: int
 
+    @property
+    def slack(self) -> int:
+        """By how many elements the input is longer than the stretch that the windows cover."""
+        return self.size - (self.count - 1) * self.stride - (self.window - 1) * self.dilation - 1
+
     def taps(self) -> Iterator[tuple[int, slice, slice]]:
         """Each place in the window, the windows in which it falls inside the input, and the elements it falls on."""
         lowest = -(((self.count - 1) * self.stride - self.before) // self.dilation)

@@ -8,7 +8,14 @@ import numpy as np
 from graphdef.interp.kernels._common import checked_shape, require, require_rank, vector
 from graphdef.interp.kernels._convolution import correlate, filter_gradient, input_gradient
 from graphdef.interp.kernels._elementwise import working_copy
-from graphdef.interp.kernels._layout import channels_last, in_format, output_shape, require_shape, windows
+from graphdef.interp.kernels._layout import (
+    channels_last,
+    in_format,
+    output_shape,
+    require_shape,
+    windows,
+    without_leading_slack,
+)
 from graphdef.interp.kernels._window import Sliding, Span, join_axes, sliding, spatial_entries, split_axes
 from graphdef.interp.registry import kernel
 from graphdef.ir.dtypes import Array
@@ -31,6 +38,7 @@ def convolution(
     slide = sliding(rank, strides, padding, data_format, dilations, explicit_paddings)
     x = channels_last(x, data_format, rank)
     filters = filters.reshape(_grouped_shape(op, filters.shape, x.shape[-1]))
+    require(all(filters.shape[:-2]) or "Depthwise" in op, "the filter's window must not be empty")
     return in_format(convolve(x, filters, slide), data_format)
 
 
@@ -48,7 +56,7 @@ def general_convolution(
     groups: int,
 ) -> Array:
     rank = x.ndim - batch_dims + 1
-    require(batch_dims >= 0 and 3 <= rank <= 5, "the input must have 1 to 3 spatial axes after its batch axes")
+    require(batch_dims >= 0 and rank in (4, 5), "the input must have 2 or 3 spatial axes after its batch axes")
     require_rank(filters, rank, "the filter")
     slide = sliding(rank, strides, padding, data_format, dilations or None, explicit_paddings)
     batch = x.shape[:batch_dims]
@@ -61,13 +69,14 @@ def general_convolution(
 
 def convolve(x: Array, filters: Array, slide: Sliding) -> Array:
     """A convolution with the channels last. It is grouped if the filter has fewer input channels than `x`."""
+    if x.ndim == 5:
+        x = without_leading_slack(x, filters.shape[:3], slide)
     spans = _checked_spans(x.shape, filters.shape, slide)
     return correlate(working_copy(x), working_copy(filters), spans).astype(x.dtype, copy=False)
 
 
 @kernel(
     "Conv2DBackpropInput",
-    "Conv2DBackpropInputV2",
     "Conv3DBackpropInput",
     "Conv3DBackpropInputV2",
     "DepthwiseConv2dNativeBackpropInput",
@@ -88,7 +97,7 @@ def convolution_input_gradient(
     slide = sliding(rank, strides, padding, data_format, dilations, explicit_paddings)
     gradient = channels_last(gradient, data_format, rank, "out_backprop")
     require_rank(filters, rank, "the filter")
-    given = like.shape if op in ("Conv2DBackpropInputV2", "Conv3DBackpropInput") else vector(like, "input_sizes")
+    given = like.shape if op == "Conv3DBackpropInput" else vector(like, "input_sizes")
     if op == "Conv2DBackpropInput" and len(given) == 2:
         given = join_axes(len(gradient), given, filters.shape[-2], data_format)
     require(len(given) == rank, f"the input must have rank {rank}, not {len(given)}")
@@ -103,7 +112,6 @@ def convolution_input_gradient(
 
 @kernel(
     "Conv2DBackpropFilter",
-    "Conv2DBackpropFilterV2",
     "Conv3DBackpropFilter",
     "Conv3DBackpropFilterV2",
     "DepthwiseConv2dNativeBackpropFilter",
@@ -124,7 +132,7 @@ def convolution_filter_gradient(
     slide = sliding(rank, strides, padding, data_format, dilations, explicit_paddings)
     x = channels_last(x, data_format, rank)
     gradient = channels_last(gradient, data_format, rank, "out_backprop")
-    given = like.shape if op in ("Conv2DBackpropFilterV2", "Conv3DBackpropFilter") else vector(like, "filter_sizes")
+    given = like.shape if op == "Conv3DBackpropFilter" else vector(like, "filter_sizes")
     shape = _grouped_shape(op, checked_shape(given, x.dtype), x.shape[-1])
     spans = _checked_spans(x.shape, shape, slide)
     require_shape(gradient, output_shape(len(x), spans, shape[-1]), "out_backprop, with its channels last,")
@@ -139,7 +147,10 @@ def extract_patches(
     rank = 4 if op == "ExtractImagePatches" else 5
     require_rank(x, rank, "the input")
     window = spatial_entries(ksizes, "NHWC", rank, "ksizes")
-    spans = sliding(rank, strides, padding, dilations=rates or None).spans(x.shape[1:-1], window)
+    slide = sliding(rank, strides, padding, dilations=rates or None)
+    if rank == 5:
+        x = without_leading_slack(x, window, slide)
+    spans = slide.spans(x.shape[1:-1], window)
     shape = checked_shape(output_shape(len(x), spans, math.prod(window) * x.shape[-1]), x.dtype)
     return np.ascontiguousarray(windows(x, spans)).reshape(shape)
 
@@ -164,6 +175,6 @@ def _checked_spans(shape: Sequence[int], filter_shape: Sequence[int], slide: Sli
     if group_channels == 0 or shape[-1] % group_channels:
         raise GraphError(f"the input's {shape[-1]} channels are not a multiple of the filter's {group_channels}")
     groups = shape[-1] // group_channels
-    if groups == 0 or outputs % groups:
+    if outputs and (groups == 0 or outputs % groups):
         raise GraphError(f"the filter's {outputs} output channels cannot be shared among {groups} groups")
     return slide.spans(tuple(shape[1:-1]), tuple(window))

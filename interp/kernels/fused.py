@@ -8,9 +8,8 @@ import numpy as np
 
 from graphdef.interp.kernels import _special, nn
 from graphdef.interp.kernels._common import require, require_rank
-from graphdef.interp.kernels._convolution import without_leading_slack
 from graphdef.interp.kernels._elementwise import check_broadcast, working_copy
-from graphdef.interp.kernels._layout import channels_last, in_format
+from graphdef.interp.kernels._layout import channels_last, in_format, without_leading_slack
 from graphdef.interp.kernels._window import sliding
 from graphdef.interp.kernels.array import mirror_pad
 from graphdef.interp.kernels.conv import convolution, convolve
@@ -53,9 +52,6 @@ def fused_matmul(
     leakyrelu_alpha: float,
 ) -> Array:
     product = matmul(working_copy(a), working_copy(b), transpose_a=transpose_a, transpose_b=transpose_b)
-    # The bias may be a row of any rank, as the other operand of an AddV2 can be.
-    if fused_ops[:1] == ("BiasAdd",) and args and args[0].ndim > 1 and args[0].size == args[0].shape[-1]:
-        args = [args[0].ravel(), *args[1:]]
     result = apply_fused_ops(product, args, fused_ops, epsilon=epsilon, leakyrelu_alpha=leakyrelu_alpha)
     return result.astype(a.dtype, copy=False)
 
@@ -182,7 +178,7 @@ def pad_and_convolve(
     padded = mirror_pad(x, pads, mode=mode)
     require(not pads[::3].any(), "the batch and the channels cannot be padded")
     slide = sliding(4, strides, padding)
-    return convolve(without_leading_slack(padded, filters, slide), filters, slide)
+    return convolve(without_leading_slack(padded, filters.shape[:2], slide), filters, slide)
 
 
 @kernel("FusedResizeAndPadConv2D")

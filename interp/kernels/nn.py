@@ -1,15 +1,14 @@
 """Biases, activations, softmax and losses."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from graphdef.interp.kernels._common import require, require_rank
-from graphdef.interp.kernels._elementwise import check_broadcast, working_copy
+from graphdef.interp.kernels._elementwise import BinaryFunction, check_broadcast, working_copy
 from graphdef.interp.kernels._layout import require_shape
-from graphdef.interp.registry import Kernel, kernel
+from graphdef.interp.registry import kernel
 from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
 
@@ -76,16 +75,16 @@ def softsign(x: Array) -> Any:
     return x / (np.abs(x) + x.dtype.type(1))
 
 
-def _activation_gradient(op: str) -> Callable[[Kernel], Kernel]:
+def _activation_gradient(op: str) -> Callable[[BinaryFunction], BinaryFunction]:
     """Register a formula of the gradient and of the activation's input or output, which must have one shape."""
 
-    def register(formula: Kernel) -> Kernel:
-        @functools.wraps(formula)
-        def checked(gradient: Array, x: Array, **attrs: Any) -> Any:
+    def register(formula: BinaryFunction) -> BinaryFunction:
+        @kernel(op)
+        def checked(gradient: Array, x: Array) -> Array:
             require_shape(gradient, x.shape, "the gradient")
-            return formula(working_copy(gradient), working_copy(x), **attrs).astype(x.dtype, copy=False)
+            return formula(working_copy(gradient), working_copy(x)).astype(x.dtype, copy=False)
 
-        return kernel(op)(checked)
+        return formula
 
     return register
 
@@ -113,7 +112,7 @@ def elu_gradient(gradient: Array, y: Array) -> Array:
 
 @_activation_gradient("SeluGrad")
 def selu_gradient(gradient: Array, y: Array) -> Array:
-    return np.where(y < 0, gradient * (y + _SELU_SCALED_ALPHA), gradient * _SELU_SCALE)
+    return gradient * np.where(y >= 0, _SELU_SCALE, y + _SELU_SCALED_ALPHA)
 
 
 @_activation_gradient("SoftplusGrad")

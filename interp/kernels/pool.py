@@ -1,4 +1,4 @@
-"""Pooling and morphological dilation, with their gradients."""
+"""Pooling and its gradients."""
 
 import math
 from collections.abc import Sequence
@@ -9,7 +9,14 @@ import numpy as np
 from graphdef.interp.kernels._common import checked_shape, require, require_rank, vector, zeros
 from graphdef.interp.kernels._elementwise import working_copy
 from graphdef.interp.kernels._extremes import finite_range
-from graphdef.interp.kernels._layout import channels_last, in_format, output_shape, require_shape, taps
+from graphdef.interp.kernels._layout import (
+    channels_last,
+    in_format,
+    output_shape,
+    require_shape,
+    taps,
+    without_leading_slack,
+)
 from graphdef.interp.kernels._window import Span, sliding, spatial_entries, split_axes
 from graphdef.interp.registry import kernel
 from graphdef.ir.dtypes import Array, DType
@@ -30,9 +37,9 @@ def max_pool(
     x = channels_last(x, data_format, _rank_of(op))
     if x.ndim == len(ksize) == 4 and split_axes(ksize, data_format)[2] > 1:
         return in_format(_max_over_channels(x, ksize, strides, padding, data_format), data_format)
-    spans = pool_spans(x.shape, ksize, strides, padding, data_format, explicit_paddings)
-    # TensorFlow starts from the lowest finite value, so a window of -inf gives that.
-    result = reduce_windows(np.maximum, working_copy(x), spans, finite_range(x.dtype)[0])
+    x, spans = _forward_windows(x, ksize, strides, padding, data_format, explicit_paddings)
+    # TensorFlow passes over NaN, and in two dimensions never goes below the lowest finite value.
+    result = reduce_windows(np.fmax, working_copy(x), spans, finite_range(x.dtype)[0] if x.ndim == 4 else -np.inf)
     return in_format(result.astype(x.dtype, copy=False), data_format)
 
 
@@ -51,7 +58,7 @@ def max_pool_with_argmax(
     Targmax: DType,
     include_batch_in_index: bool,
 ) -> tuple[Array, Array]:
-    require_rank(x, 4, "the input")
+    require(x.ndim == 4 and x.size, "the input must have rank 4 and must not be empty")
     values, indices = _window_argmax(x, pool_spans(x.shape, ksize, strides, padding))
     if not include_batch_in_index:
         indices -= _image_starts(x)
@@ -73,11 +80,15 @@ def max_pool_gradient(
 ) -> Array:
     x, pooled, gradient = (channels_last(each, data_format, _rank_of(op)) for each in (x, pooled, gradient))
     spans = pool_spans(x.shape, ksize, strides, padding, data_format, explicit_paddings)
-    _, indices = _window_argmax(x, spans)
-    require_shape(pooled, indices.shape, "orig_output, with its channels last,")
-    second_order = "GradGrad" in op
-    require_shape(gradient, x.shape if second_order else indices.shape, "the gradient, with its channels last,")
-    return in_format(gradient.take(indices) if second_order else _scatter_sum(gradient, indices, x.shape), data_format)
+    require_shape(pooled, output_shape(len(x), spans, x.shape[-1]), "orig_output, with its channels last,")
+    require_shape(gradient, x.shape if "GradGrad" in op else pooled.shape, "the gradient, with its channels last,")
+    if "GradGrad" in op:
+        result = _take_at_maxima(gradient, x, pooled, spans)
+    elif op == "MaxPool3DGrad":
+        result = _send_to_all_maxima(gradient, x, pooled, spans)
+    else:
+        result = _scatter_sum(gradient, _window_argmax(x, spans)[1], x.shape)
+    return in_format(result, data_format)
 
 
 @kernel("MaxPoolGradV2", "MaxPoolGradGradV2")
@@ -113,7 +124,7 @@ def average_pool(
     x: Array, *, op: str, ksize: tuple[int, ...], strides: tuple[int, ...], padding: str, data_format: str
 ) -> Array:
     x = channels_last(x, data_format, _rank_of(op))
-    spans = pool_spans(x.shape, ksize, strides, padding, data_format)
+    x, spans = _forward_windows(x, ksize, strides, padding, data_format)
     sums = reduce_windows(np.add, working_copy(x), spans, 0)
     sums /= window_counts(spans).astype(sums.dtype)
     return in_format(sums.astype(x.dtype, copy=False), data_format)
@@ -142,35 +153,6 @@ def average_pool_gradient(
     for _, outputs, inputs in taps(spans):
         result[inputs] += shares[outputs]
     return in_format(result.astype(gradient.dtype, copy=False), data_format)
-
-
-@kernel("Dilation2D")
-def dilation(x: Array, filters: Array, *, strides: tuple[int, ...], rates: tuple[int, ...], padding: str) -> Array:
-    return _dilate(x, filters, strides, rates, padding)[0]
-
-
-@kernel("Dilation2DBackpropInput", "Dilation2DBackpropFilter")
-def dilation_gradient(
-    x: Array,
-    filters: Array,
-    gradient: Array,
-    *,
-    op: str,
-    strides: tuple[int, ...],
-    rates: tuple[int, ...],
-    padding: str,
-) -> Array:
-    values, winners, spans = _dilate(x, filters, strides, rates, padding)
-    require_shape(gradient, values.shape, "out_backprop")
-    for_input = op == "Dilation2DBackpropInput"
-    result = np.zeros(x.shape if for_input else filters.shape, x.dtype)
-    for number, (place, outputs, inputs) in enumerate(taps(spans)):
-        won = np.where(winners[outputs] == number, gradient[outputs], x.dtype.type(0))
-        if for_input:
-            result[inputs] += won
-        else:
-            result[place] = working_copy(won).sum(axis=(0, 1, 2))
-    return result
 
 
 def pool_spans(
@@ -213,6 +195,20 @@ def window_counts(spans: Sequence[Span]) -> Array:
     return counts[..., None]
 
 
+def _forward_windows(
+    x: Array,
+    ksize: tuple[int, ...],
+    strides: tuple[int, ...],
+    padding: str,
+    data_format: str,
+    explicit_paddings: tuple[int, ...] = (),
+) -> tuple[Array, tuple[Span, ...]]:
+    if x.ndim == 5:
+        window = spatial_entries(ksize, data_format, 5, "ksize")
+        x = without_leading_slack(x, window, sliding(5, strides, padding, data_format))
+    return x, pool_spans(x.shape, ksize, strides, padding, data_format, explicit_paddings)
+
+
 def _rank_of(op: str) -> int:
     return 5 if "3D" in op else 4
 
@@ -246,6 +242,22 @@ def _window_argmax(x: Array, spans: Sequence[Span]) -> tuple[Array, Array]:
     return best, indices
 
 
+def _take_at_maxima(values: Array, x: Array, pooled: Array, spans: Sequence[Span]) -> Array:
+    """For each window, the value at the first place where `x` equals `pooled`."""
+    result = np.zeros(pooled.shape, values.dtype)
+    for _, outputs, inputs in reversed(list(taps(spans))):
+        np.copyto(result[outputs], values[inputs], where=x[inputs] == pooled[outputs])
+    return result
+
+
+def _send_to_all_maxima(gradient: Array, x: Array, pooled: Array, spans: Sequence[Span]) -> Array:
+    """In three dimensions, TensorFlow gives a window's whole gradient to each element that is close to its maximum."""
+    result = np.zeros(x.shape, gradient.dtype)
+    for _, outputs, inputs in taps(spans):
+        result[inputs] += np.where(np.abs(x[inputs] - pooled[outputs]) < 1e-5, gradient[outputs], result.dtype.type(0))
+    return result
+
+
 def _image_starts(x: Array) -> Array:
     return (np.arange(len(x), dtype=np.int64) * math.prod(x.shape[1:])).reshape(-1, 1, 1, 1)
 
@@ -254,21 +266,3 @@ def _scatter_sum(values: Array, indices: Array, shape: tuple[int, ...]) -> Array
     result = np.zeros(math.prod(shape), values.dtype)
     np.add.at(result, indices.ravel(), values.ravel())
     return result.reshape(shape)
-
-
-def _dilate(
-    x: Array, filters: Array, strides: tuple[int, ...], rates: tuple[int, ...], padding: str
-) -> tuple[Array, Array, tuple[Span, ...]]:
-    """The greatest sum of input and filter in each window, which of the taps first gives it, and the windows."""
-    require_rank(x, 4, "the input")
-    require_rank(filters, 3, "the filter")
-    require(x.shape[3] == filters.shape[2], f"the input has {x.shape[3]} channels, but the filter {filters.shape[2]}")
-    spans = sliding(4, strides, padding, dilations=rates).spans(x.shape[1:3], filters.shape[:2])
-    best = np.full(output_shape(len(x), spans, x.shape[3]), finite_range(x.dtype)[0], x.dtype)
-    winners = np.full(best.shape, -1)
-    for number, (place, outputs, inputs) in enumerate(taps(spans)):
-        sums = x[inputs] + filters[place]
-        better = sums > best[outputs]
-        np.copyto(best[outputs], sums, where=better)
-        np.copyto(winners[outputs], number, where=better)
-    return best, winners, spans

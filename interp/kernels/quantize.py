@@ -102,7 +102,7 @@ def shrink_range(codes: Array, low: Array, high: Array, *, out_type: DType) -> t
 
 
 def _recode(codes: Array, old: Range, new: Range) -> Any:
-    if (old.dtype, new.dtype) != (np.int32, np.uint8):
+    if old.dtype != np.int32 or new.dtype != np.uint8:
         return new.encode(old.decode(codes))
     width = np.float64(new.high - new.low)
     if width == 0:

@@ -5,9 +5,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from graphdef.interp.kernels._common import normalize_axis, require, require_rank, scalar
-from graphdef.interp.kernels._convolution import without_leading_slack
 from graphdef.interp.kernels._elementwise import check_broadcast
-from graphdef.interp.kernels._layout import require_shape
+from graphdef.interp.kernels._layout import require_shape, without_leading_slack
 from graphdef.interp.kernels._quantization import Range
 from graphdef.interp.kernels._window import sliding
 from graphdef.interp.kernels.conv import convolve
@@ -40,7 +39,7 @@ def convolution(
     require(dilations == (1, 1, 1, 1), "a quantised convolution cannot be dilated")
     slide = sliding(4, strides, padding)
     left, right, low, high = _factors(x, filters, ends, out_type)
-    return _as_int32(convolve(without_leading_slack(left, filters, slide), right, slide)), low, high
+    return _as_int32(convolve(without_leading_slack(left, filters.shape[:2], slide), right, slide)), low, high
 
 
 @kernel("QuantizedMatMul")

@@ -64,7 +64,7 @@ def resize_nearest_gradient(gradient: Array, size: Array, *, align_corners: bool
     wide = working_copy(gradient)
     result = zeros((len(gradient), *size.tolist(), gradient.shape[3]), wide.dtype)
     rows, columns = _grids_between(result, gradient, align_corners, half_pixel_centers)
-    np.add.at(result, (slice(None), rows.nearest()[:, None], columns.nearest()), wide)
+    np.add.at(result, np.ix_(np.arange(len(result)), rows.nearest(), columns.nearest()), wide)
     return result.astype(gradient.dtype, copy=False)
 
 

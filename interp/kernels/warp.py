@@ -1,6 +1,6 @@
 """Sampling images at computed places: crops of boxes, and projective transforms."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import attrs
@@ -56,7 +56,7 @@ def crop_and_resize_image_gradient(
 @kernel("CropAndResizeGradBoxes")
 def crop_and_resize_box_gradient(gradient: Array, images: Array, boxes: Array, owners: Array) -> Array:
     require_rank(gradient, 4, "the gradient")
-    crops = _Crops.of(images.shape, boxes, owners, gradient.shape[1:3])
+    crops = _Crops.of(images.shape, boxes, owners, gradient.shape[1:3], divide_first=True)
     flow = np.ascontiguousarray(crops.masked(gradient, images.shape[3]))
     top_left, top_right, bottom_left, bottom_right = crops.corner_values(images)
     down, across = crops.fractions()
@@ -83,7 +83,9 @@ class _Crops:
     inside: Array
 
     @classmethod
-    def of(cls, shape: tuple[int, ...], boxes: Array, owners: Array, size: Any) -> "_Crops":
+    def of(
+        cls, shape: tuple[int, ...], boxes: Array, owners: Array, size: Sequence[int], *, divide_first: bool = False
+    ) -> "_Crops":
         require(len(shape) == 4 and shape[1] and shape[2], "the images must have rank 4, a height and a width")
         require(min(size) > 0, "the crops must have a positive height and width")
         if boxes.size == owners.size == 0:
@@ -92,8 +94,8 @@ class _Crops:
         require_shape(boxes, (len(owners), 4), "the boxes")
         require(((owners >= 0) & (owners < shape[0])).all(), f"box_ind must be in [0, {shape[0]})")
         checked_shape((max(len(boxes), 1), *size, max(shape[3], 1)), _FLOAT32)
-        rows, rows_inside = _crop_places(boxes[:, 0:1], boxes[:, 2:3], shape[1], size[0])
-        columns, columns_inside = _crop_places(boxes[:, 1:2], boxes[:, 3:4], shape[2], size[1])
+        rows, rows_inside = _crop_places(boxes[:, 0:1], boxes[:, 2:3], shape[1], size[0], divide_first)
+        columns, columns_inside = _crop_places(boxes[:, 1:2], boxes[:, 3:4], shape[2], size[1], divide_first)
         inside = rows_inside[:, :, None, None] & columns_inside[:, None, :, None]
         return cls(owners[:, None, None], rows[:, :, None], columns[:, None, :], inside)
 
@@ -116,10 +118,14 @@ class _Crops:
         return np.where(self.inside, gradient, 0)
 
 
-def _crop_places(start: Array, stop: Array, size: int, count: int) -> tuple[Array, Array]:
+def _crop_places(start: Array, stop: Array, size: int, count: int, divide_first: bool) -> tuple[Array, Array]:
     """Evenly spaced places in each box, with 0 for those outside the image; and which are inside."""
     if count > 1:
-        places = start * (size - 1) + np.arange(count, dtype=np.float32) * ((stop - start) * (size - 1) / (count - 1))
+        # TensorFlow's kernels differ in this, and the last bit decides on which side of a pixel a place lies.
+        step = (
+            (stop - start) * ((size - 1) / (count - 1)) if divide_first else (stop - start) * (size - 1) / (count - 1)
+        )
+        places = start * (size - 1) + np.arange(count, dtype=np.float32) * step
     else:
         places = 0.5 * (start + stop) * (size - 1)
     inside = (places >= 0) & (places <= size - 1)
