@@ -12,6 +12,7 @@ from graphdef.ir.errors import GraphError
 _VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5
 _MAX_VARINT_BYTES = 10
 _LIST_TYPES = {1: DType.string, 2: DType.float32, 3: DType.int64}
+_UNPACKED_AS = {DType.float32: _FIXED32, DType.int64: _VARINT}
 _MALFORMED = "a serialized example is malformed"
 
 
@@ -77,7 +78,10 @@ def feature_values(feature: bytes, dtype: DType, key: bytes) -> Array | None:
     require(number in _LIST_TYPES and wire_type == _DELIMITED, _MALFORMED)
     if _LIST_TYPES[number] is not dtype:
         raise GraphError(f"the feature {key!r:.80} has type {_LIST_TYPES[number]}, and not {dtype}")
-    items = [value for found, _, value in _fields(message) if found == 1]
+    items = []
+    for number, wire_type, value in _fields(message):
+        require(number == 1 and wire_type in (_DELIMITED, _UNPACKED_AS.get(dtype)), _MALFORMED)
+        items.append(value)
     if dtype is DType.string:
         return strings(items)
     data = b"".join(items)  # Packed or not, numbers have the same bytes.

@@ -101,7 +101,7 @@ def combine_fingerprints(first: Array, second: Array) -> Array:
     factor = np.uint64(_MURMUR_FACTOR)
 
     def fold(values: Array) -> Array:
-        return values ^ values >> 47
+        return np.asarray(values ^ values >> 47)
 
     return fold(fold((first ^ factor ^ fold(second * factor) * factor) * factor) * factor)
 

@@ -23,6 +23,11 @@ def check_splits(splits: Array, count: int) -> None:
     require((splits[1:] >= splits[:-1]).all(), "row splits must be sorted")
 
 
+def uniform_lengths(shape: tuple[int, ...]) -> list[Array]:
+    """The row lengths of each axis but the first, when a dense tensor is seen as a ragged one."""
+    return [np.full(shape[:axis], shape[axis]).ravel() for axis in range(1, len(shape))]
+
+
 def rows_and_columns(lengths: ArrayLike) -> tuple[Array, Array]:
     """For each value in rows of these lengths, its row and its place in that row."""
     counts = np.asarray(lengths, np.int64)

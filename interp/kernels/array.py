@@ -1,11 +1,10 @@
 """Ops that join, pad, repeat and reorder tensors."""
 
-import itertools
 import math
 
 import numpy as np
 
-from graphdef.interp.kernels._common import checked_shape, normalize_axis, require, scalar, vector, widened, zeros
+from graphdef.interp.kernels._common import checked_shape, normalize_axis, require, scalar, vector, zeros
 from graphdef.interp.registry import kernel
 from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
@@ -81,7 +80,7 @@ def pad(x: Array, paddings: Array, value: Array | None = None) -> Array:
         require(value.ndim == 0, "constant_values must be a scalar")
         result[...] = value
     inside = [slice(before, before + size) for size, (before, _) in zip(x.shape, pairs, strict=True)]
-    result[(*inside, ...)] = x
+    result[tuple(inside) or ...] = x
     return result
 
 
@@ -105,6 +104,7 @@ def mirror_pad_grad(gradient: Array, paddings: Array, *, mode: str) -> Array:
     """Folds each margin back onto the elements that it mirrors."""
     pairs = padding_pairs(paddings, gradient.ndim)
     shape = tuple(size - sum(pair) for size, pair in zip(gradient.shape, pairs, strict=True))
+    require(all(size > 0 for size in shape), "the paddings must leave something of each axis")
     _check_mirror(shape, pairs, mode)
     edge = int(mode == "REFLECT")
     for axis, (size, (before, after)) in enumerate(zip(shape, pairs, strict=True)):
@@ -116,31 +116,17 @@ def mirror_pad_grad(gradient: Array, paddings: Array, *, mode: str) -> Array:
     return gradient
 
 
-def _multiples(multiples: Array, rank: int) -> list[int]:
-    counts = vector(multiples, "multiples")
-    if len(counts) != rank or any(count < 0 for count in counts):
-        raise GraphError(f"multiples must be {rank} numbers that are not negative, but is {counts!s:.200}")
-    return counts
-
-
 @kernel("Tile")
 def tile(x: Array, multiples: Array) -> Array:
-    counts = _multiples(multiples, x.ndim)
+    counts = vector(multiples, "multiples")
+    if len(counts) != x.ndim or any(count < 0 for count in counts):
+        raise GraphError(f"multiples must be {x.ndim} numbers that are not negative, but is {counts!s:.200}")
     shape = checked_shape([size * count for size, count in zip(x.shape, counts, strict=True)], x.dtype)
     return np.tile(x, counts) if math.prod(shape) else np.empty(shape, x.dtype)
 
 
-@kernel("TileGrad")
-def tile_grad(gradient: Array, multiples: Array) -> Array:
-    counts = _multiples(multiples, gradient.ndim)
-    pairs = list(zip(counts, gradient.shape, strict=True))
-    require(all(count and not size % count for count, size in pairs), "each multiple must divide the size of its axis")
-    tiles = widened(gradient).reshape([*itertools.chain.from_iterable((count, size // count) for count, size in pairs)])
-    return np.asarray(tiles.sum(tuple(range(0, tiles.ndim, 2)))).astype(gradient.dtype)
-
-
 def _flipped(x: Array, axes: list[int]) -> Array:
-    return np.flip(x, axes) if axes else x
+    return np.flip(x, tuple(axes)) if axes else x
 
 
 @kernel("Reverse")
@@ -153,8 +139,6 @@ def reverse(x: Array, dims: Array) -> Array:
 
 @kernel("ReverseV2")
 def reverse_v2(x: Array, axis: Array) -> Array:
-    if not x.ndim or not x.size:
-        return x
     axes = [normalize_axis(item, x.ndim) for item in vector(axis, "axis")]
     require(len(set(axes)) == len(axes), "an axis is given twice")
     return _flipped(x, axes)

@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from graphdef.interp.errors import CheckFailedError
 from graphdef.interp.kernels._common import checked_shape, require, scalar, vector, widened, zeros
+from graphdef.interp.kernels._text import map_elements
 from graphdef.interp.registry import kernel
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError
@@ -45,21 +47,15 @@ def check_numerics(x: Array, *, message: str) -> Array:
     values = widened(x)
     if np.isfinite(values).all():
         return x
-    tests = {"-Inf": np.isneginf, "+Inf": np.isposinf, "NaN": np.isnan}
-    found = " and ".join(name for name, test in tests.items() if test(values).any())
-    raise GraphError(f"{message:.200}: the tensor holds {found}")
-
-
-def _holding(value: object) -> Array:
-    holder = np.empty((), object)
-    holder[()] = value
-    return holder
+    kinds = {"-Inf": values == -np.inf, "+Inf": values == np.inf, "NaN": np.isnan(values)}
+    found = " and ".join(name for name, places in kinds.items() if places.any())
+    raise CheckFailedError(f"{message:.200}: the tensor holds {found}")
 
 
 @kernel("ZerosLike")
 def zeros_like(x: Array, *, T: DType) -> Array:
     if T is DType.variant:
-        return _holding(scalar(x, "a variant").zeros_like())
+        return map_elements(lambda item: item.zeros_like(), x)
     require(T is not DType.resource, "a resource has no zero")
     return zeros(x.shape, x.dtype)
 
@@ -97,11 +93,12 @@ def range_(start: Array, limit: Array, delta: Array) -> Array:
         raise GraphError(f"steps of {step} do not lead from {first} to {end}")
     if start.dtype.kind in "iu":
         (count,) = checked_shape([-((first - end) // step)], start.dtype)
-        return (np.arange(count) * step + first).astype(start.dtype, copy=False)
+        return np.asarray(np.arange(count) * step + first, start.dtype)
     steps = float(np.abs((limit - start) / delta).item())
     require(math.isfinite(steps), "the range has no finite length")
     (count,) = checked_shape([math.ceil(steps)], start.dtype)
-    return start + np.arange(count).astype(start.dtype) * delta  # type: ignore[no-any-return]
+    result: Array = start + np.arange(count).astype(start.dtype) * delta
+    return result
 
 
 @kernel("LinSpace")

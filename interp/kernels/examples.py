@@ -122,10 +122,11 @@ def parse_example_v2(
     sparse, dense, ragged = (vector(keys, "a list of keys") for keys in (sparse_keys, dense_keys, ragged_keys))
     require(len(ragged) == len(ragged_value_types) == len(ragged_split_types), "each ragged key must have two types")
     rows = list(map(batch.ragged, ragged, ragged_value_types))
+    splits = [splits_of(lengths, dtype.numpy) for (lengths, _), dtype in zip(rows, ragged_split_types, strict=True)]
     return [
         *batch.sparse_and_dense(sparse, sparse_types, dense, dense_defaults, dense_shapes),
         *(values for _, values in rows),
-        *(splits_of(lengths, dtype.numpy) for (lengths, _), dtype in zip(rows, ragged_split_types, strict=True)),
+        *(item if serialized.ndim else item[:0] for item in splits),
     ]
 
 

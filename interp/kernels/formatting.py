@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -44,7 +45,8 @@ def as_string(x: Array, *, T: DType, precision: int, scientific: bool, shortest:
         if T.is_complex:
             return map_elements(lambda value: b"(%s,%s)" % (show(value.real), show(value.imag)), x)
         return map_elements(show, widened(x))
-    require(precision < 0 and not scientific and not shortest, f"{T} has no precision, scientific or shortest form")
+    is_plain = precision < 0 and not scientific and not shortest
+    require(is_plain or T is DType.string, f"{T} has no precision, scientific or shortest form")
     if T is DType.bool:
         return map_elements(lambda value: b"true" if value else b"false", x)
     if x.dtype.kind == "u" and fill in ("+", " "):
@@ -59,14 +61,14 @@ def _quoted(item: bytes) -> bytes:
 def _element_printer(dtype: np.dtype[Any]) -> Callable[[Any], bytes]:
     if dtype.kind == "O":
         return _quoted
-    if dtype.kind == "c":
-        return lambda value: b"?"
     if not is_floating(dtype):
         return b"%d".__mod__
     exact = np.float64 if dtype.itemsize == 8 else np.float32
     short, full = (b"%.15g", b"%.17g") if exact is np.float64 else (b"%.6g", b"%.9g")
 
     def show(value: Any) -> bytes:
+        if math.isnan(value):
+            return b"-nan" if np.signbit(value) else b"nan"
         text = short % float(value)
         return text if exact(text) == value else full % float(value)
 
@@ -74,10 +76,10 @@ def _element_printer(dtype: np.dtype[Any]) -> Callable[[Any], bytes]:
 
 
 def _summary(x: Any, edge: int, show: Callable[[Any], bytes], depth: int = 0) -> bytes:
-    """Nested brackets, with `edge` items from each end of each axis, or all of them if it is negative."""
+    """Nested brackets, with `edge` items from each end of each axis."""
     if not np.ndim(x):
         return show(x)
-    is_cut = 0 <= 2 * edge < len(x)
+    is_cut = 2 * edge < len(x)
     shown = [*x[:edge], *x[len(x) - edge :]] if is_cut else x
     parts = [_summary(item, edge, show, depth + 1) for item in shown]
     gap = b" " if x.ndim == 1 else b"\n" * (x.ndim - 1) + b" " * (depth + 1)
@@ -90,11 +92,13 @@ def _summary(x: Any, edge: int, show: Callable[[Any], bytes], depth: int = 0) ->
 def string_format(
     values: list[Array], *, T: tuple[DType, ...], template: bytes, placeholder: bytes, summarize: int
 ) -> Array:
-    require(not {DType.variant, DType.resource} & set(T), "a variant or a resource cannot be written as a string")
+    for dtype in T:
+        require(not dtype.is_complex and dtype not in (DType.variant, DType.resource), f"cannot format a {dtype}")
     require(placeholder, "placeholder must not be empty")
     first, *texts = template.split(placeholder)
     require(len(texts) == len(values), f"the template has {len(texts)} placeholders for {len(values)} inputs")
-    summaries = [_summary(x[()], summarize, _element_printer(x.dtype)) for x in values]
+    most = summarize if summarize >= 0 else sys.maxsize
+    summaries = [_summary(x[()], min(most, x.size), _element_printer(x.dtype)) for x in values]
     return strings([first + b"".join(summary + text for summary, text in zip(summaries, texts, strict=True))], ())
 
 

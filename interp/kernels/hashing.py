@@ -36,6 +36,6 @@ def fingerprint(data: Array, method: Array, *, T: DType) -> Array:
     rows = data.reshape(len(data), math.prod(data.shape[1:]))
     if T is DType.string:
         rows = map_elements(fingerprint64, rows, "<u8")
-    if T is not DType.string or rows.shape[1] > 1:
+    if T is not DType.string or rows.shape[1] != 1:
         rows = np.array([fingerprint64(row.tobytes()) for row in rows], "<u8")
     return rows.reshape(len(data), 1).view(np.uint8)

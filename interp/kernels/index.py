@@ -10,12 +10,18 @@ from graphdef.interp.registry import kernel
 from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
 
+_FEW = 32  # Up to here, Python finds the extremes sooner than NumPy starts to.
+
 
 def check_indices(indices: Array, size: int, what: str = "index") -> None:
     """Unlike in NumPy, a negative index is out of range."""
     if not indices.size:
         return
-    low, high = (indices.min(), indices.max()) if indices.ndim else (indices.item(),) * 2
+    if indices.size <= _FEW:
+        values = indices.ravel().tolist()
+        low, high = min(values), max(values)
+    else:
+        low, high = indices.min(), indices.max()
     if low < 0 or high >= size:
         raise GraphError(f"{what} {low if low < 0 else high} is not in [0, {size})")
 
@@ -66,7 +72,7 @@ def _flat_positions(indices: Array, shape: Sequence[int], policy: str) -> tuple[
     inside = (rows >= 0) & (rows < np.array(shape, np.int64))
     if inside.all():
         return rows @ strides, None
-    valid = inside.all(axis=1)
+    valid = np.asarray(inside.all(axis=1))
     if policy != "IGNORE":
         raise GraphError(f"the index {rows[valid.argmin()].tolist()} is outside the shape {list(shape)}")
     return rows[valid] @ strides, valid
@@ -95,7 +101,7 @@ def scatter_nd_into(target: Array, indices: Array, updates: Array, combine: np.u
     """Merge updates into `target`, which the caller owns and is C-contiguous. Without `combine`, the last one wins."""
     require(target.ndim and indices.ndim, "the result and indices must each have an axis")
     if indices.ndim == 1:
-        indices = indices[:, None] if updates.shape[:1] == indices.shape else indices
+        indices = indices[:, None]
     depth = indices.shape[-1]
     inner = target.shape[depth:]
     if depth > target.ndim or updates.shape != (*indices.shape[:-1], *inner):
@@ -103,9 +109,9 @@ def scatter_nd_into(target: Array, indices: Array, updates: Array, combine: np.u
             f"updates of shape {list(updates.shape)} do not fit indices of shape {list(indices.shape)} "
             f"and a result of shape {list(target.shape)}"
         )
-    if not target.size:
-        require(not indices.size and not updates.size, "cannot scatter into an empty tensor")
+    if not indices.size and not updates.size:
         return target
+    require(target.size and indices.size, "there are updates, but the result or the indices are empty")
     positions, valid = _flat_positions(indices, target.shape[:depth], policy)
     rows, changes = target.reshape(-1, *inner), updates.reshape(-1, *inner)
     if valid is not None:
@@ -117,9 +123,14 @@ def scatter_nd_into(target: Array, indices: Array, updates: Array, combine: np.u
     return target
 
 
+def _check_scatter_ranks(indices: Array, updates: Array) -> None:
+    require(updates.ndim, "updates must have an axis")
+    require(indices.ndim >= 2 or not indices.size, "indices must have at least two axes")
+
+
 @kernel("ScatterNd")
 def scatter_nd(indices: Array, updates: Array, shape: Array, *, bad_indices_policy: str) -> Array:
-    require(updates.ndim, "updates must have an axis")
+    _check_scatter_ranks(indices, updates)
     return scatter_nd_into(zeros(vector(shape, "shape"), updates.dtype), indices, updates, np.add, bad_indices_policy)
 
 
@@ -127,16 +138,20 @@ _COMBINERS: dict[str, np.ufunc | None] = {
     "TensorScatterUpdate": None,
     "TensorScatterAdd": np.add,
     "TensorScatterSub": np.subtract,
-    "TensorScatterMin": np.minimum,
-    "TensorScatterMax": np.maximum,
+    "TensorScatterMin": np.fmin,
+    "TensorScatterMax": np.fmax,
     "ScatterNdNonAliasingAdd": np.add,
 }
 
 
 @kernel(*_COMBINERS)
 def tensor_scatter(x: Array, indices: Array, updates: Array, *, op: str, bad_indices_policy: str) -> Array:
-    require(updates.ndim, "updates must have an axis")
-    return scatter_nd_into(x.copy(), indices, updates, _COMBINERS[op], bad_indices_policy)
+    _check_scatter_ranks(indices, updates)
+    combine = _COMBINERS[op]
+    result = scatter_nd_into(x.copy(), indices, updates, combine, bad_indices_policy)
+    if combine in (np.fmin, np.fmax):
+        np.copyto(result, x, where=x != x)  # A NaN among the updates is passed over, but one in the tensor stays.
+    return result
 
 
 @kernel("InplaceUpdate", "InplaceAdd", "InplaceSub")
@@ -147,6 +162,7 @@ def inplace_update(x: Array, rows: Array, values: Array, *, op: str) -> Array:
     if not x.size:
         return x
     combine = {"InplaceAdd": np.add, "InplaceSub": np.subtract}.get(op)
+    require(combine is None or x.dtype.kind not in "bO", "x must hold numbers")
     return scatter_nd_into(x.copy(), (rows % len(x))[:, None], values, combine)
 
 
@@ -190,12 +206,8 @@ def dynamic_stitch(indices: list[Array], data: list[Array]) -> Array:
 def unravel_index(indices: Array, dims: Array) -> Array:
     require(indices.ndim <= 1 and indices.size, "indices must be a scalar, or a vector that is not empty")
     sizes = vector(dims, "dims")
-    require(all(size > 0 for size in sizes), "dims must be positive")
+    require(sizes and min(sizes) > 0, "dims must be one or more positive numbers")
     count = math.prod(sizes)
     require(count <= np.iinfo(dims.dtype).max, f"the product of dims does not fit in {dims.dtype}")
-    require(indices.max() < count, f"an index is not below {count}")
-    spans = np.cumprod(dims[::-1], dtype=dims.dtype)[::-1].reshape(-1, *[1] * indices.ndim)
-    strides = spans // dims.reshape(spans.shape)
-    remainders = np.fmod(indices, spans)
-    coordinates: Array = (remainders - np.fmod(remainders, strides)) // strides  # Truncates, for a negative index.
-    return coordinates
+    check_indices(indices, count)
+    return np.array(np.unravel_index(indices, sizes), dims.dtype)

@@ -14,7 +14,7 @@ from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError
 
 _INTEGER = re.compile(rb"([+-]?)0*([0-9]{1,20})")
-_DECIMAL = re.compile(rb"[+-]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[+-]?[0-9]+)?|inf|infinity|nan)", re.IGNORECASE)
+_DECIMAL = re.compile(rb"[+-]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?|inf|infinity|nan(?:\(\w*\))?)", re.IGNORECASE)
 _HEXADECIMAL = re.compile(rb"[+-]?0x(?:[0-9a-f]+(?:\.[0-9a-f]*)?|\.[0-9a-f]+)(?:p[+-]?[0-9]+)?", re.IGNORECASE)
 _BASE64 = re.compile(rb"(?:[-\w]{4})*(?:[-\w]{2}(?:==)?|[-\w]{3}=?)?")
 _QUOTED_FIELD = re.compile(rb'"((?:[^"]|"")*)"')
@@ -27,7 +27,7 @@ def _parse_number(item: bytes, dtype: np.dtype[Any]) -> float:
         if match and (bounds.min or match[1] != b"-") and bounds.min <= int(match[1] + match[2]) <= bounds.max:
             return int(match[1] + match[2])
     elif _DECIMAL.fullmatch(text):
-        return float(text)
+        return float(text.partition(b"(")[0])
     elif _HEXADECIMAL.fullmatch(text):
         try:
             return float.fromhex(text.decode())
@@ -87,7 +87,10 @@ def _csv_fields(record: bytes, delimiter: bytes, has_quotes: bool, most: float) 
     """Stricter than the `csv` module, as TensorFlow is: a quote inside a bare field is an error."""
     fields: list[bytes] = []
     position = 0
-    while record and position <= len(record) and len(fields) < most:
+    while position < len(record) and len(fields) < most:
+        if record[position] in b"\r\n":
+            position += 1
+            continue
         quoted = _QUOTED_FIELD.match(record, position) if has_quotes else None
         end = record.find(delimiter, quoted.end() if quoted else position)
         end = len(record) if end < 0 else end
@@ -99,7 +102,7 @@ def _csv_fields(record: bytes, delimiter: bytes, has_quotes: bool, most: float) 
             has_stray = re.search(rb'["\r\n]' if has_quotes else rb"[\r\n]", fields[-1])
             require(not has_stray, "a field that is not in quotes holds a quote or a line break")
         position = end + 1
-    return fields
+    return [*fields, b""] if record.endswith(delimiter) and len(fields) < most else fields
 
 
 def _csv_value(field: bytes, default: Array, na_value: bytes, column: int) -> Any:
@@ -128,9 +131,8 @@ def decode_csv(
     most = count if select_cols else math.inf
     rows = [_csv_fields(record, field_delim, use_quote_delim, most) for record in records.ravel().tolist()]
     require(all(len(row) == count for row in rows), f"each record must have {count} fields")
-    return [
-        np.array([_csv_value(row[column], default, na_value, column) for row in rows], default.dtype).reshape(
-            records.shape
-        )
-        for column, default in zip(columns, defaults, strict=True)
-    ]
+    results = []
+    for column, default in zip(columns, defaults, strict=True):
+        values = [_csv_value(row[column], default, na_value, column) for row in rows]
+        results.append(np.array(values, default.dtype).reshape(records.shape))
+    return results

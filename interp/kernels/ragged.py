@@ -3,7 +3,7 @@
 import numpy as np
 
 from graphdef.interp.kernels._common import checked_shape, require, require_rank, scalar
-from graphdef.interp.kernels._rows import check_splits, rows_and_columns, splits_of
+from graphdef.interp.kernels._rows import check_splits, rows_and_columns, splits_of, uniform_lengths
 from graphdef.interp.kernels.index import check_indices
 from graphdef.interp.kernels.sparse import fill_empty_rows
 from graphdef.interp.registry import kernel
@@ -11,10 +11,10 @@ from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError
 
 
-def _nested_lengths(nested_splits: list[Array], values: Array) -> list[Array]:
+def row_lengths(nested_splits: list[Array], values: Array) -> list[Array]:
     """The lengths of the rows at each level, outermost first."""
     require(values.ndim, "the values must have an axis")
-    counts = [*(splits.size - 1 for splits in nested_splits[1:]), len(values)]
+    counts = [*(splits.size - 1 for splits in nested_splits), len(values)][1:]
     for splits, count in zip(nested_splits, counts, strict=True):
         check_splits(splits, count)
     return [np.diff(splits) for splits in nested_splits]
@@ -35,7 +35,7 @@ def _bounding_shape(nested_lengths: list[Array], values: Array) -> list[int]:
 
 @kernel("RaggedTensorToSparse")
 def ragged_to_sparse(nested_splits: list[Array], values: Array) -> list[Array]:
-    nested_lengths = _nested_lengths(nested_splits, values)
+    nested_lengths = row_lengths(nested_splits, values)
     rows, *inner = np.indices(values.shape).reshape(values.ndim, values.size)
     indices = np.stack([*(outer[rows] for outer in _coordinates(nested_lengths)), *inner], axis=1)
     return [indices, values.ravel(), np.array(_bounding_shape(nested_lengths, values), np.int64)]
@@ -68,7 +68,7 @@ def ragged_to_tensor(
     shape: Array, values: Array, default: Array, partitions: list[Array], *, row_partition_types: tuple[str, ...]
 ) -> Array:
     """Pads or cuts to `shape`. There -1 stands for the size that holds everything, or alone for all sizes."""
-    nested_lengths = _nested_lengths(_partitions_as_splits(row_partition_types, partitions), values)
+    nested_lengths = row_lengths(_partitions_as_splits(row_partition_types, partitions), values)
     bounds = _bounding_shape(nested_lengths, values)
     wanted = [-1] * len(bounds) if shape.tolist() == -1 else shape.tolist()
     require(shape.ndim <= 1 and np.shape(wanted) == (len(bounds),), f"shape must be -1, or hold {len(bounds)} sizes")
@@ -111,17 +111,18 @@ def ragged_range(starts: Array, limits: Array, deltas: Array, *, Tsplits: DType)
 
 @kernel("RaggedGather")
 def ragged_gather(nested_splits: list[Array], values: Array, indices: Array, *, OUTPUT_RAGGED_RANK: int) -> list[Array]:
-    nested_lengths = _nested_lengths(nested_splits, values)
+    nested_lengths = row_lengths(nested_splits, values)
     expected_rank = len(nested_splits) + indices.ndim - 1
-    require(indices.ndim and expected_rank == OUTPUT_RAGGED_RANK, f"OUTPUT_RAGGED_RANK must be {expected_rank}")
+    require(expected_rank == OUTPUT_RAGGED_RANK, f"OUTPUT_RAGGED_RANK must be {expected_rank}")
     check_indices(indices, len(nested_lengths[0]))
-    # Each axis of `indices` but the first becomes a level with rows of one length.
-    levels = [np.full(indices.shape[:axis], indices.shape[axis]).ravel() for axis in range(1, indices.ndim)]
+    levels = uniform_lengths(indices.shape)
     picked = indices.ravel()
     for splits, lengths in zip(nested_splits, nested_lengths, strict=True):
         levels.append(lengths[picked])
         rows, columns = rows_and_columns(levels[-1])
         picked = splits[picked][rows] + columns
+    if not indices.ndim:
+        del levels[0]
     checked_shape((len(picked), *values.shape[1:]), values.dtype)
     return [*(splits_of(lengths, nested_splits[0].dtype) for lengths in levels), values[picked]]
 

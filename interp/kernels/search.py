@@ -11,6 +11,7 @@ from graphdef.ir.dtypes import Array, DType
 
 @kernel("Where")
 def where(x: Array) -> Array:
+    require(x.ndim, "the input must have an axis")
     return np.argwhere(widened(x)).astype(np.int64, copy=False)
 
 

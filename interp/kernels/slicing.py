@@ -23,7 +23,7 @@ def slice_(x: Array, begin: Array, size: Array) -> Array:
         if not 0 <= start <= stop <= limit:
             raise GraphError(f"cannot take {length} elements from {start} along axis {axis}, which has size {limit}")
         runs.append(slice(start, stop))
-    return x[(*runs, ...)]
+    return x[tuple(runs)] if runs else x
 
 
 def strided_index(shape: tuple[int, ...], begin: Array, end: Array, strides: Array, *masks: int) -> tuple[Any, ...]:
@@ -60,7 +60,8 @@ def strided_slice(
     shrink_axis_mask: int,
 ) -> Array:
     masks = begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask
-    return x[strided_index(x.shape, begin, end, strides, *masks)]
+    window: Array = x[strided_index(x.shape, begin, end, strides, *masks)]
+    return window
 
 
 @kernel("StridedSliceGrad", "TensorStridedSliceUpdate")
@@ -83,19 +84,12 @@ def strided_slice_update(
     result = zeros(vector(target, "shape"), value.dtype) if is_gradient else target.copy()
     masks = begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask
     window = result[strided_index(result.shape, begin, end, strides, *masks)]
-    if is_gradient:
-        fits = value.shape == window.shape
-    else:
-        fits = all(size in (1, room) for size, room in zip(value.shape[::-1], _padded(window.shape), strict=False))
-    if not fits:
+    room = (1,) * value.ndim + window.shape
+    broadcasts = all(size in (1, space) for size, space in zip(value.shape[::-1], room[::-1], strict=False))
+    if not (value.shape == window.shape if is_gradient else broadcasts):
         raise GraphError(f"the slice has shape {list(window.shape)}, but its new value has shape {list(value.shape)}")
     window[...] = value
     return result
-
-
-def _padded(shape: tuple[int, ...]) -> "itertools.chain[int]":
-    """The sizes from the last axis to the first, and then ones."""
-    return itertools.chain(reversed(shape), itertools.repeat(1))
 
 
 def _cut(x: Array, sizes: list[int], axis: int) -> list[Array]:
@@ -119,7 +113,7 @@ def split_v(x: Array, size_splits: Array, split_dim: Array, *, num_split: int) -
     axis = normalize_axis(split_dim.item(), x.ndim)
     sizes = vector(size_splits, "size_splits")
     require(len(sizes) == num_split, "size_splits must have num_split elements")
-    if sizes.count(-1) == 1:
+    if sizes.count(-1) == 1 and num_split > 1:
         sizes[sizes.index(-1)] = x.shape[axis] - (sum(sizes) + 1)
     if min(sizes) < 0 or sum(sizes) != x.shape[axis]:
         raise GraphError(f"axis {axis} has size {x.shape[axis]}, and cannot split into {size_splits.tolist()!s:.200}")

@@ -50,6 +50,7 @@ def _substring(item: bytes, position: int, length: int, unit: str) -> bytes:
     start = position + len(units) if position < 0 else position
     if isinstance(units, bytes):
         return units[start:] if length < 0 else units[start : start + length]
+    require(position >= 0 or length >= 0, "with UTF8_CHAR, pos and len cannot both be negative")
     return b"".join(units[start : start + max(length, 0)])
 
 
@@ -102,7 +103,8 @@ def unsorted_segment_join(x: Array, segment_ids: Array, num_segments: Array, *, 
     targets = segment_ids.reshape(-1, 1).astype(np.int64) * width + np.arange(width)
     groups: list[list[bytes]] = [[] for _ in range(math.prod(shape))]
     for target, item in zip(targets.ravel().tolist(), x.ravel().tolist(), strict=True):
-        groups[target].append(item)
+        if item or groups[target]:  # TensorFlow writes no separator while the result is empty.
+            groups[target].append(item)
     return _joined(groups, separator, shape)
 
 
@@ -122,7 +124,7 @@ def string_split(x: Array, delimiter: Array, *, skip_empty: bool) -> list[Array]
         return _as_sparse(list(map(_single_bytes, items)))
     first = delimiters[:1]
     table = bytes.maketrans(delimiters, first * len(delimiters))
-    rows = [item.translate(table).split(first) if item else [] for item in items]
+    rows: list[list[bytes]] = [item.translate(table).split(first) if item else [] for item in items]
     return _as_sparse([list(filter(None, row)) for row in rows] if skip_empty else rows)
 
 
@@ -131,7 +133,11 @@ def string_split_v2(x: Array, sep: Array, *, maxsplit: int) -> list[Array]:
     items, separator = vector(x, "the input"), scalar(sep, "sep")
     if maxsplit == 0:
         return _as_sparse([[item] for item in items])
-    return _as_sparse([item.split(separator or None, maxsplit) for item in items])
+    rows = [item.split(separator or None, maxsplit) for item in items]
+    if not separator:
+        # What follows the last permitted split is a token even if it is empty.
+        rows = [[*row, b""] if len(row) == maxsplit else row for row in rows]
+    return _as_sparse(rows)
 
 
 @kernel("StringNGrams")
@@ -149,7 +155,7 @@ def string_ngrams(
     """A negative `pad_width` pads as far as leaves a token in each n-gram."""
     require(all(width > 0 for width in ngram_widths), "ngram_widths must be positive")
     tokens = vector(data, "data")
-    if not tokens or not splits.size:
+    if not tokens:
         return [strings([]), np.zeros_like(splits)]
     check_splits(splits, len(tokens))
     widest = max(map(len, [*tokens, left_pad, right_pad])) + len(separator) + 1

@@ -61,9 +61,9 @@ class _Decoder:
         self.substitute = "" if errors == "ignore" else substitute
         self.unwanted = _MALFORMED_OR_CONTROL if replace_control_characters else _MALFORMED
 
-    def decode(self, item: bytes) -> str:
+    def decode(self, item: bytes, refused: re.Pattern[str] = _MALFORMED) -> str:
         marked = item.decode(self.codec, "graphdef.mark")
-        if self.is_strict and _MALFORMED.search(marked):
+        if self.is_strict and refused.search(marked):
             raise GraphError(f"{item!r:.80} is not valid {self.codec}")
         return self.unwanted.sub(lambda _: self.substitute, marked)
 
@@ -112,7 +112,8 @@ def unicode_transcode(
 ) -> Array:
     decoder = _Decoder(input_encoding, errors, replacement_char, replace_control_characters)
     codec = _codec(output_encoding)
-    return map_elements(lambda item: decoder.decode(item).encode(codec), x)
+    # Unlike decoding, strict transcoding refuses the control characters that it is told to replace.
+    return map_elements(lambda item: decoder.decode(item, refused=decoder.unwanted).encode(codec), x)
 
 
 @kernel("UnicodeEncode")
