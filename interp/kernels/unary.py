@@ -15,9 +15,6 @@ def sigmoid(x: Array) -> Array:
     return np.asarray(1 / (1 + np.exp(-x)))
 
 
-_sigmoid = sigmoid
-
-
 def _erf(x: Array) -> Array:
     if x.itemsize == 4:
         return _special.erf(x)
