@@ -128,25 +128,3 @@ def broadcast_gradient_args(s0: Array, s1: Array) -> list[Array]:
     if np.array_equal(s0, s1):
         return [s0[:0], s1[:0]]
     return [np.flatnonzero(sizes == 1).astype(s0.dtype) for sizes in (first, second)]
-
-
-def _check_formats(src_format: str, dst_format: str) -> None:
-    are_valid = len(set(src_format)) == len(src_format) in (4, 5) and sorted(src_format) == sorted(dst_format)
-    require(are_valid, "src_format and dst_format must order the same four or five letters")
-
-
-@kernel("DataFormatDimMap")
-def data_format_dim_map(axes: Array, *, src_format: str, dst_format: str) -> Array:
-    _check_formats(src_format, dst_format)
-    return np.array([dst_format.index(letter) for letter in src_format], axes.dtype).take(axes % len(src_format))
-
-
-@kernel("DataFormatVecPermute")
-def data_format_vec_permute(x: Array, *, src_format: str, dst_format: str) -> Array:
-    """`x` has a number or a pair for each axis, or for each spatial axis."""
-    _check_formats(src_format, dst_format)
-    require(x.ndim and x.shape[1:] in ((), (2,)), "x must be a vector, or a matrix of pairs")
-    if len(x) == len(src_format) - 2:
-        src_format, dst_format = (letters.replace("N", "").replace("C", "") for letters in (src_format, dst_format))
-    require(len(x) == len(src_format), "x must have a row for each axis, or for each spatial axis")
-    return x[[src_format.index(letter) for letter in dst_format]]
