@@ -1,6 +1,6 @@
 """Cutting a graph down to what its interface needs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 import attrs
 
@@ -9,31 +9,25 @@ from graphdef.ir.graph import Graph
 from graphdef.ir.library import FUNCTION_NAME_ATTRS, Library
 from graphdef.ir.node import Node
 from graphdef.ir.order import ancestors
-
-_COLOCATION = b"loc:@"
+from graphdef.ir.rewiring import colocation_target
 
 
 def without_dead_nodes(graph: Graph) -> Graph:
     """Only the nodes of the interface and what they need. An input keeps what computes it, as it may go unfed."""
     live = ancestors(graph.nodes, graph.interface_nodes)
-    if len(live) == len(graph.node_list):
-        return graph
-    kept = (node for node in graph.node_list if node.name in live)
-    return graph.replace(node_list=[_colocated_among(node, live) for node in kept])
+    return graph if len(live) == len(graph.node_list) else keeping_only(graph, live)
 
 
-def _colocated_among(node: Node, live: set[str]) -> Node:
+def keeping_only(graph: Graph, names: Container[str]) -> Graph:
+    return graph.replace(node_list=[colocated_among(node, names) for node in graph.node_list if node.name in names])
+
+
+def colocated_among(node: Node, live: Container[str]) -> Node:
     """TensorFlow refuses a graph in which a node is colocated with one that is gone."""
     groups = node.attrs.get("_class")
     if type(groups) is not tuple:
         return node
-    kept = tuple(
-        group
-        for group in groups
-        if type(group) is not bytes
-        or not group.startswith(_COLOCATION)
-        or group.removeprefix(_COLOCATION).decode(errors="replace") in live
-    )
+    kept = tuple(group for group in groups if (target := colocation_target(group)) is None or target in live)
     return node if kept == groups else node.with_attrs(_class=kept or None)
 
 

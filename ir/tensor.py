@@ -62,6 +62,8 @@ def to_array(value: Any, dtype: DType | None = None) -> Array:
             return strings.reshape(array.shape)
         if dtype is DType.string:
             raise TypeError("it holds numbers")
+        if dtype is not None and array.dtype.kind == "c" and not dtype.is_complex:
+            raise TypeError("it holds complex numbers")
         if dtype is not None:
             converted = array.astype(dtype.numpy, copy=False)
             if converted is not array and converted.dtype.kind in "biu" and not np.array_equal(converted, array):

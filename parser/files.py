@@ -39,7 +39,7 @@ def loads(data: str | bytes | bytearray | memoryview) -> Graph:
 def load(
     path: StrPath,
     *,
-    signature: str | None = None,
+    signature: str | Iterable[str] | None = None,
     tags: str | Iterable[str] | None = None,
     checkpoint: StrPath | None = None,
     outputs: Iterable[str] | None = None,
@@ -50,8 +50,11 @@ def load(
     to run: `tags` picks its MetaGraph, `signature` its inputs and outputs, and `checkpoint` other weights.
     `outputs` names the tensors that are wanted from any kind of file.
     """
-    document = read_document(path)
-    options: dict[str, Any] = {"signature": signature, "tags": tags, "checkpoint": checkpoint}
+    return graph_in(read_document(path), path, signature=signature, tags=tags, checkpoint=checkpoint, outputs=outputs)
+
+
+def graph_in(document: Document, path: StrPath, *, outputs: Iterable[str] | None = None, **options: Any) -> Graph:
+    """What `load` gives for a file that has been read already."""
     given = [name for name, value in options.items() if value is not None]
     if document.kind == "graph" and given:
         raise GraphError(f"{path}: {given[0]!r} is for a MetaGraph or a SavedModel, and this is a plain GraphDef")

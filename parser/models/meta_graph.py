@@ -1,0 +1,148 @@
+"""Picking a meta graph, and reading what it says about its graph."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import attrs
+
+from graphdef.ir.dtypes import DType
+from graphdef.ir.errors import GraphError, did_you_mean, listed
+from graphdef.ir.frozen import Message
+from graphdef.ir.graph import Graph
+from graphdef.ir.shape import Shape
+from graphdef.parser.binary_reader import decode_message
+
+DEFAULT_SIGNATURE = "serving_default"
+_INIT_SIGNATURE = "__saved_model_init_op"
+_SPARSE_PARTS = ("indices", "values", "dense_shape")
+
+
+@attrs.frozen
+class Port:
+    """One tensor of a signature."""
+
+    tensor: str
+    dtype: DType = DType.invalid
+    shape: Shape | None = None
+
+
+@attrs.frozen
+class Ports:
+    inputs: Mapping[str, Port]
+    outputs: Mapping[str, Port]
+
+
+def _get(message: Message | None, *path: str, default: Any = None) -> Any:
+    value: Any = message
+    for name in path:
+        value = None if value is None else value.fields.get(name)
+    return default if value is None else value
+
+
+@attrs.frozen
+class MetaGraph:
+    message: Message
+
+    @property
+    def graph(self) -> Graph:
+        graph: Graph = _get(self.message, "graph_def", default=Graph())
+        return graph
+
+    @property
+    def tags(self) -> tuple[str, ...]:
+        return tuple(_get(self.message, "meta_info_def", "tags", default=()))
+
+    @property
+    def restore_op(self) -> str:
+        return str(_get(self.message, "saver_def", "restore_op_name", default=""))
+
+    @property
+    def signatures(self) -> dict[str, Ports]:
+        declared = _get(self.message, "signature_def", default={})
+        return {key: _ports(declared[key]) for key in sorted(declared) if not key.startswith("__saved_model_")}
+
+    @property
+    def init_ops(self) -> Sequence[str]:
+        declared = _get(self.message, "signature_def", default={})
+        if _INIT_SIGNATURE in declared:
+            return [port.tensor for port in _ports(declared[_INIT_SIGNATURE]).outputs.values()]
+        keys = ("saved_model_main_op", "legacy_init_op", "table_initializer")
+        return next(filter(None, (self._collection(key, "node_list") for key in keys)), ())
+
+    @property
+    def variable_initializers(self) -> set[str]:
+        records = (decode_message("VariableDef", data) for data in self._collection("variables", "bytes_list"))
+        return {_get(record, "initializer_name", default="") for record in records}
+
+    @property
+    def assets(self) -> dict[str, str]:
+        """For each tensor that stands for an asset, the name of its file."""
+        records = _get(self.message, "asset_file_def") or [
+            decode_message("AssetFileDef", _get(packed, "value", default=b""))
+            for packed in self._collection("saved_model_assets", "any_list")
+        ]
+        return {_get(r, "tensor_info", "name", default=""): _get(r, "filename", default="") for r in records}
+
+    def _collection(self, key: str, kind: str) -> Sequence[Any]:
+        return tuple(_get(_get(self.message, "collection_def", default={}).get(key), kind, "value", default=()))
+
+    def ports(self, signature: str | Iterable[str] | None) -> Ports:
+        """The tensors of one signature by their keys, or of several by "signature/key"."""
+        known = self.signatures
+        if signature is None:
+            if len(known) != 1 and DEFAULT_SIGNATURE not in known:
+                raise GraphError(f"the model has no default signature. {_choices(known)}")
+            signature = DEFAULT_SIGNATURE if DEFAULT_SIGNATURE in known else next(iter(known))
+        keys = [signature] if isinstance(signature, str) else list(signature)
+        for key in keys:
+            if key not in known:
+                raise GraphError(f"the model has no signature {key!r}.{did_you_mean(key, known)} {_choices(known)}")
+        if isinstance(signature, str):
+            return known[signature]
+        return Ports(
+            {f"{key}/{name}": port for key in keys for name, port in known[key].inputs.items()},
+            {f"{key}/{name}": port for key in keys for name, port in known[key].outputs.items()},
+        )
+
+
+def _choices(signatures: Mapping[str, Ports]) -> str:
+    return f"Choose among {listed(list(signatures), 20)}." if signatures else "It has none: name its outputs."
+
+
+def meta_graphs(message: Message, kind: str) -> list[MetaGraph]:
+    return list(map(MetaGraph, _get(message, "meta_graphs", default=()) if kind == "saved_model" else [message]))
+
+
+def pick_meta_graph(candidates: Sequence[MetaGraph], tags: str | Iterable[str] | None) -> MetaGraph:
+    """The one with exactly these tags. By default the only one, or the one for serving."""
+    if not candidates:
+        raise GraphError("the model holds no graph")
+    if tags is None and len(candidates) == 1:
+        return candidates[0]
+    wanted = {"serve"} if tags is None else {tags} if isinstance(tags, str) else set(tags)
+    for candidate in candidates:
+        if set(candidate.tags) == wanted:
+            return candidate
+    choices = ", ".join(str(sorted(candidate.tags)) for candidate in candidates[:20])
+    raise GraphError(f"the model has no meta graph with the tags {sorted(wanted)}. Choose among {choices}.")
+
+
+def _ports(signature: Message) -> Ports:
+    return Ports(_flatten(_get(signature, "inputs", default={})), _flatten(_get(signature, "outputs", default={})))
+
+
+def _flatten(infos: Mapping[str, Message]) -> dict[str, Port]:
+    """Sparse and other composite tensors become one port for each of their parts."""
+    ports: dict[str, Port] = {}
+    for key in sorted(infos):
+        info = infos[key]
+        if sparse := _get(info, "coo_sparse"):
+            ports |= {f"{key}/{part}": Port(_get(sparse, f"{part}_tensor_name", default="")) for part in _SPARSE_PARTS}
+        elif parts := _get(info, "composite_tensor", "components"):
+            ports |= _flatten({f"{key}/{index}": part for index, part in enumerate(parts)})
+        else:
+            dtype = _get(info, "dtype", default=DType.invalid)
+            ports[key] = Port(_get(info, "name", default=""), dtype, _get(info, "tensor_shape"))
+    return ports

@@ -1,0 +1,47 @@
+"""Telling which variable or table a tensor stands for."""
+
+from collections.abc import Mapping
+from typing import TypeAlias
+
+from graphdef.ir.node import Node
+from graphdef.ir.ops import op_signature
+from graphdef.ir.refs import Ref, split_ref
+from graphdef.ir.tensor import Tensor
+
+Resource: TypeAlias = tuple[object, object]
+
+REF_VARIABLE_OPS = frozenset({"Variable", "VariableV2"})
+VARIABLE_OPS = REF_VARIABLE_OPS | {"VarHandleOp"}
+ASSIGN_OPS = frozenset({"Assign", "AssignVariableOp"})
+
+
+def resource_of(node: Node) -> Resource | None:
+    """The state that a node is a handle of, if it is one. Handles with one shared name share their state."""
+    signature = op_signature(node.op)
+    if node.inputs or signature is None or "shared_name" not in signature.attr_specs:
+        return None
+    return node.attrs.get("container", b""), node.attrs.get("shared_name") or node.name.encode()
+
+
+def behind_identities(nodes: Mapping[str, Node], ref: Ref) -> Ref:
+    """The tensor that `ref` is a copy of."""
+    for _ in nodes:  # A damaged graph may have a cycle.
+        name, port = split_ref(ref)
+        node = nodes.get(name)
+        if node is None or node.op not in ("Identity", "IdentityN") or port >= len(node.inputs):
+            break
+        ref = node.inputs[port]
+    return ref
+
+
+def source_node(nodes: Mapping[str, Node], ref: Ref) -> Node | None:
+    return nodes.get(split_ref(behind_identities(nodes, ref))[0])
+
+
+def resource_behind(nodes: Mapping[str, Node], ref: Ref) -> Resource | None:
+    node = source_node(nodes, ref)
+    return None if node is None else resource_of(node)
+
+
+def constant_node(name: str, value: Tensor) -> Node:
+    return Node(name, "Const", attrs={"dtype": value.dtype, "value": value})
