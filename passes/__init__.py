@@ -10,8 +10,8 @@ __getattr__, __dir__ = lazy_exports(
         "graphdef.passes.registry": "register",
         "graphdef.passes.pipeline": "optimize",
         "graphdef.passes.optimizations": (
-            "fold_branches fold_constants fold_into_convolutions fold_into_weights fold_shapes inline_functions "
-            "merge_duplicates remove_debug_ops remove_identities simplify_arithmetic simplify_layout"
+            "flatten_small_branches fold_branches fold_constants fold_into_convolutions fold_into_weights fold_shapes "
+            "inline_functions merge_duplicates remove_debug_ops remove_identities simplify_arithmetic simplify_layout"
         ),
         "graphdef.passes.function_merging": "merge_functions",
         "graphdef.passes.rewriting": "rewriting",

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import zipfile
 from typing import Any
 
 import numpy as np
@@ -26,8 +25,10 @@ def read_feeds(specs: list[str]) -> dict[str, Any]:
         name, equals, value = spec.partition("=")
         if equals:
             feeds[name] = read_value(value)
-        elif isinstance(several := _read_numpy(spec), dict):
-            feeds |= several
+        elif spec.endswith(".npz"):
+            from graphdef.parser.npz import load_arrays
+
+            feeds |= load_arrays(spec)
         else:
             raise GraphError(f"say which tensor {spec!r} feeds: --feed NAME={spec}")
     return feeds
@@ -38,20 +39,11 @@ def read_value(text: str) -> Any:
     try:
         return json.loads({"True": "true", "False": "false"}.get(text, text))
     except json.JSONDecodeError:
-        value = _read_numpy(text)
-    if isinstance(value, dict):
-        raise GraphError(f"{text} holds several arrays by name, where one value is needed")
-    return value
-
-
-def _read_numpy(path: str) -> Any:
+        pass
     try:
-        loaded = np.load(path, allow_pickle=False)
-        if isinstance(loaded, np.ndarray):
-            return loaded
-        with loaded:
-            return dict(loaded)
+        with open(text, "rb") as file:
+            return np.lib.format.read_array(file, allow_pickle=False)
     except OSError as error:
-        raise GraphError(f"{path!r} is not JSON, and cannot be read as a file: {error.strerror}") from None
-    except (ValueError, EOFError, zipfile.BadZipFile) as error:
-        raise GraphError(f"{path} is not a .npy or .npz file of plain arrays: {error}") from None
+        raise GraphError(f"{text!r} is not JSON, and cannot be read as a file: {error.strerror}") from None
+    except (ValueError, EOFError) as error:
+        raise GraphError(f"{text} is not a .npy file of a plain array: {error}") from None

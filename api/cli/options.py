@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import sys
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from graphdef.cli.terminal import status_line
 from graphdef.ir.graph import Graph
@@ -46,16 +46,17 @@ def load_graph(path: str, args: argparse.Namespace) -> Graph:
     """The graph in `path`, with the interface that the options give."""
     from graphdef.parser import load
 
-    signature = args.signature[0] if args.signature and len(args.signature) == 1 else args.signature
     with status_line(f"reading {path}"):
-        graph = load(path, signature=signature, tags=args.tag, checkpoint=args.checkpoint)
-    return with_interface(graph, args)
+        return with_inputs(load(path, **load_options(args)), args)
 
 
-def with_interface(graph: Graph, args: argparse.Namespace) -> Graph:
-    if args.input is args.output is args.init is None:
-        return graph
-    return graph.with_io(args.input, args.output, args.init)
+def load_options(args: argparse.Namespace) -> dict[str, Any]:
+    signature = args.signature[0] if args.signature and len(args.signature) == 1 else args.signature
+    return {"signature": signature, "tags": args.tag, "checkpoint": args.checkpoint, "outputs": args.output}
+
+
+def with_inputs(graph: Graph, args: argparse.Namespace) -> Graph:
+    return graph if args.input is args.init is None else graph.with_io(args.input, init=args.init)
 
 
 def save_graph(graph: Graph, path: str) -> None:

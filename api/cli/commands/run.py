@@ -1,0 +1,49 @@
+import argparse
+from collections.abc import Mapping
+
+import numpy as np
+
+from graphdef.cli.feeds import add_feed_option, read_feeds
+from graphdef.cli.options import MODEL_HELP, Commands, add_command, load_graph
+from graphdef.cli.terminal import say, status_line
+from graphdef.ir.dtypes import Array, DType
+from graphdef.ir.shape import format_dims
+
+
+def add_parser(commands: Commands) -> None:
+    parser = add_command(
+        commands,
+        "run",
+        run,
+        summary="run a graph, and print or save its outputs",
+        example="graphdef run model.pb --feed x=in.npy --output y --save out.npz",
+    )
+    parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+    add_feed_option(parser)
+    parser.add_argument("--save", metavar="FILE", help="write the outputs to this .npz file, and print only shapes")
+    parser.add_argument("--backend", default="auto", help="reference, numpy, onednn or a plug-in (default: the best)")
+    parser.add_argument("--max-iterations", type=int, metavar="N", help="stop with an error if a loop runs longer")
+
+
+def run(args: argparse.Namespace) -> None:
+    from graphdef.running import Interpreter
+
+    feeds = read_feeds(args.feed)
+    interpreter = Interpreter(load_graph(args.model, args), backend=args.backend, max_iterations=args.max_iterations)
+    with status_line("running"):
+        results = interpreter.run(feeds)
+    if args.save:
+        from graphdef.parser.npz import save_arrays
+
+        save_arrays({name: value for name, value in results.items() if value is not None}, args.save)
+    _print_results(results, with_values=not args.save)
+
+
+def _print_results(results: Mapping[str, Array | None], *, with_values: bool) -> None:
+    for name, value in results.items():
+        if value is None:
+            say(f"{name}: ran")
+            continue
+        say(f"{name}: {DType.of(value.dtype)}{format_dims(value.shape)}")
+        if with_values:
+            say(np.array2string(value, threshold=200, max_line_width=120))

@@ -1,0 +1,1 @@
+"""Looking at a graph: summaries, listings, pictures, problems and differences."""

@@ -1,0 +1,132 @@
+"""Counting the arithmetic of convolutions and matrix products, where nearly all of a model's work is."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+
+import attrs
+
+from graphdef.ir.attributes import FunctionRef, function_refs
+from graphdef.ir.bodies import function_body
+from graphdef.ir.errors import GraphError
+from graphdef.ir.graph import Graph
+from graphdef.ir.node import Node
+from graphdef.ir.order import ancestors
+from graphdef.passes.families import BATCH_MATMULS, CALLS, CASES, ENTERS, IFS
+from graphdef.passes.shapes import Fact, infer_shapes
+
+Sizes = tuple[int, ...]
+_DEEPEST_CALL = 32
+_CONVOLUTIONS = ("Conv", "Conv2D", "Conv3D", "QuantizedConv2D", "_FusedConv2D", "_FusedConv3D")
+_TRANSPOSED_CONVOLUTIONS = ("Conv2DBackpropInput", "Conv3DBackpropInputV2")
+
+
+@attrs.frozen
+class Flops:
+    """`is_complete` is false where a size is unknown, or a loop was counted as one trip."""
+
+    count: int = 0
+    is_complete: bool = True
+
+    def __add__(self, other: Flops) -> Flops:
+        return Flops(self.count + other.count, self.is_complete and other.is_complete)
+
+
+def count_flops(graph: Graph) -> Flops:
+    """Two for each multiply-add that the outputs need, with an unknown batch size taken as 1."""
+    facts = infer_shapes(graph)
+    inputs = {}
+    for name, ref in graph.inputs.items():
+        if (shape := facts[ref].shape) and shape[0] is None:
+            inputs[name] = Fact(facts[ref].dtype, (1, *shape[1:]))
+    return _Counter().graph(graph, inputs, 0)
+
+
+class _Counter:
+    def __init__(self) -> None:
+        self._calls: dict[object, Flops] = {}
+
+    def graph(self, graph: Graph, inputs: dict[str, Fact], depth: int) -> Flops:
+        facts, total = infer_shapes(graph, inputs=inputs), Flops()
+        nodes = [graph.nodes[name] for name in ancestors(graph.nodes, graph.outputs.values())]
+        for node in nodes:
+            rule = _RULES.get(
+                node.op.replace("_MklNativeFused", "_Fused").removeprefix("_MklNative").removeprefix("_Mkl")
+            )
+            if rule is None and not any(graph.library.callees(node)):
+                continue
+            given = [facts.get(ref) or Fact(None, None) for ref in node.inputs]
+            if rule is None:
+                total += self._caller(graph, node, given, depth)
+                continue
+            try:
+                shapes = [_known(fact) for fact in (facts[node.name], *given[:3])]
+                total += Flops(2 * rule(node, *shapes))
+            except (KeyError, IndexError, TypeError, ValueError):
+                total += Flops(is_complete=False)
+        return total + Flops(is_complete=not (total.count and any(node.op in ENTERS for node in nodes)))
+
+    def _caller(self, graph: Graph, node: Node, given: Sequence[Fact], depth: int) -> Flops:
+        callees = [FunctionRef(node.op, node.attrs)] if node.op in graph.functions else function_refs(node.attrs)
+        arguments = given[1:] if node.op in IFS | CASES else given
+        costs = [self._call(graph, callee, arguments, depth) for callee in callees]
+        if node.op in IFS | CASES:
+            return Flops(max(cost.count for cost in costs), all(cost.is_complete for cost in costs))
+        total = sum(costs, Flops())
+        runs_once = node.op in CALLS or node.op in graph.functions
+        return total + Flops(is_complete=runs_once or not total.count)
+
+    def _call(self, graph: Graph, callee: FunctionRef, arguments: Sequence[Fact], depth: int) -> Flops:
+        key = (callee, *((fact.dtype, fact.shape) for fact in arguments))
+        if key not in self._calls and depth < _DEEPEST_CALL:
+            self._calls[key] = Flops(is_complete=False)  # What a recursive call sees.
+            try:
+                body = function_body(graph, callee.name, callee.attrs)
+            except GraphError:
+                return self._calls[key]
+            facts = (Fact(fact.dtype, fact.shape) for fact in arguments)
+            inputs = dict(zip(body.inputs, facts, strict=True)) if len(body.inputs) == len(arguments) else {}
+            self._calls[key] = self.graph(body, inputs, depth + 1)
+        return self._calls.get(key, Flops(is_complete=False))
+
+
+def _known(fact: Fact) -> Sizes | None:
+    return None if fact.shape is None or None in fact.shape else tuple(size or 0 for size in fact.shape)
+
+
+def _convolution(node: Node, result: Sizes, x: Sizes, weights: Sizes, *rest: Sizes) -> int:
+    return math.prod(result) * math.prod(weights[:-1])
+
+
+def _depthwise(node: Node, result: Sizes, x: Sizes, weights: Sizes, *rest: Sizes) -> int:
+    return math.prod(result) * math.prod(weights[:2])
+
+
+def _transposed_convolution(node: Node, result: Sizes, sizes: Sizes, weights: Sizes, x: Sizes) -> int:
+    return math.prod(x) * math.prod(weights[:-1])
+
+
+def _matmul(node: Node, result: Sizes, a: Sizes, *rest: Sizes) -> int:
+    is_transposed = node.attrs.get("transpose_a") or node.attrs.get("adj_x")
+    return math.prod(result) * a[-2 if is_transposed else -1]
+
+
+def _einsum(node: Node, result: Sizes, *operands: Sizes) -> int:
+    terms, _, kept = node.attrs["equation"].replace(b" ", b"").partition(b"->")
+    sizes: dict[int, int] = {}
+    for term, shape in zip(terms.split(b","), operands, strict=True):
+        before, _, after = term.partition(b"...")
+        sizes |= dict(zip(before, shape, strict=False)) | dict(zip(after[::-1], shape[::-1], strict=False))
+    return (
+        math.prod(result) * math.prod(size for label, size in sizes.items() if label not in kept) * (len(operands) - 1)
+    )
+
+
+_RULES: dict[str, Callable[..., int]] = {
+    **dict.fromkeys(_CONVOLUTIONS, _convolution),
+    **dict.fromkeys(("DepthwiseConv2dNative", "_FusedDepthwiseConv2dNative"), _depthwise),
+    **dict.fromkeys(_TRANSPOSED_CONVOLUTIONS, _transposed_convolution),
+    **dict.fromkeys(("MatMul", "QuantizedMatMul", "SparseMatMul", "_FusedMatMul", *BATCH_MATMULS), _matmul),
+    "Einsum": _einsum,
+}

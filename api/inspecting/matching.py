@@ -1,0 +1,119 @@
+"""Pairing the nodes of two graphs by their place in the graph, whatever their names."""
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any
+
+import attrs
+
+from graphdef.ir.attributes import Attrs, FunctionRef, map_attr_leaves
+from graphdef.ir.errors import GraphError
+from graphdef.ir.frozen import FrozenDict
+from graphdef.ir.graph import Graph
+from graphdef.ir.library import FUNCTION_NAME_ATTRS
+from graphdef.ir.node import Node
+from graphdef.ir.order import execution_order
+from graphdef.ir.refs import split_ref
+from graphdef.ir.tensor import Tensor
+
+NAMING_ATTRS = frozenset({"_class", "_user_specified_name", "frame_name", "shared_name", *FUNCTION_NAME_ATTRS})
+# How many nodes one side may have put in a row between two that still pair.
+_LONGEST_INSERTION = 8
+
+
+def in_one_encoding(value: Any) -> Any:
+    """A tensor in the encoding that its value alone decides; anything else as it is."""
+    try:
+        return Tensor.of(value.array, value.dtype) if type(value) is Tensor else value
+    except GraphError:
+        return value
+
+
+def match_nodes(first: Graph, second: Graph) -> dict[str, str]:
+    """For each node of `first` that has one, its counterpart in `second`."""
+    return _Matcher(first, second).match()
+
+
+class _Matcher:
+    def __init__(self, first: Graph, second: Graph) -> None:
+        self.first, self.second = first, second
+        numbering: dict[Hashable, int] = {}
+        self.kinds = _kinds(first, numbering), _kinds(second, numbering)
+        self.pairs: dict[str, str] = {}
+        self.taken: set[str] = set()
+
+    def match(self) -> dict[str, str]:
+        first, second = self.first, self.second
+        ends = _unread(first), _unread(second)
+        self._pair_alike(*ends, lambda side, node: (self.kinds[side][node.name], node.name))
+        self._pair_alike(*ends, lambda side, node: self.kinds[side][node.name])
+        self._pair_alike(*ends, lambda side, node: (node.op, node.name))
+        self._pair_alike(*ends, lambda side, node: node.op)
+        late_first = reversed(execution_order(first.nodes, [])), reversed(execution_order(second.nodes, []))
+        self._pair_alike(*late_first, lambda side, node: self.kinds[side][node.name])
+        return self.pairs
+
+    def _pair_alike(self, ours: Iterable[Node], theirs: Iterable[Node], key: Callable[[int, Node], Hashable]) -> None:
+        waiting: defaultdict[Hashable, deque[Node]] = defaultdict(deque)
+        for node in theirs:
+            waiting[key(1, node)].append(node)
+        for node in ours:
+            alike = waiting[key(0, node)]
+            while alike and node.name not in self.pairs:
+                self._pair_backwards(node, alike.popleft())
+
+    def _pair_backwards(self, ours: Node, theirs: Node) -> None:
+        """Pair two nodes, then their inputs, and so on."""
+        pending = [(ours, theirs)]
+        for a, b in pending:
+            if a.name in self.pairs or b.name in self.taken:
+                continue
+            self.pairs[a.name] = b.name
+            self.taken.add(b.name)
+            behind = _predecessors(a, self.kinds[0]), _predecessors(b, self.kinds[1])
+            for x, y in zip(*behind, strict=False):
+                pending += self._best_pair(x, y)
+
+    def _best_pair(self, ours: str, theirs: str) -> list[tuple[Node, Node]]:
+        """These two, unless one side has extra nodes here; then the first pair behind those."""
+        chains = _first_inputs(self.first, ours), _first_inputs(self.second, theirs)
+        if not all(chains):
+            return []
+        options = [*((chains[0][0], b) for b in chains[1]), *((a, chains[1][0]) for a in chains[0])]
+        same = [(a, b) for a, b in options if self.kinds[0][a.name] == self.kinds[1][b.name]]
+        ops = [[node.op for node in chain[1:3]] for chain in chains]
+        in_step = options[:1] if options[0][0].op == options[0][1].op or ops[0] == ops[1] else []
+        return (same or in_step or [(a, b) for a, b in options if a.op == b.op])[:1]
+
+
+def _unread(graph: Graph) -> list[Node]:
+    return [node for node in graph.node_list if not graph.consumers[node.name]]
+
+
+def _predecessors(node: Node, kinds: dict[str, int]) -> list[str]:
+    controls = sorted(node.control_inputs, key=lambda name: kinds.get(name, -1))
+    return [*(split_ref(ref)[0] for ref in node.inputs), *controls]
+
+
+def _first_inputs(graph: Graph, name: str) -> list[Node]:
+    chain: list[Node] = []
+    while name in graph.nodes and len(chain) <= _LONGEST_INSERTION:
+        chain.append(graph.nodes[name])
+        name = split_ref(chain[-1].inputs[0])[0] if chain[-1].inputs else ""
+    return chain
+
+
+def _kinds(graph: Graph, numbering: dict[Hashable, int]) -> dict[str, int]:
+    """A number for each node, equal where two nodes and all that they read are alike."""
+    kinds: dict[str, int] = {}
+    for node in execution_order(graph.nodes, []):
+        inputs = tuple((kinds.get(name), port) for name, port in map(split_ref, node.inputs))
+        op = "" if node.op in graph.functions else node.op
+        key = (op, _nameless(graph.attrs_of(node)), inputs)
+        kinds[node.name] = numbering.setdefault(key, len(numbering))
+    return kinds
+
+
+def _nameless(values: Attrs) -> Attrs:
+    kept = FrozenDict({key: value for key, value in values.items() if key not in NAMING_ATTRS})
+    return map_attr_leaves(kept, lambda v: attrs.evolve(v, name="") if type(v) is FunctionRef else in_one_encoding(v))

@@ -1,0 +1,63 @@
+"""Passes that change how a graph is written and not what it computes."""
+
+from collections.abc import Callable
+
+from graphdef.ir.frozen import FrozenDict, exact_key
+from graphdef.ir.graph import Graph
+from graphdef.ir.node import Node
+from graphdef.ir.ops import op_signature
+from graphdef.ir.order import execution_order
+from graphdef.passes.registry import register
+
+
+@register
+def clear_devices(graph: Graph) -> Graph:
+    """Let every node run on any device."""
+    return _map_nodes(graph, lambda node: node.replace(device="") if node.device else node)
+
+
+@register
+def add_default_attrs(graph: Graph) -> Graph:
+    """Write out each attribute that a node leaves at its default."""
+
+    def fill(node: Node) -> Node:
+        signature = op_signature(node.op)
+        if signature is None or signature.defaults.keys() <= node.attrs.keys():
+            return node
+        return node.replace(attrs=FrozenDict({**signature.defaults, **node.attrs}))
+
+    return _map_nodes(graph, fill)
+
+
+@register
+def strip_default_attrs(graph: Graph) -> Graph:
+    """Drop each attribute that has its default value, so that a TensorFlow older than the attribute loads the graph."""
+
+    def strip(node: Node) -> Node:
+        signature = op_signature(node.op)
+        defaults = signature.defaults if signature else {}
+        kept = {k: v for k, v in node.attrs.items() if k not in defaults or exact_key(v) != exact_key(defaults[k])}
+        return node if len(kept) == len(node.attrs) else node.replace(attrs=FrozenDict(kept))
+
+    return _map_nodes(graph, strip)
+
+
+@register
+def sort_nodes(graph: Graph) -> Graph:
+    """Put each node after its inputs, in functions too, moving as few as possible."""
+    functions = []
+    for function in graph.library.function_list:
+        # Inside a function an input is spelt "node:output:index", and only its node matters here.
+        edges = {n.name: n.replace(inputs=[ref.partition(":")[0] for ref in n.inputs]) for n in function.node_list}
+        ordered = tuple(function.nodes[node.name] for node in execution_order(edges))
+        functions += [] if ordered == function.node_list else [function.replace(node_list=ordered)]
+    graph, ordered = graph.with_functions(functions), tuple(execution_order(graph.nodes))
+    return graph if ordered == graph.node_list else graph.replace(node_list=ordered)
+
+
+def _map_nodes(graph: Graph, change: Callable[[Node], Node]) -> Graph:
+    """Apply a change that needs no edges to every node, in polymorphic and broken functions too."""
+    bodies = ((function, tuple(map(change, function.node_list))) for function in graph.library.function_list)
+    graph = graph.with_functions(f.replace(node_list=nodes) for f, nodes in bodies if nodes != f.node_list)
+    nodes = tuple(map(change, graph.node_list))
+    return graph if nodes == graph.node_list else graph.replace(node_list=nodes)

@@ -1,0 +1,124 @@
+import json
+import shutil
+import xml.etree.ElementTree as ElementTree
+
+import numpy as np
+import pytest
+from support.corpus import CORPUS, cases, graph_of
+
+import graphdef as gd
+from graphdef import passes
+
+HOSTILE = 'a"]; <b>&amp;\\N\x1b[2J\n<script>'
+needs_dot = pytest.mark.skipif(shutil.which("dot") is None, reason="Graphviz is not installed")
+
+
+def network(alpha=0.2, scale=1.0):
+    build = gd.Builder()
+    x = build.placeholder("x", "float32", [None, 8, 8, 3])
+    kernel = build.const(np.arange(108, dtype=np.float32).reshape(3, 3, 3, 4) * scale, name="conv/kernel")
+    x = build.op("Conv2D", x, kernel, strides=[1, 2, 2, 1], padding="SAME", name="conv/Conv2D")
+    x = build.op("Reshape", build.op("LeakyRelu", x, alpha=alpha, name="conv/act"), [-1, 64], name="flat")
+    build.op("MatMul", x, build.const(np.ones((64, 10), np.float32), name="dense/kernel"), name="y")
+    return build.graph()
+
+
+def test_a_summary_counts_parameters_and_flops():
+    found = gd.summary(network())
+    assert (found.parameters, found.flops, found.flops_complete) == (108 + 640, 2 * (64 * 27 + 640), True)
+    assert "y: float32[?, 10]" in str(found)
+    assert json.loads(json.dumps(found.to_dict()))["inputs"][0]["shape"] == [None, 8, 8, 3]
+
+
+def test_flops_are_counted_for_each_call():
+    build = gd.Builder()
+    x, net = build.placeholder("x", "float32", [2, 8, 8, 3]), build.function("net", network())
+    build.op("AddV2", build.op("net", x), build.op("PartitionedCall", [x], f=net))
+    assert gd.summary(build.graph()).flops == 4 * gd.summary(network()).flops
+
+
+def test_a_summary_names_the_ops_that_cannot_run():
+    assert gd.summary(gd.loads('node { name: "a" op: "MyOp" }')).unsupported_ops == ("MyOp",)
+
+
+def test_a_model_without_a_default_signature_is_still_summarised():
+    found = gd.summary(CORPUS / "exports/shared_state")
+    assert (found.kind, [signature.name for signature in found.signatures]) == (
+        "SavedModel",
+        ["add", "look_up", "read"],
+    )
+    assert "no default signature" in str(found)
+
+
+def test_check_gives_structural_and_shape_problems_with_their_lines():
+    text = gd.dumps(network()).replace("size: 64", "size: 32") + 'node { name: "z" op: "NoOp" input: "^flot" }\n'
+    structural, shape = gd.check(gd.loads(text))
+    assert (structural.line, shape.node) == (text.count("\n"), "y")
+    assert "Did you mean 'flat'" in str(structural)
+    assert text.splitlines()[shape.line] == '  name: "y"'
+
+
+def test_show_gives_one_line_to_a_node():
+    lines = gd.show(network()).splitlines()
+    assert len(lines) == len(network().nodes)
+    assert (
+        lines[2] == "conv/Conv2D = Conv2D(x, conv/kernel, padding='SAME', strides=[1, 2, 2, 1]) -> float32[?, 4, 4, 4]"
+    )
+
+
+def test_diff_tells_attributes_and_weights():
+    assert list(map(str, gd.diff(network(), network(alpha=0.5, scale=2)))) == [
+        "~ conv/kernel: value: 107 of 108 elements differ, by at most 107",
+        "~ conv/act: alpha: 0.2 -> 0.5",
+    ]
+
+
+def test_diff_ignores_defaults_and_on_request_the_order():
+    backwards = passes.add_default_attrs(network().replace(node_list=network().node_list[::-1]))
+    assert list(map(str, gd.diff(network(), backwards))) == ["~ the graph: its nodes are in another order"]
+    assert gd.diff(network(), backwards, ignore_order=True) == []
+
+
+def test_diff_without_names_finds_just_the_node_that_went():
+    other = passes.rename_scope(passes.bypass_nodes(network(), "conv/act"), "", "other")
+    changes = gd.diff(network(), other, ignore_names=True)
+    assert [(change.kind, change.node) for change in changes] == [("removed", "conv/act"), ("changed", "flat")]
+
+
+@pytest.mark.parametrize("case", [c for c in cases("programs") if c["name"].endswith("_000")], ids=lambda c: c["name"])
+def test_every_kind_of_program_can_be_looked_at(case):
+    graph = graph_of(case)
+    renamed = passes.rename_functions(passes.rename_scope(graph, "", "other"), lambda name: name + "x")
+    assert gd.diff(graph, renamed, ignore_names=True) == gd.diff(graph, graph) == []
+    assert gd.diff(graph, renamed)
+    assert gd.check(graph) == []
+    assert len(gd.show(graph).splitlines()) >= len(graph.nodes)
+    assert gd.summary(graph).unsupported_ops == ()
+    assert gd.draw(graph).source.startswith("digraph")
+
+
+def test_scopes_fold_and_a_focus_cuts():
+    folded = gd.draw(network(), depth=1).source
+    assert ("conv/\\nConv2D, LeakyRelu" in folded, "[?, 4, 4, 4]" in folded) == (True, True)
+    near = gd.draw(network(), focus="y", radius=1).source
+    assert ("dense/kernel" in near, "conv" in near) == (True, False)
+
+
+@needs_dot
+def test_a_hostile_name_stays_text_in_a_picture(tmp_path):
+    graph = gd.Graph([gd.Node(HOSTILE, "<b>"), gd.Node("<x>", HOSTILE, [HOSTILE])])
+    gd.draw(graph, tmp_path / "picture.svg")
+    elements = list(ElementTree.parse(tmp_path / "picture.svg").iter())
+    assert 'a"]; <b>&amp;\\N\\x1b[2J\\n<script>' in [element.text for element in elements]
+    assert {e.tag.partition("}")[2] for e in elements} <= {"svg", "g", "title", "polygon", "path", "text"}
+
+
+def test_a_hostile_name_stays_text_in_reports():
+    graph = gd.Graph([gd.Node(HOSTILE, HOSTILE, [HOSTILE + "x"])])
+    reports = gd.show(graph), gd.summary(graph), *gd.check(graph), *gd.diff(graph, gd.Graph()), *graph.node_list
+    assert all("\x1b" not in str(report) and "\n<script>" not in str(report) for report in reports)
+
+
+@needs_dot
+def test_a_notebook_gets_the_picture():
+    assert "<svg" in network()._repr_svg_()

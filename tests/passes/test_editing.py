@@ -1,0 +1,280 @@
+import numpy as np
+import pytest
+from support.corpus import assert_gives_answer, cases, feeds_of, graph_of
+
+import graphdef as gd
+from graphdef import passes
+from graphdef.ir import Shape
+
+RANDOM = np.random.default_rng(0)
+X = RANDOM.normal(size=(2, 4)).astype(np.float32)
+
+
+def layers(batch=None):
+    build, weights = gd.Builder(), np.random.default_rng(1).normal(size=(4, 4)).astype(np.float32)
+    x = build.placeholder("x", "float32", [batch, 4])
+    hidden = build.op("MatMul", x, build.const(weights, name="dense/kernel"), name="dense/MatMul")
+    active = build.op("Relu", hidden, name="dense/Relu", _class=["loc:@dense/kernel"])
+    build.op("Softmax", build.op("Neg", active, name="logits"), name="probs")
+    return build.graph()
+
+
+def unary(op, name="y", shape=None, dtype="float32"):
+    build = gd.Builder()
+    build.op(op, build.placeholder("x", dtype, shape), name=name)
+    return build.graph()
+
+
+def value(graph, name, **feeds):
+    assert gd.validate(graph) == []
+    return gd.run(graph, feeds or {"x": X}, [name], backend="reference")[name]
+
+
+def program(name):
+    return next(case for case in cases("programs") if case["name"] == f"programs:{name}")
+
+
+def test_extract_turns_an_inner_tensor_into_a_placeholder_with_its_shape():
+    part = passes.extract(layers(), ["dense/MatMul"], ["logits"])
+    assert list(part.nodes) == ["dense/MatMul", "dense/Relu", "logits"]
+    assert part.nodes["dense/MatMul"].attrs["shape"] == Shape([None, 4])
+    assert "_class" not in part.nodes["dense/Relu"].attrs
+    np.testing.assert_array_equal(value(part, "logits", **{"dense/MatMul": X}), -np.maximum(X, 0))
+
+
+def test_extract_cuts_at_a_later_output_and_keeps_the_others():
+    build = gd.Builder()
+    left, right = build.outputs(build.op("Split", 1, build.placeholder("x", "float32", [2, 4]), num_split=2))
+    build.op("Sub", left, right, name="y")
+    part = passes.extract(build.graph(), [right])
+    np.testing.assert_array_equal(value(part, "y", x=X, **{right: np.ones((2, 2))}), X[:, :2] - 1)
+
+
+def test_extract_refuses_an_input_that_comes_after_the_outputs():
+    with pytest.raises(gd.GraphError, match="no output depends on the input 'logits'"):
+        passes.extract(layers(), ["logits"], ["dense/Relu"])
+
+
+def test_removing_the_head_makes_an_output_of_what_fed_it():
+    rest = passes.remove_nodes(layers(), "logits")
+    assert dict(rest.outputs) == {"dense/Relu": "dense/Relu"}
+    assert "probs" not in rest.nodes
+
+
+def test_removing_an_assertion_drops_its_control_edge_and_its_condition():
+    build = gd.Builder()
+    x = build.placeholder("x", "float32")
+    check = build.op("Assert", build.op("All", build.op("Greater", x, 0), [0, 1]), [x])
+    build.op("Abs", x, name="y", control_inputs=[check])
+    assert list(passes.remove_nodes(build.graph(), lambda node: node.op == "Assert").nodes) == ["x", "y"]
+
+
+def test_a_pattern_that_matches_nothing_is_an_error():
+    with pytest.raises(gd.GraphError, match="Did you mean 'logits'"):
+        passes.remove_nodes(layers(), "logit")
+
+
+def test_bypassing_a_chain_keeps_an_output_name():
+    after = passes.bypass_nodes(layers(), ["dense/Rel*", "logits", "probs"])
+    assert (after.nodes["probs"].op, after.nodes["probs"].inputs) == ("Identity", ("dense/MatMul",))
+
+
+def test_bypassing_hands_control_edges_on():
+    build = gd.Builder()
+    first = build.op("Neg", build.placeholder("x", "float32"), control_inputs=[build.op("NoOp", name="wait")])
+    build.op("Abs", first, name="y")
+    assert passes.bypass_nodes(build.graph(), first).nodes["y"].input_list == ("x", "^wait")
+
+
+def test_a_node_that_changes_the_type_cannot_be_bypassed():
+    with pytest.raises(gd.GraphError, match="no input of the type"):
+        passes.bypass_nodes(unary("IsNan"), "y")
+
+
+def test_replace_subgraph_swaps_an_activation():
+    after = passes.replace_subgraph(layers(), unary("Tanh"), inputs={"x": "dense/MatMul"}, outputs={"y": "dense/Relu"})
+    assert "dense/Relu" not in after.nodes
+    assert list(after.inputs) == ["x"]
+    np.testing.assert_allclose(value(after, "logits"), -np.tanh(value(after, "dense/MatMul")), rtol=1e-6)
+
+
+def test_a_replacement_may_read_the_tensor_that_it_replaces():
+    after = passes.replace_subgraph(layers(), unary("Neg"), inputs={"x": "probs"}, outputs={"y": "probs"})
+    np.testing.assert_array_equal(value(after, "probs"), -value(layers(), "probs"))
+
+
+def test_a_replacement_that_makes_a_cycle_is_refused():
+    with pytest.raises(gd.GraphError, match="cycle"):
+        passes.replace_subgraph(layers(), unary("Neg"), inputs={"x": "probs"}, outputs={"y": "dense/Relu"})
+
+
+def test_a_graph_joined_to_itself_runs_twice():
+    twice = passes.join(layers(), layers())
+    assert (list(twice.inputs), len(twice.outputs)) == (["x"], 1)
+    np.testing.assert_array_equal(value(twice, *twice.outputs), value(layers(), "probs", x=value(layers(), "probs")))
+
+
+@pytest.mark.parametrize("name", ["control_v1/nested_loops_000", "control_v2/cond_000", "state/resource_order_000"])
+def test_joined_graphs_share_no_frames_functions_or_variables(name):
+    case = program(name)
+    graph = graph_of(case)
+    both = passes.join(graph, passes.clear_devices(graph), {})
+    feeds = [*feeds_of(case).values()] * 2
+    results = list(gd.run(both, dict(zip(both.inputs, feeds, strict=True))).values())
+    assert_gives_answer(case, graph)
+    for got, want in zip(results, [*gd.run(graph, feeds_of(case)).values()] * 2, strict=True):
+        np.testing.assert_array_equal(got, want)
+
+
+@pytest.mark.parametrize("other", [unary("Neg", shape=[3, 5]), unary("Neg", dtype="int32")])
+def test_join_refuses_tensors_that_do_not_fit(other):
+    with pytest.raises(gd.GraphError, match="cannot stand for"):
+        passes.join(layers(), other)
+
+
+def test_colocation_and_the_interface_follow_a_renamed_scope():
+    after = passes.rename_nodes(passes.rename_scope(layers(), "dense", "fc"), {"x": "probs", "probs": "x"})
+    assert after.nodes["fc/Relu"].attrs["_class"] == (b"loc:@fc/kernel",)
+    assert (dict(after.inputs), dict(after.outputs)) == ({"probs": "probs"}, {"x": "x"})
+    np.testing.assert_array_equal(value(after, "x", probs=X), value(layers(), "probs"))
+
+
+def test_frame_names_follow_a_prefix():
+    after = passes.rename_scope(graph_of(program("control_v1/loop_000")), "", "model")
+    assert {node.attrs["frame_name"][:6] for node in after.node_list if node.op == "Enter"} == {b"model/"}
+
+
+@pytest.mark.parametrize("names", [{"x": "probs"}, {"x": "a b"}, {"nothing": "y"}])
+def test_a_bad_renaming_is_refused(names):
+    with pytest.raises(gd.GraphError):
+        passes.rename_nodes(layers(), names)
+
+
+def test_the_batch_size_goes_through_a_constant_reshape():
+    build = gd.Builder()
+    build.op("Reshape", build.placeholder("x", "float32", [1, 2, 2]), [1, -1], name="y", _output_shapes=[Shape([1, 4])])
+    after = passes.set_batch_size(build.graph(), None)
+    assert "_output_shapes" not in after.nodes["y"].attrs
+    assert value(after, "y", x=np.zeros((5, 2, 2))).shape == (5, 4)
+
+
+def test_a_shape_that_cannot_work_is_refused():
+    assert gd.infer_shapes(passes.set_input_shapes(layers(), {"x": [7, 4]}))["probs"].shape == (7, 4)
+    with pytest.raises(gd.GraphError, match="dense/MatMul"):
+        passes.set_input_shapes(layers(), {"x": [7, 5]})
+
+
+def test_fixing_a_flag_folds_its_branch_away():
+    build = gd.Builder()
+    no, yes = build.outputs(
+        build.op("Switch", build.placeholder("x", "float32"), build.placeholder("training", "bool"))
+    )
+    build.op("Merge", [build.op("Abs", no), build.op("Neg", yes)], name="y")
+    after = passes.fix_inputs(build.graph(), {"training": False})
+    assert list(after.inputs) == ["x"]
+    assert not {"Switch", "Neg"} & {node.op for node in after.node_list}
+    np.testing.assert_array_equal(value(after, "y"), abs(X))
+
+
+def floor_dropout(op, x, uniform, keep):
+    return op("Mul", op("RealDiv", x, keep), op("Floor", op("Add", keep, uniform)))
+
+
+def cast_dropout(op, x, uniform, rate):
+    mask = op("Cast", op("GreaterEqual", uniform, rate), DstT="float32")
+    return op("Mul", op("Mul", x, op("RealDiv", 1.0, op("Sub", 1.0, rate))), mask)
+
+
+def select_dropout(op, x, uniform, rate):
+    return op("SelectV2", op("GreaterEqual", uniform, rate), op("RealDiv", x, op("Sub", 1.0, rate)), 0.0)
+
+
+def late_scaled_dropout(op, x, uniform, keep):
+    return op("RealDiv", op("Mul", op("Cast", op("Less", uniform, keep), DstT="float32"), x), keep)
+
+
+def unscaled_mask(op, x, uniform, keep):
+    return op("Mul", x, op("Floor", op("Add", keep, uniform)))
+
+
+def noise(op, x, uniform, width):
+    return op("Mul", x, op("Add", uniform, 0.5))
+
+
+def with_random(recipe, rate):
+    build = gd.Builder()
+    x = build.op("Abs", build.placeholder("x", "float32"))
+    uniform = build.op(
+        "Add", build.op("Mul", build.op("RandomUniform", build.op("Shape", x), dtype="float32"), 1.0), 0.0
+    )
+    rate = build.placeholder("rate", "float32") if rate is None else build.const(rate)
+    return build.graph(outputs=[build.op("Neg", recipe(build.op, x, uniform, rate), name="y")])
+
+
+@pytest.mark.parametrize("rate", [None, 0.25, 0.005, 0.995])
+@pytest.mark.parametrize("recipe", [floor_dropout, cast_dropout, select_dropout, late_scaled_dropout])
+def test_dropout_is_stripped_however_it_is_spelt(recipe, rate):
+    after = passes.strip_dropout(with_random(recipe, rate))
+    assert [node.op for node in after.node_list] == ["Placeholder", "Abs", "Identity", "Neg"]
+    np.testing.assert_array_equal(value(after, "y"), -abs(X))
+
+
+def test_dropout_is_stripped_inside_a_function():
+    build = gd.Builder()
+    layer = build.function("layer", with_random(select_dropout, 0.5))
+    build.op("StatefulPartitionedCall", [build.placeholder("x", "float32")], f=layer, name="y")
+    after = passes.strip_dropout(build.graph())
+    assert "RandomUniform" not in {node.op for node in after.functions["layer"].node_list}
+    np.testing.assert_array_equal(value(after, "y"), -abs(X))
+
+
+@pytest.mark.parametrize("recipe", [unscaled_mask, noise])
+def test_other_randomness_is_no_dropout(recipe):
+    graph = with_random(recipe, 0.5)
+    assert passes.strip_dropout(graph) is graph
+
+
+@pytest.mark.parametrize("name", ["keras/lstm_000", "control_v1/nested_loops_000", "functions/polymorphic_000"])
+@pytest.mark.parametrize("tidy", ["clear_devices", "add_default_attrs", "strip_default_attrs", "sort_nodes"])
+def test_tidying_keeps_the_answer_and_is_done_in_one_go(name, tidy):
+    graph = graph_of(program(name))
+    after = getattr(passes, tidy)(graph.replace(node_list=[n.replace(device="/gpu:0") for n in graph.node_list[::-1]]))
+    assert_gives_answer(program(name), after)
+    assert getattr(passes, tidy)(after) is after
+
+
+def test_tidying_does_what_it_says():
+    full = passes.add_default_attrs(layers())
+    assert full.nodes["dense/MatMul"].attrs["transpose_a"] is False
+    assert passes.strip_default_attrs(full) == layers()
+    backwards = layers().replace(node_list=[node.replace(device="/gpu:0") for node in layers().node_list[::-1]])
+    assert passes.clear_devices(passes.sort_nodes(backwards)) == layers()
+
+
+def test_weights_go_out_and_come_back_inside_functions_too():
+    build = gd.Builder()
+    build.op(build.function("net", layers()).name, build.placeholder("x", "float32"), name="y")
+    graph = build.graph()
+    weights = passes.get_weights(graph)
+    assert list(weights) == ["dense/kernel@net"]
+    assert passes.set_weights(graph, weights) is graph
+    np.testing.assert_array_equal(value(passes.set_weights(graph, {"dense/kernel@net": np.zeros((4, 4))}), "y"), 0.25)
+    with pytest.raises(gd.GraphError, match=r"has shape \[4, 4\]"):
+        passes.set_weights(graph, {"dense/kernel@net": np.zeros(4)})
+
+
+@pytest.mark.parametrize(("dtype", "share", "step"), [("float16", 0.52, 2**-11), ("int8", 0.28, 1 / 254 + 1e-6)])
+def test_compressed_weights_are_smaller_and_within_half_a_step_in_each_channel(dtype, share, step):
+    weights = (RANDOM.normal(size=(256, 64)) * np.logspace(-2, 2, 64)).astype(np.float32)
+    build = gd.Builder()
+    build.const(weights, name="w")
+    after = passes.compress_weights(build.graph(), dtype)
+    assert len(gd.dumps(after, binary=True)) < share * weights.nbytes
+    assert (abs(gd.run(after)["w"] - weights) <= step * abs(weights).max(axis=0)).all()
+
+
+def test_weights_beyond_float16_stay_as_they_are():
+    build = gd.Builder()
+    build.const(np.linspace(0, 1e6, 2000, dtype=np.float32))
+    graph = build.graph()
+    assert passes.compress_weights(graph) is graph
