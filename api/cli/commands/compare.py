@@ -1,0 +1,54 @@
+import argparse
+
+from graphdef.cli.feeds import add_feed_option, read_feeds
+from graphdef.cli.options import MODEL_HELP, Commands, add_command, load_graph
+from graphdef.cli.terminal import say, status_line
+from graphdef.ir.errors import GraphError
+
+
+def add_parser(commands: Commands) -> None:
+    parser = add_command(
+        commands,
+        "compare",
+        compare,
+        summary="run two graphs on made-up inputs and tell whether they do the same",
+        example="graphdef compare model.pb smaller.pb\n"
+        "graphdef compare model.pb frozen.pb --feed is_training=false --exact\n"
+        "graphdef compare model.pb model.pb --backend reference --backend numpy",
+    )
+    parser.add_argument("before", metavar="A", help=MODEL_HELP)
+    parser.add_argument("after", metavar="B", help="the graph to compare with it")
+    add_feed_option(parser)
+    parser.add_argument("--exact", action="store_true", help="compare bits, and add inputs of extreme sizes")
+    parser.add_argument("--backend", action="append", help="the backend for both graphs; give it twice for one each")
+    parser.add_argument(
+        "--samples", type=int, metavar="N", help="how many inputs to try (default: by the model's size)"
+    )
+    parser.add_argument("--seed", type=int, default=0, help="which inputs to make up (default: 0)")
+
+
+def compare(args: argparse.Namespace) -> int:
+    from graphdef import testing
+
+    backends = args.backend or ["reference"]
+    if len(backends) > 2:
+        raise GraphError("give --backend once for both graphs, or twice for one each")
+    feeds = read_feeds(args.feed)
+    before = load_graph(args.before, args)
+    # B borrows the interface of A, so that a name which it lacks is a difference and not bad input.
+    after = load_graph(args.after, argparse.Namespace(**{**vars(args), "input": None, "output": None, "init": None}))
+    with status_line("comparing"):
+        result = testing.compare(
+            before,
+            after,
+            feeds=feeds,
+            fetches=args.output,
+            exact=args.exact,
+            backend=(backends[0], backends[-1]),
+            samples=args.samples,
+            seed=args.seed,
+        )
+    if result.status == "unchecked":
+        raise GraphError(str(result))
+    say(str(result))
+    return 0 if result.ok else 1

@@ -1,0 +1,50 @@
+"""The table of moves."""
+
+import functools
+import importlib
+from collections.abc import Callable, Iterable
+from typing import TypeAlias, TypeVar
+
+import attrs
+
+from graphdef.testing.generator.draft import Draft, Value
+
+MoveFunction: TypeAlias = Callable[[Draft], Value | Iterable[Value]]
+AnyMove = TypeVar("AnyMove", bound=MoveFunction)
+
+_FAMILIES = ("elementwise", "reductions", "layout", "slicing", "layers", "twins", "functions", "branches", "state")
+
+
+@attrs.frozen
+class Move:
+    function: MoveFunction
+    weight: int
+    ops: frozenset[str]
+
+
+_moves: dict[str, Move] = {}
+
+
+def move(weight: int, *ops: str) -> Callable[[AnyMove], AnyMove]:
+    """Register a move, with how often to make it and the ops that it is about, separated by spaces."""
+
+    def register(function: AnyMove) -> AnyMove:
+        _moves[f"{function.__module__}.{function.__name__}"] = Move(function, weight, frozenset(" ".join(ops).split()))
+        return function
+
+    return register
+
+
+@functools.cache
+def all_moves() -> tuple[Move, ...]:
+    for family in _FAMILIES:
+        importlib.import_module(f"graphdef.testing.generator.{family}")
+    # The order must not depend on what was imported first, or a seed would not always give the same graph.
+    return tuple(_moves[name] for name in sorted(_moves, key=lambda name: _FAMILIES.index(name.split(".")[-2])))
+
+
+@functools.lru_cache(maxsize=16)
+def weighted_moves(ops: frozenset[str] | None) -> tuple[MoveFunction, ...]:
+    """Each move that can use one of these ops, as many times as its weight."""
+    useful = [entry for entry in all_moves() if ops is None or not entry.ops or entry.ops & ops]
+    return tuple(entry.function for entry in useful for _ in range(entry.weight))
