@@ -19,7 +19,7 @@ from graphdef.ir.dtypes import Array
 
 @kernel("CTCGreedyDecoder")
 def greedy_decode(logits: Array, lengths: Array, *, merge_repeated: bool, blank_index: int) -> list[Array]:
-    live = _live_steps(logits, lengths)
+    live = live_steps(logits, lengths)
     classes = logits.shape[2]
     require(-classes <= blank_index < classes, f"blank_index must be in [{-classes}, {classes})")
     best = logits.argmax(axis=2).T
@@ -34,7 +34,7 @@ def greedy_decode(logits: Array, lengths: Array, *, merge_repeated: bool, blank_
 def beam_search_decode(
     logits: Array, lengths: Array, *, beam_width: int, top_paths: int, merge_repeated: bool
 ) -> list[Array]:
-    live = _live_steps(logits, lengths)
+    live = live_steps(logits, lengths)
     require(top_paths <= beam_width, "top_paths must not exceed beam_width")
     beams = [_search(log_softmax(logits[steps, item]), beam_width)[:top_paths] for item, steps in enumerate(live)]
     require(all(len(beam) == top_paths for beam in beams), f"there are fewer than {top_paths} paths")
@@ -46,7 +46,7 @@ def beam_search_decode(
     return [*itertools.chain(*zip(*decoded, strict=True)), scores]
 
 
-def _live_steps(logits: Array, lengths: Array) -> Array:
+def live_steps(logits: Array, lengths: Array) -> Array:
     """Which steps count, as [batch, time]."""
     require_rank(logits, 3, "the inputs")
     require(logits.size, "the inputs must not be empty")

@@ -16,7 +16,7 @@ from graphdef.interp.kernels.conv import convolution, convolve
 from graphdef.interp.kernels.matmul import matmul
 from graphdef.interp.kernels.norm import fused_batch_norm, normalize, require_per_channel
 from graphdef.interp.kernels.resize import interpolate
-from graphdef.interp.kernels.unary import _sigmoid as sigmoid
+from graphdef.interp.kernels.unary import sigmoid
 from graphdef.interp.registry import kernel
 from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError

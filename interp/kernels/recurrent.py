@@ -5,7 +5,7 @@ import numpy as np
 from graphdef.interp.kernels._common import require, require_rank, scalar, zeros
 from graphdef.interp.kernels._elementwise import working_copy
 from graphdef.interp.kernels._layout import require_shape
-from graphdef.interp.kernels.unary import _sigmoid as sigmoid
+from graphdef.interp.kernels.unary import sigmoid
 from graphdef.interp.registry import kernel
 from graphdef.ir.dtypes import Array
 

@@ -1,4 +1,4 @@
-"""Chains of ops that are fused into one, recurrent cells, and CTC decoders."""
+"""Chains of ops that are fused into one, recurrent cells, and CTC."""
 
 import itertools
 
@@ -11,7 +11,7 @@ ACTIVATIONS = [[], ["Relu"], ["Relu6"], ["Elu"], ["LeakyRelu"]]
 
 
 def cases():
-    for family in (chains, padded_convolutions, cells, decoders):
+    for family in (chains, padded_convolutions, cells, decoders, ctc_losses):
         yield from family()
 
 
@@ -64,3 +64,16 @@ def decoders():
     for others in lengths * 0, lengths + 1, lengths[:2]:
         yield op("CTCGreedyDecoder", logits, others)
         yield op("CTCBeamSearchDecoder", logits, others, beam_width=2, top_paths=1)
+
+
+def ctc_losses():
+    logits, indices = make(6, 3, 4), np.argwhere(np.arange(3) < np.array([[3], [1], [3]]))
+    values = [0, 0, 1, 2, 1, 2, 3]
+    for collapse, merge, ignore in itertools.product([True, False], repeat=3):
+        attrs = {"preprocess_collapse_repeated": collapse, "ctc_merge_repeated": merge}
+        for lengths in [6, 1, 4], [3, 5, 2], [2, 5, 6], [6, 0, 6]:
+            yield op("CTCLoss", logits, indices, values, lengths, **attrs, ignore_longer_outputs_than_inputs=ignore)
+    yield op("CTCLoss", logits, indices[:3], values[:3], [6, 6, 6])
+    yield op("CTCLoss", logits, indices[::-1], values, [6, 6, 6])
+    yield op("CTCLoss", logits, indices, values[::-1], [6, 6, 6])
+    yield op("CTCLoss", logits, indices, [-1] * 7, [6, 6, 6])

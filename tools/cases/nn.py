@@ -1,4 +1,4 @@
-"""Biases, activations, softmax and losses."""
+"""Biases, activations, softmax, losses and data formats."""
 
 import itertools
 
@@ -10,7 +10,7 @@ make = Signals(3)
 
 
 def cases():
-    for family in (activations, biases, softmax):
+    for family in (activations, biases, softmax, data_formats):
         yield from family()
 
 
@@ -57,3 +57,12 @@ def softmax():
         yield op("SoftmaxCrossEntropyWithLogits", make(2, 5), make.unit(*shape))
         yield op("SoftmaxCrossEntropyWithLogits", make(*shape), make.unit(2, 5))
     yield op("SparseSoftmaxCrossEntropyWithLogits", make(2, 5), np.array([0, -1]))
+
+
+def data_formats():
+    for source, target in ("NHWC", "NCHW"), ("NCHW", "HWNC"), ("NHWC", "NWHC"), ("NDHWC", "NCDHW"), ("NHWC", "NCHH"):
+        attrs = {"src_format": source, "dst_format": target}
+        yield op("DataFormatDimMap", np.arange(-4, 4).reshape(2, 4), **attrs)
+        yield op("DataFormatDimMap", np.int32(1), **attrs)
+        for shape in (2,), (3,), (4,), (5,), (2, 2), (4, 2), (5, 2), (4, 3), ():
+            yield op("DataFormatVecPermute", make(*shape, dtype="int32"), **attrs)
