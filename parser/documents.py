@@ -18,6 +18,7 @@ from graphdef.parser.text_reader import parse_message
 from graphdef.parser.wire import Buffer
 
 _GZIP_MAGIC = b"\x1f\x8b"
+_NODE_TAG = 0x0A
 _BLOCK = 1 << 20
 
 
@@ -122,9 +123,11 @@ def _is_another_message(data: Buffer, graph: Graph) -> bool:
 
 def _binary_after_all(data: Buffer, source: str) -> Document | None:
     """A binary graph has no control characters if its nodes have no ops, and lengths that look like letters."""
+    if first_tags(data)[:1] != [_NODE_TAG]:
+        return None
     try:
         graph = decode_message("GraphDef", data, source)
     except ParseError:
         return None
-    is_plain = graph.node_list and not graph.extras and not any(node.extras for node in graph.node_list)
+    is_plain = not graph.extras and not any(node.extras for node in graph.node_list)
     return Document("graph", False, graph) if is_plain else None
