@@ -13,6 +13,7 @@ from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.library import Library
 from graphdef.ir.node import Node
+from graphdef.ir.order import MERGE_OPS
 from graphdef.ir.signature import Signature
 from graphdef.passes.shapes.facts import MAX_VALUE_SIZE, Fact
 from graphdef.passes.shapes.registry import Rule, shape_rules
@@ -23,13 +24,14 @@ if TYPE_CHECKING:
 
 # How many elements these give depends on their input's values, but it is bounded by the input's size.
 _BOUNDED_BY_INPUT = frozenset(
-    {"BroadcastGradientArgs", "DynamicPartition", "ListDiff", "Unique", "UniqueV2", "UniqueWithCounts", "Where"}
+    {"BroadcastGradientArgs", "ListDiff", "Unique", "UniqueV2", "UniqueWithCounts", "UniqueWithCountsV2", "Where"}
 )
-# With constant inputs these still have no constant value, or take time out of proportion to their sizes.
-_NEVER_EVALUATED = frozenset(
-    {"PlaceholderWithDefault", "LoopCond", "Switch", "RegexFullMatch", "RegexReplace", "StaticRegexFullMatch"}
-    | {"StaticRegexReplace", "AsString", "StringJoin", "ReduceJoin", "StringFormat"}
-)
+# The rules of these decide for themselves what is known of their values.
+_NEVER_EVALUATED = frozenset({"PlaceholderWithDefault", "LoopCond", *MERGE_OPS})
+# Matching a regular expression takes time out of all proportion to the sizes of its inputs.
+_TOO_SLOW = frozenset({"RegexFullMatch", "StaticRegexFullMatch"})
+# One number in a file must not make us keep any number of facts.
+_MAX_OUTPUTS = 1 << 14
 _NO_VALUES = (DType.resource, DType.variant, DType.string)
 
 
@@ -52,6 +54,8 @@ class Binding:
             return
         try:
             values = signature.with_defaults(attrs)
+            if sum(arg.count(values) for arg in signature.outputs) > _MAX_OUTPUTS:
+                raise GraphError(f"it has more than {_MAX_OUTPUTS:,} outputs")
             self.dtypes = signature.output_dtypes(values)
             self._bind(signature, values, _call_by_name if op in library.functions else shape_rules().get(op))
         except GraphError as error:
@@ -73,7 +77,9 @@ class Binding:
         self._gives_refs = any(arg.is_ref for arg in signature.outputs)
         is_pure = not (signature.is_stateful or signature.takes_refs or self.calls_functions)
         has_values = bool(self.dtypes) and not any(dtype in _NO_VALUES for dtype in self.dtypes or ())
-        self._may_evaluate = is_pure and has_values and self._input_count > 0 and self.op not in _NEVER_EVALUATED
+        self._may_evaluate = (
+            is_pure and has_values and self._input_count > 0 and self.op not in _NEVER_EVALUATED | _TOO_SLOW
+        )
 
     def unknown_outputs(self) -> list[Fact]:
         return [Fact(dtype).named() for dtype in ((None,) if self.dtypes is None else self.dtypes)]

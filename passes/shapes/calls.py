@@ -23,7 +23,7 @@ from graphdef.passes.shapes.sizes import fresh_factor
 from graphdef.passes.shapes.store import Store
 
 # Calls are followed on Python's stack.
-_MAX_DEPTH = 48
+_MAX_DEPTH = 40
 # Nested calls can have exponentially many sets of arguments. Each function is analysed for this many, and for more
 # while the spare visits to nodes last; after that, for unknown arguments.
 _ASSURED_VARIANTS = 8
@@ -140,9 +140,9 @@ class Context:
         outward = defaultdict(fresh_factor, {inner: outer for outer, inner in inward.items()})
         return [scope.facts.get(ref, UNKNOWN).renamed(outward.__getitem__) for ref in body_results(body)]
 
-    def call_the_rest(self, node: Node) -> None:
-        """A function that the node names and its rule did not call may get any arguments."""
-        called = {call.function for call in self.calls}
+    def call_the_rest(self, node: Node, *, has_failed: bool) -> None:
+        """A function that the node names may get any arguments, unless its rule has followed every call to it."""
+        called = set() if has_failed else {call.function for call in self.calls}
         for function in (FunctionRef(node.op, node.attrs), *function_refs(node.attrs)):
             if function.name in self.graph.functions and function.name not in called:
                 try:

@@ -52,7 +52,7 @@ class Scope:
         facts, name = self.facts, node.name
         binding = self.analysis.bindings.of(node)
         inputs = [facts.get(ref, UNKNOWN) for ref in node.inputs]
-        if node.op in _ROUTING_OPS or self._dead_tensors:
+        if node.op in _ROUTING_OPS or self._dead_tensors or self.dead_nodes:
             outputs = self._route(node, binding, inputs)
         else:
             outputs = self._apply(node, binding, inputs)
@@ -68,15 +68,16 @@ class Scope:
         context = None
         if binding.needs_context:
             context = self.contexts[node.name] = self.analysis.context(self.graph)
+        has_failed = False
         try:
             outputs = binding.apply(node, inputs, context)
         except GraphError as error:
             self.problems[node.name] = (str(error), not isinstance(error, UninferableError))
-            outputs = binding.unknown_outputs()
+            outputs, has_failed = binding.unknown_outputs(), True
             if binding.objection or binding.calls_functions:
                 self.analysis.lose_track_of(inputs, is_call=binding.calls_functions)
         if context is not None and binding.calls_functions:
-            context.call_the_rest(node)
+            context.call_the_rest(node, has_failed=has_failed)
         return outputs
 
     def _feed(self, name: str, outputs: list[Fact]) -> list[Fact]:

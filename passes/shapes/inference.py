@@ -73,8 +73,9 @@ class Shapes(Mapping[str, Fact]):
         if not isinstance(name, str):
             raise KeyError(name)
         ref = to_ref(name)
-        if ref not in self._facts:
-            ref = to_ref((graph.declared_outputs or {}).get(name) or (graph.declared_inputs or {}).get(name) or name)
+        for public in graph.declared_outputs, graph.declared_inputs:
+            if ref not in self._facts and public and name in public:
+                ref = to_ref(public[name])
         if ref in self._facts:
             return self._facts[ref]
         node = graph.nodes.get(producer(ref))
@@ -119,7 +120,8 @@ class Shapes(Mapping[str, Fact]):
 
     def function_inputs(self, name: str) -> Mapping[str, Fact]:
         """What holds for a function's arguments in every call, as `inputs` for `infer_shapes` of its body."""
-        arguments = self._survey.arguments.get(name)
+        # The facts of one function's body do not show the calls that others make.
+        arguments = None if _is_function_body(self._graph) else self._survey.arguments.get(name)
         if arguments is None or self._graph.functions[name].is_polymorphic:
             return {}
         fresh: defaultdict[int, int] = defaultdict(fresh_factor)
@@ -147,7 +149,7 @@ class _Survey:
         self._opened: set[str] = set()
         self._pending = [(root, True)]
         self._drain()
-        if root.function is None and not _is_function_body(root.graph):
+        if not _is_function_body(root.graph):
             self._open_uncalled(root.graph)
 
     def _open_uncalled(self, graph: Graph) -> None:

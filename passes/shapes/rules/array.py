@@ -23,7 +23,7 @@ from graphdef.passes.shapes.rules._common import (
     shape_like,
     vector_items,
 )
-from graphdef.passes.shapes.sizes import Sizes, add, divide, merge, multiply, subtract, total, unknown_sizes
+from graphdef.passes.shapes.sizes import Sizes, add, divide, merge, merge_size, multiply, subtract, total, unknown_sizes
 
 
 @shape_rule("ConcatV2")
@@ -93,6 +93,14 @@ def tile(x: Fact, multiples: Fact, *, op: str) -> Result:
     return tuple(map(multiply if op == "Tile" else divide, sizes, vector_items(multiples, len(sizes), "multiples")))
 
 
-@shape_rule("Reverse", "ReverseV2", "ReverseSequence", "Roll")
+@shape_rule("ReverseSequence")
+def reverse_sequence(x: Fact, seq_lengths: Fact, *, batch_dim: int) -> Result:
+    if x.sizes is None:
+        return shape_like(x)
+    axis = normalize_axis(batch_dim, len(x.sizes))
+    return replaced(x.sizes, axis, merge_size(x.sizes[axis], length_of(seq_lengths, "seq_lengths"), "the batch sizes"))
+
+
+@shape_rule("Reverse", "ReverseV2", "Roll")
 def reordered(x: Fact, *others: Fact) -> Result:
     return shape_like(x)

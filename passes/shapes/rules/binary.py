@@ -7,8 +7,22 @@ from graphdef.ir.dtypes import DType
 from graphdef.passes import families
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.registry import shape_rule
-from graphdef.passes.shapes.rules._common import Result, common_shape, shape_like
-from graphdef.passes.shapes.sizes import Size, Symbol, add, broadcast, divide, multiply, smaller, subtract
+from graphdef.passes.shapes.rules._common import Result, common_shape, require, shape_like
+from graphdef.passes.shapes.sizes import (
+    Size,
+    Symbol,
+    add,
+    broadcast,
+    conflicting,
+    divide,
+    multiply,
+    product,
+    smaller,
+    subtract,
+)
+
+# Their kernels only count the elements of the second input.
+_GRADIENTS_FROM_OUTPUT = {"InvGrad", "ReciprocalGrad", "RsqrtGrad", "SigmoidGrad", "SqrtGrad", "TanhGrad"}
 
 
 def _quotient(first: Size, second: Size) -> Size:
@@ -61,7 +75,13 @@ def arithmetic(x: Fact, y: Fact, *, op: str) -> Result:
     return Fact.of_items(items, x.dtype, scalar=not sizes)
 
 
-@shape_rule(*families.SAME_SHAPE_BINARY)
+@shape_rule(*_GRADIENTS_FROM_OUTPUT)
+def gradient_from_output(y: Fact, dy: Fact) -> Result:
+    require(not conflicting(product(y.sizes), product(dy.sizes)), "y and dy must have the same number of elements")
+    return shape_like(y)
+
+
+@shape_rule(*families.SAME_SHAPE_BINARY - _GRADIENTS_FROM_OUTPUT)
 def same_shape(x: Fact, y: Fact) -> Result:
     return common_shape([x, y])
 

@@ -11,6 +11,7 @@ from graphdef.ir.ops import RESULT_OP
 from graphdef.ir.shape import Shape
 from graphdef.ir.tensor import Tensor
 from graphdef.passes import families
+from graphdef.passes.shapes.binding import UninferableError
 from graphdef.passes.shapes.calls import Context
 from graphdef.passes.shapes.facts import MAX_VALUE_SIZE, Fact
 from graphdef.passes.shapes.registry import shape_rule
@@ -20,7 +21,9 @@ from graphdef.passes.shapes.sizes import compatible, merge
 
 @shape_rule("Const", "HostConst")
 def const(*, node: Node, dtype: DType) -> Result:
-    tensor: Tensor = node.attrs["value"]
+    tensor = node.attrs.get("value")
+    if not isinstance(tensor, Tensor):
+        raise UninferableError("it has no value")
     shape = tensor.shape
     if math.prod(shape) <= MAX_VALUE_SIZE and tensor.dtype is dtype:
         try:

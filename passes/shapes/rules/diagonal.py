@@ -44,9 +44,17 @@ def matrix_diag_part(x: Fact, k: Fact | None = None, padding: Fact | None = None
     return concatenated(batch, (length,) if low == high else (high - low + 1, length))
 
 
-@shape_rule("BatchMatrixSetDiag", "BatchMatrixBandPart")
-@shape_rule("MatrixSetDiag", "MatrixSetDiagV2", "MatrixSetDiagV3", "MatrixBandPart")
-def same_matrices(x: Fact, *others: Fact) -> Result:
+@shape_rule("BatchMatrixSetDiag", "MatrixSetDiag", "MatrixSetDiagV2", "MatrixSetDiagV3")
+def matrix_set_diag(x: Fact, diagonals: Fact, k: Fact | None = None) -> Result:
+    batch, rows, columns = matrices(x)
+    offsets = _offsets(k)
+    if offsets is not None:
+        batch = merge(batch, leading(diagonals, 1 if offsets[0] == offsets[1] else 2), "the batch axes")
+    return shape_like(x) if batch is None else (*batch, rows, columns)
+
+
+@shape_rule("BatchMatrixBandPart", "MatrixBandPart")
+def band_part(x: Fact, *others: Fact) -> Result:
     at_least(x, 2)
     return shape_like(x)
 

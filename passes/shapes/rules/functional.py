@@ -13,7 +13,7 @@ from graphdef.passes.shapes.engine import MAX_ROUNDS
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.registry import shape_rule
 from graphdef.passes.shapes.rules._common import Result, after, concatenated, declared, first_size, lone_int, shape_like
-from graphdef.passes.shapes.sizes import merge, merge_size, product
+from graphdef.passes.shapes.sizes import Sizes, merge, merge_size, product
 
 
 @shape_rule(*families.CALLS)
@@ -22,9 +22,12 @@ def call(arguments: list[Fact], *, f: FunctionRef, context: Context) -> list[Fac
 
 
 @shape_rule("SymbolicGradient")
-def symbolic_gradient(inputs: list[Fact], *, Tout: tuple[DType, ...]) -> list[Result]:
-    """Each gradient has the shape of the function's input, if that is a plain tensor."""
-    return [None if x.dtype is DType.resource else shape_like(x) for x in inputs[: len(Tout)]]
+def symbolic_gradient(inputs: list[Fact], *, f: FunctionRef, Tout: tuple[DType, ...], context: Context) -> list[Fact]:
+    for row in context.graph.library.gradients:
+        if row.target == f.name:
+            return context.apply(FunctionRef(row.gradient, f.attrs), inputs)
+    # TensorFlow derives the gradient itself, and gives it the shapes of the function's inputs.
+    return [Fact() if x.dtype is DType.resource else shape_like(x) for x in inputs[: len(Tout)]]
 
 
 def truth(condition: Fact) -> bool | None:
@@ -58,11 +61,15 @@ def case(index: Fact, inputs: list[Fact], *, branches: tuple[FunctionRef, ...], 
 
 
 def loop_invariant(context: Context, initial: Sequence[Fact], step: Callable[[list[Fact]], list[Fact]]) -> list[Fact]:
-    """Facts that hold for a loop's variables after any number of steps. The context keeps the last step's calls."""
-    state, earlier_calls = list(initial), len(context.calls)
+    """Facts that hold for a loop's variables after any number of steps.
+
+    The context keeps the calls of the first step, in which a conflict is real, and of the last, which covers all.
+    """
+    state, kept_calls = list(initial), len(context.calls)
     for round_number in itertools.count():
-        del context.calls[earlier_calls:]
+        del context.calls[kept_calls:]
         results = step([fact.named() for fact in state])
+        kept_calls = kept_calls if round_number else len(context.calls)
         widened = [fact.join(result) for fact, result in zip(state, results, strict=True)]
         if widened == state:
             break
@@ -108,7 +115,7 @@ def map_defun(
     shapes = []
     for result, hint in zip(results, output_shapes, strict=True):
         # The kernel holds the rows to the hint. With no rows the hint is all that it has, and unknown sizes become 0.
-        row = declared(hint.dims)
+        row: Sizes | None = declared(hint.dims)
         if isinstance(count, int) and count:
             row = merge(row, result.sizes, "the function's result and output_shapes")
         shapes.append(concatenated((count,), row))

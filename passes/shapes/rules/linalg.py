@@ -25,9 +25,8 @@ def square_to_square(x: Fact) -> Result:
 @shape_rule("MatrixSolve", "BatchMatrixSolve", "MatrixTriangularSolve", "BatchMatrixTriangularSolve")
 @shape_rule("BandedTriangularSolve", "TridiagonalSolve")
 def solve(matrix: Fact, rhs: Fact, *, op: str) -> Result:
-    if "Matrix" in op:
-        squares(matrix)
-    (batch, _, order), (rhs_batch, rows, columns) = matrices(matrix), matrices(rhs, "rhs")
+    batch, order = squares(matrix) if "Matrix" in op else matrices(matrix)[::2]
+    rhs_batch, rows, columns = matrices(rhs, "rhs")
     batch = (broadcast if "Triangular" in op else merge)(batch, rhs_batch)
     return concatenated(batch, (merge_size(rows, order, "the numbers of rows of matrix and rhs"), columns))
 

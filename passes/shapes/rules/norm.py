@@ -38,7 +38,7 @@ def fused_batch_norm(
 
 @shape_rule("FusedBatchNormGrad", "FusedBatchNormGradV2", "FusedBatchNormGradV3")
 def fused_batch_norm_gradient(gradient: Fact, x: Fact, scale: Fact, *reserved: Fact, data_format: str) -> list[Result]:
-    like_x, channels = _per_channel(Fact(x.dtype, merged_sizes([x, gradient])), data_format, scale)
+    like_x, channels = _per_channel(Fact(x.dtype, merged_sizes([x, gradient])), data_format, scale, *reserved[:2])
     return [like_x, (channels,), (channels,), (0,), (0,)]
 
 

@@ -1,11 +1,11 @@
-"""Pooling and morphological dilation, with their gradients."""
+"""Pooling, with its gradients."""
 
 from graphdef.interp.kernels._window import join_axes, sliding, spatial_entries, split_axes
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.registry import shape_rule
 from graphdef.passes.shapes.rules._common import Result, first_size, integers, vector_items, with_rank
 from graphdef.passes.shapes.rules._window import window_counts
-from graphdef.passes.shapes.sizes import divide_evenly, merge_size, unknown_sizes
+from graphdef.passes.shapes.sizes import divide_evenly, unknown_sizes
 
 
 @shape_rule("MaxPool", "MaxPool3D", "AvgPool", "AvgPool3D")
@@ -43,7 +43,7 @@ def max_pool_with_argmax(x: Fact, *, ksize: tuple[int, ...], strides: tuple[int,
     return [pool(x, op="MaxPool", ksize=ksize, strides=strides, padding=padding)] * 2
 
 
-@shape_rule("MaxPoolGrad", "MaxPoolGradV2", "MaxPool3DGrad", "MaxPoolGradWithArgmax", "Dilation2DBackpropInput")
+@shape_rule("MaxPoolGrad", "MaxPoolGradV2", "MaxPool3DGrad", "MaxPoolGradWithArgmax")
 def gradient_like_input(x: Fact, *others: Fact, op: str) -> Result:
     return with_rank(x, _rank_of(op))
 
@@ -56,18 +56,6 @@ def gradient_like_output(x: Fact, pooled: Fact, *others: Fact, op: str) -> Resul
 @shape_rule("AvgPoolGrad", "AvgPool3DGrad")
 def average_pool_gradient(input_shape: Fact, gradient: Fact, *, op: str) -> Result:
     return vector_items(input_shape, _rank_of(op), "orig_input_shape")
-
-
-@shape_rule("Dilation2D")
-def dilation(x: Fact, filters: Fact, *, strides: tuple[int, ...], rates: tuple[int, ...], padding: str) -> Result:
-    sizes, (*window, channels) = with_rank(x, 4), with_rank(filters, 3, "the filter")
-    counts = window_counts(sliding(4, strides, padding, dilations=rates), sizes[1:3], window)
-    return (sizes[0], *counts, merge_size(sizes[3], channels, "the channels of the input and of the filter"))
-
-
-@shape_rule("Dilation2DBackpropFilter")
-def dilation_filter_gradient(x: Fact, filters: Fact, gradient: Fact) -> Result:
-    return with_rank(filters, 3, "the filter")
 
 
 def _rank_of(op: str) -> int:

@@ -85,7 +85,7 @@ def strided_slice(
     if index.items is None or (x.partial is None and None not in index.dims):
         return index.dims
     if x.partial is not None and len(index.dims) <= 1:
-        places = np.arange(len(x.partial)).reshape(x.shape or ())[index.items]
+        places = np.arange(len(x.partial)).reshape((-1,) if x.sizes else ())[index.items]
         return Fact.of_items([x.partial[place] for place in np.ravel(places)], x.dtype, scalar=not index.dims)
     return tuple(map(merge_size, index.dims, _whole_axes(x.sizes, index.items)))
 
@@ -131,8 +131,6 @@ def split(split_dim: Fact, x: Fact, *, num_split: int) -> list[Result]:
 
 @shape_rule("SplitV")
 def split_v(x: Fact, size_splits: Fact, split_dim: Fact, *, num_split: int) -> list[Result]:
-    if num_split == 1:
-        return [x]
     lengths = vector_items(size_splits, num_split, "size_splits")
     axis = None if x.sizes is None else axis_of(split_dim, len(x.sizes))
     if x.sizes is not None and axis is not None:
@@ -141,7 +139,7 @@ def split_v(x: Fact, size_splits: Fact, split_dim: Fact, *, num_split: int) -> l
         fits = not isinstance(rest, int) or (rest >= 0 if -1 in lengths else rest == 0)
         require(fits, f"axis {axis} has size {x.sizes[axis]}, and cannot split into {show(lengths):.200}")
         lengths = tuple([rest if length == -1 else length for length in lengths])
-    return _parts(x, axis, lengths)
+    return [x] if num_split == 1 and (axis is None or lengths == (None,)) else _parts(x, axis, lengths)
 
 
 @shape_rule("Unpack")

@@ -94,12 +94,12 @@ def read(handle: Fact, index: Fact, flow: Fact, *, context: Context) -> Result:
 def _stacked(handle: Fact, count: Size, element_shape: Shape, context: Context) -> Result:
     """The op's `element_shape` is enforced, and from then on gives a shape to elements that were never written."""
     wanted = declared(element_shape.dims)
+    own = handle.content.declared if isinstance(handle.content, TensorArray) else None
+    fixed = merge(own, wanted, "the element shapes of the array and the op")
+    if fixed != own:
+        _write(handle, fixed, context)
     element = _element(handle, context)
-    if wanted is not None and None not in wanted:
-        _write(handle, wanted, context)
-    elif count == 0 or not compatible(wanted, element):
-        element = handle.content.declared if isinstance(handle.content, TensorArray) else None
-    return concatenated((count,), merge(wanted, element) if compatible(wanted, element) else wanted)
+    return concatenated((count,), merge(fixed, element) if compatible(fixed, element) else fixed)
 
 
 @shape_rule(*_versions("Gather"))

@@ -84,9 +84,11 @@ def assign_resource(handle: Fact, value: Fact, *, context: Context) -> list[Resu
 
 @shape_rule("Assign")
 def assign_ref(ref: Fact, value: Fact, *, validate_shape: bool, context: Context) -> Result:
-    if validate_shape:
+    # A scalar's shape may stand for an unknown one in an old file, and is not enforced.
+    if validate_shape and ref.sizes:
         merge(ref.sizes, value.sizes, "the shapes of the variable and of its new value")
-    if not validate_shape or (isinstance(ref.content, Variable) and None in (ref.shape or ())):
+    is_enforced = validate_shape and ref.sizes and None not in ref.sizes
+    if not is_enforced and (not validate_shape or isinstance(ref.content, Variable)):
         _assign(ref, value, context)
     return ref
 

@@ -1,12 +1,10 @@
-"""Tensor lists and optionals, which are values: each op gives the facts of a new one."""
-
-from collections.abc import Sequence
+"""Tensor lists, which are values: each op gives the facts of a new one."""
 
 from attrs import evolve
 
 from graphdef.ir.dtypes import DType
 from graphdef.ir.shape import Dims, Shape
-from graphdef.passes.shapes.contents import NOTHING_WRITTEN, Components, ElementShape, TensorList, Written
+from graphdef.passes.shapes.contents import NOTHING_WRITTEN, ElementShape, TensorList, Written
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.registry import shape_rule
 from graphdef.passes.shapes.rules._common import (
@@ -80,7 +78,7 @@ def _stacked_dims(held: TensorList, given: ElementShape) -> Dims | None:
 def _item_dims(held: TensorList, shape: Fact) -> Dims | None:
     """The shape of one element. The op's `element_shape` only counts if the element is unset."""
     own, given = declared(held.declared.dims), _element_shape(shape)
-    stored = static(merge(own, held.written.dims)) if compatible(own, held.written.dims) else own
+    stored = own if held.written.is_empty else held.written.dims
     if held.is_full or not compatible(own, declared(given.dims)):
         return stored
     zeros = _stacked_dims(held, given)
@@ -219,33 +217,3 @@ def element_shape(handle: Fact, *, shape_type: DType) -> Result:
 @shape_rule("TensorListPushBackBatch", "TensorListConcatLists")
 def batch_of_lists(handles: Fact, other: Fact) -> Result:
     return shape_like(handles)
-
-
-@shape_rule("OptionalFromValue")
-def optional(values: list[Fact]) -> Result:
-    return Fact(DType.variant, (), content=Components.of(values))
-
-
-@shape_rule("OptionalNone")
-def optional_none() -> Result:
-    return Fact(DType.variant, (), content=Components(None))
-
-
-@shape_rule("OptionalHasValue")
-def has_value(handle: Fact) -> Result:
-    return ()
-
-
-@shape_rule("OptionalGetValue", "DatasetToSingleElement", "IteratorGetNext", "IteratorGetNextSync")
-def checked_components(handle: Fact, *, output_shapes: tuple[Shape, ...]) -> list[Result]:
-    """The tensors in an optional or in a dataset's element. These kernels enforce `output_shapes`."""
-    facts = handle.content.facts if isinstance(handle.content, Components) else None
-    return enforced(facts or [Fact()] * len(output_shapes), output_shapes)
-
-
-def enforced(facts: Sequence[Fact], shapes: Sequence[Shape]) -> list[Result]:
-    pairs = zip(facts, shapes, strict=True)
-    what = "the shape of a result and its entry in output_shapes"
-    return [
-        Fact(fact.dtype, merge(fact.sizes, declared(shape.dims), what), content=fact.content) for fact, shape in pairs
-    ]
