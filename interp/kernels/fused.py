@@ -34,7 +34,7 @@ _ACTIVATIONS: dict[str, Callable[[Array], Any]] = {
     "GeluExact": lambda x: 0.5 * x * _special.erfc(x * -math.sqrt(0.5)),
     "GeluApproximate": lambda x: 0.5 * x * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x))),
     "_MklSwish": lambda x: x * sigmoid(x),
-    "_MklFusedMish": lambda x: x * np.tanh(nn.softplus(x)),
+    "Mish": lambda x: x * np.tanh(nn.softplus(x)),
     "_FusedHardSwish": lambda x: x * nn.relu6(x + 3) / 6,
 }
 
@@ -110,7 +110,10 @@ def apply_fused_ops(
     x, operands = working_copy(x), map(working_copy, args)
     for step in fused_ops:
         if step == "BiasAdd":
-            x = in_format(nn.bias_add(channels_last(x, data_format, x.ndim), next(operands)), data_format)
+            bias = next(operands)
+            # An AddV2 of a bias with extra axes of size 1 is fused as a BiasAdd too.
+            bias = bias.ravel() if bias.size in bias.shape else bias
+            x = in_format(nn.bias_add(channels_last(x, data_format, x.ndim), bias), data_format)
         elif step == "FusedBatchNorm":
             x = channels_last(x, data_format, x.ndim)
             statistics = {name: next(operands) for name in ("scale", "offset", "mean", "variance")}

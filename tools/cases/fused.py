@@ -23,7 +23,6 @@ def chains():
         args = [make(3)] if first == "BiasAdd" else [make(3), make(3), make(3), make.unit(3)]
         attrs = {"strides": [1, 2, 1, 1], "padding": make.pick("SAME", "VALID"), "epsilon": 0.01, "num_args": len(args)}
         yield op("_FusedConv2D", make(1, 4, 4, 2), make(2, 2, 2, 3), args, [], fused_ops=[first, *activation], **attrs)
-    yield op("_FusedMatMul", make(2, 3), make(3, 3), [make(1, 3)], fused_ops=["BiasAdd"])
     yield op("_FusedMatMul", make(2, 3), make(3, 3), [make(3), make(3)], fused_ops=["BiasAdd"])
     yield op("_FusedMatMul", make(2, 3), make(3, 3), [make(3)], fused_ops=[])
 

@@ -21,6 +21,7 @@ def cases():
 
 
 def products():
+    yield op("_FusedMatMul", make(2, 4), make(4, 3), [make(1, 3)], fused_ops=["BiasAdd"])
     for step in "GeluExact", "GeluApproximate", "Add":
         args = [make(3), make(2, 3)] if step == "Add" else [make(3)]
         yield op("_FusedMatMul", make(2, 4), make(4, 3), args, fused_ops=["BiasAdd", step])
@@ -38,7 +39,8 @@ def convolutions():
     attrs = {"strides": [1, 2, 2, 1], "padding": "SAME"}
     for activation in *ACTIVATIONS[:4], ["_FusedHardSwish"]:
         yield op("_FusedDepthwiseConv2dNative", x, filters, [make(6)], fused_ops=["BiasAdd", *activation], **attrs)
-    for step in "_MklSwish", "_FusedHardSwish":
+    yield op("_FusedConv2D", x, filters, [make(1, 1, 1, 3)], [], fused_ops=["BiasAdd"], num_args=1, **attrs)
+    for step in "_MklSwish", "_FusedHardSwish", "Mish":
         yield op("_FusedConv2D", x, filters, [make(3)], [], fused_ops=["BiasAdd", step], num_args=1, **attrs)
     attrs = {"strides": [1] * 5, "padding": "VALID", "padding_list": [0, 0, 1, 0, 0, 2, 1, 1, 0, 0]}
     yield op("_FusedConv3D", volume, volume_filters, [make(3)], fused_ops=["BiasAdd"], **attrs)
