@@ -18,6 +18,7 @@ from graphdef.passes.rules import (
     idle,
     layout,
     sandwiches,
+    selects,
     shapes,
     weights,
     windows,
@@ -36,6 +37,7 @@ _IDENTITIES = _plan("remove_identities", identities, jobs=("controls", "output_n
 _DEBUG_OPS = _plan("remove_debug_ops", debugging, jobs=("controls",))
 _CALLS = _plan("inline_functions", calls, jobs=("unused_functions",))
 _BRANCHES = _plan("fold_branches", branches, jobs=("branches",))
+_SELECTS = _plan("flatten_small_branches", selects)
 _CONSTANTS = _plan("fold_constants", constants)
 _SHAPES = _plan("fold_shapes", shapes)
 _ARITHMETIC = _plan("simplify_arithmetic", arithmetic, casts)
@@ -67,6 +69,12 @@ def inline_functions(graph: Graph) -> Graph:
 def fold_branches(graph: Graph) -> Graph:
     """Keep only the branch that a constant picks, for If and Case, and for Switch and Merge."""
     return apply_plan(graph, _BRANCHES)
+
+
+@register
+def flatten_small_branches(graph: Graph) -> Graph:
+    """Turn a Switch and Merge into a Select, where computing both sides costs less than the branching does."""
+    return apply_plan(graph, _SELECTS)
 
 
 @register

@@ -20,6 +20,7 @@ DEFAULT_PASSES: tuple[Pass, ...] = (
     optimizations.remove_identities,
     optimizations.inline_functions,
     optimizations.fold_branches,
+    optimizations.flatten_small_branches,
     optimizations.fold_constants,
     optimizations.fold_shapes,
     optimizations.simplify_arithmetic,
@@ -38,8 +39,8 @@ _Stage: TypeAlias = Plan | Pass
 def optimize(graph: Graph, *, passes: Iterable[str | Pass] | None = None, exact: bool = False) -> Graph:
     """A smaller graph with the same interface and results.
 
-    `passes` are functions from graph to graph, or their registered names. They run, in place of the usual ones, until
-    none changes anything. With `exact`, built-in rules that may change rounding are left out.
+    `passes` are functions from graph to graph, or their registered names. They run until none changes anything, in place
+    of the usual ones, for which the name "default" stands. `exact` leaves out the rules that change rounding.
     """
     return optimize_and_count(graph, passes=passes, exact=exact)[0]
 
@@ -72,7 +73,10 @@ def _resolved(passes: Iterable[str | Pass]) -> tuple[Pass, ...]:
     for item in listed:
         if not isinstance(item, str) and not callable(item):
             raise GraphError(f"{item!r:.80} is not a pass, nor the name of one")
-    return tuple(find_pass(item) if isinstance(item, str) else item for item in listed)
+    found: list[Pass] = []
+    for item in listed:
+        found += DEFAULT_PASSES if item == "default" else [find_pass(item) if isinstance(item, str) else item]
+    return tuple(found)
 
 
 def _name_of(pass_: Callable[..., object]) -> str:

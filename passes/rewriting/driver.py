@@ -68,10 +68,8 @@ def _apply_to_nodes(graph: Graph, plan: Plan, removed: Counter[str]) -> Graph:
     for _ in range(_MOST_SWEEPS):
         before = work.edits
         Sweep(work, plan, build).run()
-        if work.edits == before:
+        if work.edits == before and not (plan.output_names and hand_names_to_producers(work, plan.output_names)):
             break
-    if plan.output_names:
-        hand_names_to_producers(work, plan.output_names)
     after = work.freeze()
     if after is graph or not plan.dead_nodes or not any(node.op in LOOP_OPS for node in after.node_list):
         return after

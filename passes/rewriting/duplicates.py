@@ -26,8 +26,7 @@ class Duplicates:
         if node.op in LOOP_OPS or not kind.outputs:
             return None
         inputs = node.inputs
-        # Adding strings joins them, which depends on the order.
-        if node.op in COMMUTATIVE_OPS and inputs[0] > inputs[1] and kind.outputs[0] is not DType.string:
+        if len(inputs) == 2 and inputs[0] > inputs[1] and _commutes(node.op, kind.outputs[0]):
             inputs = inputs[::-1]
         place = (node.device, frozenset(node.control_inputs)) if node.control_inputs else node.device
         if node.op != "Const":
@@ -48,6 +47,13 @@ class Duplicates:
             return first
         self._first[key] = cell
         return None
+
+
+def _commutes(op: str, dtype: DType) -> bool:
+    if op in COMMUTATIVE_OPS:
+        # Adding strings joins them. A complex product may round otherwise, where it uses fused multiply-add.
+        return dtype is not DType.string and not (op == "Mul" and dtype.is_complex)
+    return op in ("Maximum", "Minimum") and dtype.is_integer
 
 
 def _fingerprint(tensor: Tensor) -> Hashable:

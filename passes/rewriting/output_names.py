@@ -7,8 +7,12 @@ from graphdef.passes.rewriting.scopes import FLOW_OPS
 from graphdef.passes.rewriting.workspace import Cell, Workspace, rewired
 
 
-def hand_names_to_producers(work: Workspace, blame: str) -> None:
-    """Where an output is the Identity of a node that the interface does not name, rename that node instead."""
+def hand_names_to_producers(work: Workspace, blame: str) -> bool:
+    """Where an output is the Identity of a node that the interface does not name, rename that node instead.
+
+    Says whether control edges were moved, which may give another sweep something to do.
+    """
+    moved_controls = False
     renames: dict[str, str] = {}
     places: dict[str, Cell] = {}
     for name in dict.fromkeys(work.cell(ref).node.name for ref in work.graph.outputs.values()):
@@ -16,6 +20,7 @@ def hand_names_to_producers(work: Workspace, blame: str) -> None:
         source = _source_that_may_take_name(work, output)
         if source is not None and source.node.name not in renames:
             node, controls = source.node, output.node.control_inputs
+            moved_controls |= bool(controls)
             renames[node.name], places[node.name], places[name] = name, output, source
             controls = tuple(dict.fromkeys(node.control_inputs + controls))
             heir = Node(name, node.op, node.inputs, controls, node.device, node.attrs, node.extras)
@@ -27,6 +32,7 @@ def hand_names_to_producers(work: Workspace, blame: str) -> None:
     if renames:
         _redirect(work, renames, blame)
         work.order = [places.get(cell.node.name, cell) for cell in work.order]
+    return moved_controls
 
 
 def _source_that_may_take_name(work: Workspace, output: Cell) -> Cell | None:

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 from attrs import frozen
 
 from graphdef.ir.attributes import to_attr
+from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.refs import Ref
 from graphdef.passes.rewriting.workspace import Cell, Workspace
@@ -80,7 +81,7 @@ class Op:
         self._accepts = op if callable(op) else frozenset([op] if isinstance(op, str) else op).__contains__
         self._each = inputs[0] if inputs and isinstance(inputs[0], Each) else None
         self._inputs = tuple(pattern for pattern in inputs if isinstance(pattern, Op | Var | Const))
-        self._name, self._single_use = name, single_use
+        self._name, self._single_use, self._is_swapped = name, single_use, False
         self._attrs = {key: to_attr(value) for key, value in attrs.items()}
 
     def _matches(self, work: Workspace, ref: Ref, found: Bindings) -> bool:
@@ -89,9 +90,9 @@ class Op:
             return False
         return not (self._single_use and cell.holds > 1) and matches_node(self, work, cell, found)
 
-    def _with(self, accepts: Callable[[str], bool], inputs: Iterable[Pattern]) -> Op:
+    def _with(self, accepts: Callable[[str], bool], inputs: Iterable[Pattern], *, is_swapped: bool = False) -> Op:
         twin = object.__new__(Op)
-        vars(twin).update(vars(self), _accepts=accepts, _inputs=tuple(inputs))
+        vars(twin).update(vars(self), _accepts=accepts, _inputs=tuple(inputs), _is_swapped=is_swapped)
         return twin
 
 
@@ -108,6 +109,8 @@ def matches_node(pattern: Op, work: Workspace, cell: Cell, found: Bindings) -> b
         if not inner._matches(work, ref, found):
             return False
     if pattern._each is not None and not pattern._each._matches(work, node.inputs[:spare], found):
+        return False
+    if pattern._is_swapped and cell.kind.inputs and cell.kind.inputs[0] is DType.string and node.op in ("Add", "AddV2"):
         return False
     if pattern._attrs and any(cell.kind.attrs.get(key) != value for key, value in pattern._attrs.items()):
         return False
@@ -137,4 +140,6 @@ def orderings(pattern: Op) -> list[Op]:
     choices: list[Sequence[Pattern]] = [orderings(p) if isinstance(p, Op) else [p] for p in pattern._inputs]
     swappable = frozenset(filter(pattern._accepts, COMMUTATIVE_OPS if len(choices) == 2 else ()))
     found = [pattern._with(pattern._accepts, inputs) for inputs in itertools.product(*choices)]
-    return found + [pattern._with(swappable.__contains__, each._inputs[::-1]) for each in found if swappable]
+    return found + [
+        pattern._with(swappable.__contains__, each._inputs[::-1], is_swapped=True) for each in found if swappable
+    ]

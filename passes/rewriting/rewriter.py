@@ -15,6 +15,7 @@ from graphdef.ir.node import Node
 from graphdef.ir.refs import Ref, producer
 from graphdef.ir.shape import Dims
 from graphdef.passes.rewriting.facts import Facts
+from graphdef.passes.rewriting.scopes import Scopes
 from graphdef.passes.rewriting.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ class Rewriter(Builder):
     """
 
     root: Node
+    _scopes: Scopes
 
     def __init__(self, work: Workspace) -> None:
         super().__init__()

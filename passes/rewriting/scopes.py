@@ -117,9 +117,7 @@ class Scopes:
         if self.is_trivial and not is_special:
             cell.scope, cell.port_scopes, cell.depth = NOTHING, None, 0
             return
-        is_back_edge = node.op in MERGE_OPS and any(
-            self._work.cell(ref).node.op in NEXT_ITERATION_OPS for ref in node.inputs
-        )
+        is_back_edge = node.op in MERGE_OPS and self._has_back_edge(node)
         is_detached = is_back_edge or node.op == "ControlTrigger"
         inherited = NOTHING if is_detached else self.of_edges(node.inputs, node.control_inputs)
         cell.scope, cell.behind, cell.port_scopes = inherited, NOTHING, None
@@ -181,17 +179,33 @@ class Scopes:
             if source.node.op == "Switch" and source.is_plain and len({*source.node.input_list}) == 1:
                 self._pivots.setdefault(Guard(source.node.inputs[1], split_ref(ref)[1], ref), cell)
 
+    def choice(self, merge: Node) -> Guard | None:
+        """For a Merge of the two sides of one predicate and of nothing more: the guard of its first input."""
+        if merge.op != "Merge" or len(merge.inputs) != 2 or merge.control_inputs or self._has_back_edge(merge):
+            return None
+        first, second = map(self.of_tensor, merge.inputs)
+        if len(first - second) != 1 or len(second - first) != 1:
+            return None
+        (one,), (other,) = first - second, second - first
+        if not isinstance(one, Guard) or not isinstance(other, Guard) or one.subject != other.subject:
+            return None
+        return one if {one.port, other.port} == {0, 1} and one.subject[0] != "^" else None
+
+    def of_result(self, node: Node) -> Scope:
+        """The scope that whatever replaces a node must have."""
+        if node.op == "Merge":
+            return self.of_tensor(node.inputs[0]) & self.of_tensor(node.inputs[1])
+        return self.of_edges(node.inputs, node.control_inputs)
+
+    def _has_back_edge(self, merge: Node) -> bool:
+        return any(self._work.cell(ref).node.op in NEXT_ITERATION_OPS for ref in merge.inputs)
+
     def _record_merge(self, cell: Cell) -> None:
-        node = cell.node
-        scopes = [self.of_tensor(ref) for ref in node.inputs] or [NOTHING]
-        shared = scopes[0].intersection(*scopes)
-        if cell.is_plain and len(scopes) == 2 and not node.control_inputs:
-            differing = [token for token in scopes[0] ^ scopes[1] if isinstance(token, Guard) and token.port >= 0]
-            is_pair = len(differing) == 2 and differing[0].subject == differing[1].subject
-            if is_pair and len(scopes[0]) == len(scopes[1]) == len(shared) + 1 and differing[0].subject[0] != "^":
-                cell.scope = shared  # One side or the other is live, so the branch is over.
-                return
-        self._anchor(cell, shared, True)
+        scopes = [self.of_tensor(ref) for ref in cell.node.inputs] or [NOTHING]
+        cell.scope = scopes[0].intersection(*scopes)
+        # Where one side or the other must be live, the branch is over.
+        if not cell.is_plain or self.choice(cell.node) is None:
+            self._anchor(cell, cell.scope, True)
 
     def _record_loop_node(self, cell: Cell) -> None:
         node = cell.node

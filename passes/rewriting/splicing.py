@@ -64,7 +64,7 @@ class Splicer:
             heir = Node(root.name, last.op, last.inputs, controls, last.device or root.device, last.attrs)
         if root.device:
             drafts = [node if node.device else node.replace(device=root.device) for node in drafts]
-        scope = self._scopes.of_edges(root.inputs, root.control_inputs)
+        scope = self._scopes.of_result(root)
         if scope:
             *drafts, heir = self._confined([*drafts, heir], scope, in_loop=self._scopes.depth_of(root) > 0)
         cell.is_alias = is_alias and bool(results)

@@ -11,7 +11,7 @@ from graphdef.passes.rewriting.plans import Plan
 from graphdef.passes.rewriting.rewriter import Rewriter
 from graphdef.passes.rewriting.scopes import FLOW_OPS, Scopes
 from graphdef.passes.rewriting.splicing import Splicer, alias_node, checked_results
-from graphdef.passes.rewriting.workspace import Cell, Workspace, rewired
+from graphdef.passes.rewriting.workspace import Cell, Workspace, rewired, stored_bytes
 
 # Ops whose result may be their input's very buffer. Behind a reference variable, it changes with each write.
 _VIEW_OPS = FLOW_OPS | {
@@ -21,6 +21,7 @@ _VIEW_OPS = FLOW_OPS | {
 }
 # An alias hands its control edges on to its readers. Past this many it stays, or a chain would pile them up.
 _MOST_HANDED_ON = 8
+_MOST_COPIED_BYTES = 1 << 10
 _MOST_REWRITES_OF_A_NODE = 1000
 
 
@@ -28,7 +29,7 @@ class Sweep:
     def __init__(self, work: Workspace, plan: Plan, build: Rewriter) -> None:
         self._work, self._plan, self._build = work, plan, build
         self._rules = plan.index
-        self._scopes = Scopes(work)
+        self._scopes = build._scopes = Scopes(work)
         self._splicer = Splicer(work, self._scopes)
         self._duplicates = Duplicates(work) if plan.duplicates else None
         self._branches = Branches(work, self._scopes, plan.branches) if plan.branches else None
@@ -76,6 +77,8 @@ class Sweep:
             if node.control_inputs and self._plan.controls and node.op not in MERGE_OPS:
                 self._trim_controls(cell)
             added = None
+            if self._plan.controls and not scopes.is_trivial and node.op not in MERGE_OPS:
+                added = self._free_constants(cell)
             if branches is not None and node.op == "Merge" and cell.is_plain:
                 added = branches.resolve_merge(cell)
             if added is None and ops is not None and not cell.is_alias:
@@ -158,8 +161,32 @@ class Sweep:
         if not unwitnessed and sorted(controls) != sorted(node.control_inputs):
             self._work.replace(cell, rewired(node, node.inputs, tuple(controls)), self._plan.controls)
 
+    def _free_constants(self, cell: Cell) -> list[Cell] | None:
+        """Outside loops, a constant need not wait for what its reader's other inputs wait for."""
+        work, node = self._work, cell.node
+        sources = {ref: work.cell(ref) for ref in node.inputs}
+        tied = [ref for ref, source in sources.items() if source.scope and source.node.op == "Const"]
+        if not tied or self._scopes.depth_of(node):
+            return None
+        had = self._scopes.of_edges([ref for ref in node.inputs if ref not in tied], node.control_inputs)
+        copies = {}
+        for ref in tied:
+            source, tensor = sources[ref], work.tensor(ref)
+            is_cheap = tensor is not None and (source.holds == 1 or stored_bytes(tensor) <= _MOST_COPIED_BYTES)
+            if is_cheap and not self._scopes.missing(source.scope, had):
+                copies[ref] = source.node.replace(name=work.names.unique(ref), control_inputs=())
+        if not copies:
+            return None
+        added = work.add(copies.values(), self._plan.controls)
+        inputs = tuple([copies[ref].name if ref in copies else ref for ref in node.inputs])
+        work.replace(cell, rewired(node, inputs, node.control_inputs), self._plan.controls)
+        return added
+
     def _apply_rules(self, cell: Cell, ops: tuple[str, ...]) -> list[Cell] | None:
         work, build = self._work, self._build
+        # These are what makes branches and frames, so no other node can stand in for one.
+        if ops[0] in FLOW_OPS and self._scopes.choice(cell.node) is None:
+            return None
         for pattern, rule, blame in self._rules.candidates(ops):
             found: Bindings = {}
             if (cell.is_plain or rule.stateful) and matches_node(pattern, work, cell, found):

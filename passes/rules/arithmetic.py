@@ -13,7 +13,7 @@ from graphdef.ir.node import Node
 from graphdef.ir.refs import Ref
 from graphdef.passes.families import COMPARISONS
 from graphdef.passes.rewriting import Const, Op, Rewriter, Var, rule
-from graphdef.passes.rules._common import ADDS, keeps_shape, result_dtype, uniform_value, with_input
+from graphdef.passes.rules._common import ADDS, is_numpy_number, keeps_shape, result_dtype, uniform_value, with_input
 from graphdef.passes.rules.signs import has_clear_sign_bit, is_never_negative_zero
 
 _FILLED = Op({"Const", "Fill", "ZerosLike", "OnesLike"}, ..., name="filled")
@@ -74,16 +74,6 @@ def skip_choice_of_one(build: Rewriter, x: Ref) -> Ref:
     return x
 
 
-@rule(Op({"Maximum", "Minimum"}, Var("a"), Var("b"), name="node"))
-def order_operands(build: Rewriter, node: Node, a: Ref, b: Ref) -> Ref | None:
-    """One order, so that duplicates are found. It would matter only for 0.0 against -0.0."""
-    if a <= b or build.value(a) is not None or build.value(b) is not None:
-        return None
-    if result_dtype(build).is_floating and not (is_never_negative_zero(build, a) and is_never_negative_zero(build, b)):
-        return None
-    return build.like(node, b, a)
-
-
 @rule(Op("AddN", Var("x")))
 def skip_sum_of_one(build: Rewriter, x: Ref) -> Ref:
     return x
@@ -139,6 +129,40 @@ def absorb_negated_factor(build: Rewriter, node: Node, x: Ref, factor: Array) ->
 @rule(Op("Neg", Op({"Mul", "RealDiv"}, Var("x"), Const("factor"), name="node", single_use=True)))
 def absorb_negated_product(build: Rewriter, node: Node, x: Ref, factor: Array) -> Ref | None:
     return build.like(node, x, build.const(-factor)) if result_dtype(build).is_floating else None
+
+
+@rule(Op({"Sin", "Tanh", "Softsign"}, Op("Neg", Var("x"), single_use=True), name="node"))
+def negate_after_odd_op(build: Rewriter, node: Node, x: Ref) -> Ref | None:
+    """What reads the result may then absorb the negation."""
+    return build.op("Neg", build.like(node, x)) if result_dtype(build).is_floating else None
+
+
+@rule(Op(ADDS, Op(ADDS, Var("x"), Var("x"), single_use=True), Var("x")))
+def triple(build: Rewriter, x: Ref) -> Ref | None:
+    """x + x is exact, so the second sum rounds once, as 3 * x does."""
+    dtype = result_dtype(build)
+    return build.op("Mul", x, 3) if _is_real(dtype) and is_numpy_number(dtype) else None
+
+
+@rule(Op(ADDS, Op(ADDS, Var("x"), _FILLED, single_use=True), Var("y")))
+def skip_zero_before_sum(build: Rewriter, x: Ref, filled: Node, y: Ref) -> Ref | None:
+    """The sign of a zero is lost when anything but -0.0 is added to it."""
+    if not result_dtype(build).is_floating or uniform_value(build, filled.name) != 0:
+        return None
+    is_covered = keeps_shape(build, x, filled.name) or keeps_shape(build, y, filled.name)
+    return build.op("AddV2", x, y) if is_covered and is_never_negative_zero(build, y) else None
+
+
+@rule(Op("Maximum", Var("a"), Var("b")))
+def fuse_leaky_relu(build: Rewriter, a: Ref, b: Ref) -> Ref | None:
+    """max(x, alpha * x) is one only for an alpha up to 1, and above 0, which would make NaN of an infinity."""
+    for x, scaled in (a, b), (b, a):
+        product = build.producer(scaled)
+        if product is not None and product.op == "Mul" and x in product.inputs and build.is_single_use(scaled):
+            alpha = build.value(product.inputs[product.inputs[0] == x])
+            if alpha is not None and alpha.shape == () and alpha.dtype == np.float32 and 0 < alpha <= 1:
+                return build.op("LeakyRelu", x, alpha=alpha.item())
+    return None
 
 
 @rule(Op("Square", Op("Sub", Var("a"), Var("b"), single_use=True)))

@@ -1,6 +1,8 @@
 """If and Case whose choice is a constant."""
 
 from graphdef.ir.attributes import FunctionRef
+from graphdef.ir.bodies import STRAY_EFFECTS, function_body, runs_stray_effects
+from graphdef.ir.errors import GraphError
 from graphdef.ir.node import Node
 from graphdef.ir.refs import Ref
 from graphdef.passes.families import CASES, IFS
@@ -26,10 +28,17 @@ def take_case_branch(build: Rewriter, node: Node, inputs: list[Ref]) -> list[Ref
     return _call(build, node, branches[int(index) if 0 <= index < len(branches) else -1])
 
 
-def _call(build: Rewriter, node: Node, branch: FunctionRef) -> list[Ref]:
-    op = "StatefulPartitionedCall" if build.source.library.is_stateful(node) else "PartitionedCall"
+def _call(build: Rewriter, node: Node, branch: FunctionRef) -> list[Ref] | None:
     types = {key: build.attrs(node)[key] for key in ("Tin", "Tout")}
-    call = build.op(op, list(node.inputs[1:]), name="taken", f=branch, **types)
+    try:
+        has_strays = STRAY_EFFECTS in function_body(build.source, branch.name, branch.attrs).outputs
+    except GraphError:
+        return None
+    if has_strays and runs_stray_effects(node):  # Only a call by name would run them too.
+        call = build.add(Node(build.unique_name("taken"), branch.name, node.inputs[1:], attrs=branch.attrs))
+    else:
+        op = "StatefulPartitionedCall" if build.source.library.is_stateful(node) else "PartitionedCall"
+        call = build.op(op, list(node.inputs[1:]), name="taken", f=branch, **types)
     if not types["Tout"]:
         build.wait_for(call)
     return list(build.outputs(call))

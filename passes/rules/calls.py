@@ -5,7 +5,7 @@ from collections import Counter
 from contextlib import suppress
 
 from graphdef.ir.attributes import FunctionRef
-from graphdef.ir.bodies import body_effects, body_results, function_body
+from graphdef.ir.bodies import STRAY_EFFECTS, body_effects, body_results, function_body, runs_stray_effects
 from graphdef.ir.errors import GraphError
 from graphdef.ir.frozen import FrozenDict
 from graphdef.ir.graph import Graph
@@ -39,7 +39,8 @@ def inline_call(build: Rewriter, call: Node, arguments: list[Ref]) -> list[Ref] 
     for node in execution_order(body.nodes):
         build.add(_moved(node, names, given.get(node.name)))
     for name in body_effects(body):
-        build.wait_for(names[name])
+        if name != body.outputs.get(STRAY_EFFECTS) or runs_stray_effects(call):
+            build.wait_for(names[name])
     return [names[ref] for ref in body_results(body)]
 
 

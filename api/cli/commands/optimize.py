@@ -1,0 +1,76 @@
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from graphdef.cli.feeds import add_feed_option, read_feeds
+from graphdef.cli.options import MODEL_HELP, TARGET_HELP, Commands, add_command, load_graph, save_graph
+from graphdef.cli.terminal import say, status_line, warn
+from graphdef.ir.graph import Graph
+
+
+def add_parser(commands: Commands) -> None:
+    parser = add_command(
+        commands,
+        "optimize",
+        optimize,
+        summary="make a graph smaller, and check that it gives the same results",
+        example="graphdef optimize model.pb small.pb --output logits\n"
+        "graphdef optimize model.pb small.pb --pass prune --pass fold_constants --exact",
+    )
+    parser.add_argument("model", metavar="IN", help=MODEL_HELP)
+    parser.add_argument("target", metavar="OUT", help=TARGET_HELP)
+    parser.add_argument(
+        "--pass",
+        dest="passes",
+        action="append",
+        metavar="NAME",
+        help="a pass to run in place of the usual ones, for which `default` stands (repeat for more)",
+    )
+    parser.add_argument("--exact", action="store_true", help="change no rounding, and check the result bit for bit")
+    parser.add_argument("--no-check", action="store_true", help="do not compare the result with the original")
+    add_feed_option(parser)
+
+
+def optimize(args: argparse.Namespace) -> int | None:
+    from graphdef.passes.pipeline import optimize_and_count
+
+    report = warn if args.target == "-" else say  # Standard output may be for the graph alone.
+    feeds = read_feeds(args.feed)
+    before = load_graph(args.model, args)
+    with status_line("optimising"):
+        after, removed = optimize_and_count(before, passes=args.passes, exact=args.exact)
+    report(_table(before, after, removed))
+    if args.no_check:
+        report("The result is unchecked.")
+    elif not _passes_check(before, after, feeds, args.exact, report):
+        warn("Nothing was written.")
+        return 1
+    save_graph(after, args.target)
+    return None
+
+
+def _table(before: Graph, after: Graph, removed: Mapping[str, int]) -> str:
+    from graphdef.passes.rewriting.driver import count_nodes
+
+    rows = [("nodes before", f"{count_nodes(before):,}")]
+    rows += [(f"  {name}", f"{-count:+,}") for name, count in removed.items() if count]
+    rows.append(("nodes after", f"{count_nodes(after):,}"))
+    return "\n".join(f"{label:<26}{number:>10}" for label, number in rows)
+
+
+def _passes_check(
+    before: Graph, after: Graph, feeds: Mapping[str, Any], exact: bool, report: Callable[[str], None]
+) -> bool:
+    from graphdef.testing.comparison import compare
+
+    with status_line("checking"):
+        comparison = compare(before, after, feeds=feeds, exact=exact)
+    if comparison.status == "same":
+        report(comparison.message)
+    else:
+        warn(comparison.message)
+    if comparison.status == "unchecked":
+        warn("The result is unchecked.")
+    return comparison.status != "different"
