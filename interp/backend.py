@@ -13,6 +13,7 @@ from attrs import field, frozen
 from graphdef.interp.registry import Kernel, reference_kernel
 from graphdef.ir.attributes import Attrs
 from graphdef.ir.errors import GraphError, did_you_mean, listed
+from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
 
 ENTRY_POINT_GROUP = "graphdef.backends"
@@ -23,7 +24,7 @@ class Backend:
     """A name, and kernels by op. What it lacks or declines goes to `fallback`, and in the end to the reference.
 
     It declines a node while planning if `accepts(node, attrs)` is false, and while running if the kernel returns
-    `NotImplemented`. `passes` names the passes that it wants run on a graph first. The backend "auto" is the one
+    `NotImplemented`. `passes` are those that it wants run on a graph first. The backend "auto" is the one
     with the highest `priority` above 0.
     """
 
@@ -31,7 +32,7 @@ class Backend:
     kernels: Mapping[str, Kernel] = field(factory=dict, repr=False)
     accepts: Callable[[Node, Attrs], bool] | None = field(default=None, kw_only=True, repr=False)
     fallback: Backend | None = field(default=None, kw_only=True)
-    passes: tuple[str, ...] = field(default=(), kw_only=True)
+    passes: tuple[str | Callable[[Graph], Graph], ...] = field(default=(), kw_only=True)
     priority: int = field(default=0, kw_only=True)
 
     def chain(self) -> Iterator[Backend]:

@@ -11,10 +11,11 @@ import numpy as np
 
 from graphdef.interp.errors import CheckFailedError, MissingKernelError, RunError
 from graphdef.interp.registry import Kernel, reference_kernel
-from graphdef.interp.values import contiguous, describe_value
+from graphdef.interp.values import describe_value
 from graphdef.ir.attributes import Attrs, map_attr_leaves
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError
+from graphdef.ir.frozen import FrozenDict
 from graphdef.ir.node import Node
 from graphdef.ir.ops import op_signature
 from graphdef.ir.signature import Signature
@@ -38,12 +39,19 @@ def form_of(signature: Signature | None, given: Attrs) -> Form:
         return Form(given)
     attrs = signature.with_defaults(given)
     if signature.objections(attrs):
-        # Some old files give a reference type where the plain one is meant.
-        attrs = map_attr_leaves(attrs, lambda value: value.base if type(value) is DType else value)
+        attrs = _modernized(signature.name, attrs)
         for objection in signature.objections(attrs):
             raise GraphError(objection)
     groups = signature.input_groups(attrs) if any(arg.is_list for arg in signature.inputs) else None
     return Form(attrs, signature.input_dtypes(attrs), signature.output_dtypes(attrs), groups)
+
+
+def _modernized(op: str, attrs: Attrs) -> Attrs:
+    """Mend what old files do: give a reference type for a plain one, or lack an attribute that has no default."""
+    attrs = map_attr_leaves(attrs, lambda value: value.base if type(value) is DType else value)
+    if op == "_FusedConv2D" and "TArgs" not in attrs and "T" in attrs and attrs.get("num_args") in range(16):
+        return FrozenDict(attrs, TArgs=(attrs["T"],) * attrs["num_args"])
+    return attrs
 
 
 class _Keyword(NamedTuple):
@@ -102,6 +110,11 @@ def bind(kernel: Kernel, node: Node, form: Form, make_context: Callable[[], obje
         return call(*[flat[group] for group in groups])
 
     return call_with_lists
+
+
+def on_contiguous_inputs(call: Kernel) -> Kernel:
+    """NumPy's rounding depends on how an array lies in memory, and the reference's answers must not."""
+    return lambda *inputs: call(*[x if x.flags.c_contiguous else x.copy() for x in inputs])
 
 
 def numpy_dtypes(dtypes: Sequence[DType] | None) -> tuple[np.dtype[Any], ...] | None:
@@ -175,7 +188,7 @@ def evaluate(node: Node, inputs: Sequence[Array]) -> list[Array]:
         if input_dtypes is not None and tuple([each.dtype for each in inputs]) != input_dtypes:
             raise GraphError(f"its inputs must be ({', '.join(map(str, input_dtypes[:_SHOWN_INPUTS]))})")
         with np.errstate(all="ignore"):
-            result = (call or bind(kernel, node, form, _no_context))(*map(contiguous, inputs))
+            result = on_contiguous_inputs(call or bind(kernel, node, form, _no_context))(*inputs)
         return checked_outputs(result, output_dtypes)
     except Exception as error:
         failure = located(error, node, f"node {node.name!r:.200} ({node.op})", inputs)

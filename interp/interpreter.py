@@ -153,8 +153,10 @@ class Interpreter:
 
     def _initialize(self) -> None:
         with self._lock:
-            names = [producer(self._graph.fetch_ref(f"{name}:0")) for name in self._pending_init]
-            for plan in [self._program.plan((), (), [name]) for name in names]:
+            for name in self._pending_init:
+                if name not in self._graph.nodes:
+                    raise GraphError(f"the init node {name!r} is not in the graph")
+            for plan in [self._program.plan((), (), [name]) for name in self._pending_init]:
                 _within_run(plan.execute, None, (), None)
                 del self._pending_init[0]  # One that has failed is tried again, but none runs twice.
 

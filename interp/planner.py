@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from graphdef.interp.backend import REFERENCE
-from graphdef.interp.binding import Form, bind, checked_outputs, form_of, located, numpy_dtypes
+from graphdef.interp.binding import Form, bind, checked_outputs, form_of, located, numpy_dtypes, on_contiguous_inputs
 from graphdef.interp.frames import ENTER_OPS, EXIT_OPS, Frame, Frames
 from graphdef.interp.registry import Kernel
 from graphdef.interp.settings import Intercept, Settings
 from graphdef.interp.steps import Block, Loop, Plan, Scope, Step
-from graphdef.interp.values import alias, contiguous, dereference
+from graphdef.interp.values import alias, dereference
 from graphdef.ir.attributes import Attrs, FunctionRef
 from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError, did_you_mean, listed
@@ -32,8 +33,8 @@ def needed_nodes(scope: Scope, feeds: Sequence[Ref], fetches: Sequence[Ref], tar
     """The nodes that must run, each after its inputs."""
     nodes, fed = scope.graph.nodes, set(feeds)
     if len(nodes) != len(scope.graph.node_list):
-        twin = next(node for node in scope.graph.node_list if nodes[node.name] is not node)
-        raise GraphError(f"two nodes are named {twin.name!r:.200}")
+        [(twin, _)] = Counter(node.name for node in scope.graph.node_list).most_common(1)
+        raise GraphError(f"two nodes are named {twin!r:.200}")
     found: dict[str, Node] = {}
     pending = [*(producer(ref) for ref in fetches if ref not in fed), *targets]
     while pending:
@@ -53,7 +54,10 @@ def needed_nodes(scope: Scope, feeds: Sequence[Ref], fetches: Sequence[Ref], tar
     except CycleError as error:
         owner = "the graph" if scope.function is None else f"function {scope.function!r:.200}"
         through = f", through {listed(error.cycle[1:])}" if len(error.cycle) > 1 else ""
-        raise GraphError(f"{owner} has a cycle at {scope.describe(nodes[error.cycle[0]])}{through}") from None
+        start = nodes[error.cycle[0]]
+        raise GraphError(
+            f"{scope.graph.describe(start)}: {owner} has a cycle at {start.name!r:.200}{through}"
+        ) from None
 
 
 class Planner:
@@ -64,7 +68,7 @@ class Planner:
         scope: Scope,
         settings: Settings,
         context_of: Callable[[Node], object],
-        function: Callable[[FunctionRef], Callable[[Sequence[Any]], list[Any]]],
+        function: Callable[[FunctionRef, Node], Callable[[Sequence[Any]], list[Any]]],
     ) -> None:
         self.scope, self.graph, self.backend = scope, scope.graph, settings.backend
         self.context_of, self.function, self.settings = context_of, function, settings
@@ -73,6 +77,7 @@ class Planner:
         self.slot_of: dict[Ref, int] = {}
         self.dtype_of: dict[int, DType | None] = {}
         self.forms: dict[str, Form] = {}
+        self.shared_forms: dict[tuple[str, Attrs], Form] = {}
         self.outputs_of: dict[str, list[int]] = {}
         self.token_of: dict[str, int] = {}  # For a node that may be dead, the slot that tells.
         self.maybe_dead: set[int] = set()
@@ -107,17 +112,13 @@ class Planner:
 
     def _allocate(self, nodes: Sequence[Node], fetches: Sequence[Ref]) -> None:
         """Give every output a slot, before any step is made, since a Merge reads from a later node."""
-        known: dict[tuple[str, Attrs], Form] = {}
         ports_read: dict[str, int] = {}
         for name, port in map(split_ref, (*fetches, *(ref for node in nodes for ref in node.inputs if ":" in ref))):
             ports_read[name] = max(ports_read.get(name, 0), min(port + 1, _MAX_UNDECLARED_OUTPUTS))
         read = {ref for node in nodes for ref in node.inputs}
         for node in nodes:
             try:
-                if node.op == "Const":  # Hashing its weights would cost more than it saves.
-                    form = form_of(self.graph.signature(node), node.attrs)
-                elif (form := known.get((node.op, node.attrs))) is None:  # type: ignore[assignment]
-                    form = known[node.op, node.attrs] = form_of(self.graph.signature(node), node.attrs)
+                form = self._form(node)
             except GraphError as error:
                 raise GraphError(f"{self.scope.describe(node)}: {error}") from None
             dtypes: Sequence[DType | None] | None = form.output_dtypes
@@ -125,8 +126,18 @@ class Planner:
                 dtypes = [None] * ports_read.get(node.name, int(node.name in read))
             self.forms[node.name] = form
             self.outputs_of[node.name] = outputs = list(map(self._new_slot, dtypes))
+            if _gives_reference(self.graph.signature(node)):
+                self.maybe_reference.update(outputs)
             for port, slot in enumerate(outputs):
                 self.slot_of.setdefault(make_ref(node.name, port), slot)
+
+    def _form(self, node: Node) -> Form:
+        if node.op == "Const":  # Hashing its weights would cost more than sharing saves.
+            return form_of(self.graph.signature(node), node.attrs)
+        key = (node.op, node.attrs)
+        if key not in self.shared_forms:
+            self.shared_forms[key] = form_of(self.graph.signature(node), node.attrs)
+        return self.shared_forms[key]
 
     def _steps(self, frame: Frame, loop: Loop | None) -> list[Step | Loop]:
         steps: list[Step | Loop] = []
@@ -153,14 +164,14 @@ class Planner:
         return loop
 
     def _step(self, node: Node, loop: Loop | None) -> Step | None:
-        form, outputs = self.forms[node.name], self.outputs_of[node.name]
+        form, outputs, signature = self.forms[node.name], self.outputs_of[node.name], self.graph.signature(node)
         if node.op in ("Placeholder", "PlaceholderV2"):
             raise GraphError("it must be fed")
         inputs = self._inputs(node, form)
         backend, call = self._kernel(node, form)
         step = Step(node, call, inputs, outputs)
         step.backend, step.dtypes = backend, numpy_dtypes(form.output_dtypes)
-        step.routes = node.op in _ROUTING_OPS or _gives_reference(self.graph.signature(node))
+        step.routes = node.op in _ROUTING_OPS or _gives_reference(signature)
         self._track_deadness(step)
         if node.op == "Const":
             (value,) = checked_outputs(call(), step.dtypes)
@@ -170,8 +181,8 @@ class Planner:
                 return None
             step.call = lambda: value
         elif not step.routes:
-            if self.backend is REFERENCE:
-                step.call = _on_contiguous_inputs(step.call)
+            if self.backend is REFERENCE and not (signature and signature.takes_refs):
+                step.call = on_contiguous_inputs(step.call)
             if self.settings.intercept is not None:
                 step.call = _intercepted(step, self.settings.intercept)
         self._track_references(step, form)
@@ -197,7 +208,7 @@ class Planner:
     def _kernel(self, node: Node, form: Form) -> tuple[str, Kernel]:
         """The node as a function of its inputs, and the name of the backend that gets the first try."""
         if node.op in self.graph.functions:
-            callee = self.function(FunctionRef(node.op, form.attrs))
+            callee = self.function(FunctionRef(node.op, form.attrs), node)
             return "reference", lambda *inputs: callee(inputs)
         candidates = self.backend.candidates(node, form.attrs)
         if not candidates:
@@ -220,12 +231,10 @@ class Planner:
 
     def _track_references(self, step: Step, form: Form) -> None:
         """Read a ref variable where an op wants its value, at the moment when that op runs."""
-        node, signature = step.node, self.graph.signature(step.node)
-        if _gives_reference(signature):
-            self.maybe_reference.update(step.outputs)
+        node = step.node
         if self.maybe_reference.isdisjoint(step.inputs):
             return
-        takes_reference = _takes_reference(signature, form, len(step.inputs))
+        takes_reference = _takes_reference(self.graph.signature(node), form, len(step.inputs))
         converters = [_unchanged if takes else dereference for takes in takes_reference]
         if node.op in _ALIASING_OPS:
             converters[0], step.routes = alias, True
@@ -236,10 +245,6 @@ class Planner:
 
 def _unchanged(value: Any) -> Any:
     return value
-
-
-def _on_contiguous_inputs(call: Kernel) -> Kernel:
-    return lambda *inputs: call(*map(contiguous, inputs))
 
 
 def _intercepted(step: Step, intercept: Intercept) -> Kernel:

@@ -19,13 +19,12 @@ from graphdef.interp.state import State
 from graphdef.interp.steps import Plan, Scope, current_run, too_many_iterations
 from graphdef.interp.values import describe_value
 from graphdef.ir.attributes import FunctionRef
-from graphdef.ir.bodies import body_effects, body_results, function_body
+from graphdef.ir.bodies import STRAY_EFFECTS, body_effects, body_results, function_body, runs_stray_effects
 from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
-from graphdef.ir.ops import op_signature
-from graphdef.ir.refs import Ref, make_ref
+from graphdef.ir.refs import Ref
 
 Item = TypeVar("Item")
 
@@ -40,7 +39,7 @@ class Program:
 
     def __init__(self, graph: Graph, settings: Settings, state: State) -> None:
         self.graph, self.settings, self.state, self.backend = graph, settings, state, settings.backend
-        self._functions: dict[FunctionRef, Callee] = {}
+        self._functions: dict[tuple[FunctionRef, bool], Callee] = {}
 
     def plan(self, feeds: Sequence[Ref], fetches: Sequence[Ref], targets: Sequence[str] = ()) -> Plan:
         """A plan for the main graph. Whatever is wrong with a function that it may call is reported now."""
@@ -57,10 +56,11 @@ class Program:
     def planner(self, scope: Scope) -> Planner:
         return Planner(scope, self.settings, lambda node: Context(self, scope, node), self.function)
 
-    def function(self, ref: FunctionRef) -> Callee:
-        callee = self._functions.get(ref)
+    def function(self, ref: FunctionRef, caller: Node) -> Callee:
+        key = (ref, runs_stray_effects(caller))
+        callee = self._functions.get(key)
         if callee is None:
-            callee = self._functions[ref] = Callee(self, ref)
+            callee = self._functions[key] = Callee(self, *key)
         return callee
 
     def gradient(self, ref: FunctionRef) -> FunctionRef:
@@ -71,16 +71,18 @@ class Program:
         raise GraphError(f"the library's gradient table has no entry for {ref.name!r:.200}")
 
     def reachable_functions(self, nodes: Iterable[Node]) -> list[Callee]:
-        found: dict[FunctionRef, Callee] = {}
+        found: dict[tuple[FunctionRef, bool], Callee] = {}
         instances: Counter[str] = Counter()
-        pending = deque([(Scope(self.graph), node) for node in nodes])
+        main = Scope(self.graph)
+        pending = deque([(main, node) for node in nodes])
         while pending:
             scope, node = pending.popleft()
             try:
                 for ref in self._called_by(node):
-                    if ref not in found and instances[ref.name] < _INSTANCES_PLANNED_AHEAD:
+                    key = (ref, runs_stray_effects(node))
+                    if key not in found and instances[ref.name] < _INSTANCES_PLANNED_AHEAD:
                         instances[ref.name] += 1
-                        callee = found[ref] = self.function(ref)
+                        callee = found[key] = self.function(ref, node)
                         pending += [(callee.scope, inner) for inner in callee.nodes]
             except GraphError as error:
                 raise GraphError(f"{error}\n  called from {scope.describe(node)}") from None
@@ -111,13 +113,12 @@ class Program:
 class Callee:
     """A function of the library, for one set of attributes. Call it with a sequence of arrays."""
 
-    def __init__(self, program: Program, ref: FunctionRef) -> None:
-        graph = program.graph
-        is_op = ref.name not in graph.functions and op_signature(ref.name) is not None
-        body = _body_of_op(graph, ref) if is_op else function_body(graph, ref.name, ref.attrs)
+    def __init__(self, program: Program, ref: FunctionRef, with_strays: bool) -> None:
+        body = function_body(program.graph, ref.name, ref.attrs)
         self.name, self.scope = ref.name, Scope(body, ref.name)
         self._program, self._arguments, self._results = program, list(body.inputs.values()), body_results(body)
-        self.nodes = needed_nodes(self.scope, self._arguments, self._results, body_effects(body))
+        effects = [name for name in body_effects(body) if with_strays or name != body.outputs.get(STRAY_EFFECTS)]
+        self.nodes = needed_nodes(self.scope, self._arguments, self._results, effects)
         self._dtypes = list(numpy_dtypes([body.nodes[name].attrs["dtype"] for name in self._arguments]) or ())
         self._plan: Plan | None = None
 
@@ -163,21 +164,6 @@ def _on_fresh_stack(work: Callable[[], list[Array]]) -> list[Array]:
     return list(outcome[0])
 
 
-def _body_of_op(graph: Graph, ref: FunctionRef) -> Graph:
-    """A function attribute may name a plain op, which then is the whole body."""
-    signature = op_signature(ref.name)
-    assert signature is not None
-    attrs = signature.with_defaults(ref.attrs)
-    arguments = [
-        Node(f"argument{index}", "Placeholder", attrs={"dtype": dtype})
-        for index, dtype in enumerate(signature.input_dtypes(attrs))
-    ]
-    names = [node.name for node in arguments]
-    outputs = {f"result{port}": make_ref("op", port) for port in range(len(signature.output_dtypes(attrs)))}
-    body = Graph([*arguments, Node("op", ref.name, names, attrs=attrs)], graph.library, graph.versions)
-    return body.with_io(names, outputs or {"^op": "op"}, ())
-
-
 class Context:
     """What a kernel gets when it asks for `context`. There is one for each node of a plan."""
 
@@ -199,10 +185,10 @@ class Context:
         return self._scope.describe(self.node)
 
     def function(self, ref: FunctionRef) -> Callee:
-        return self._program.function(ref)
+        return self._program.function(ref, self.node)
 
     def gradient(self, ref: FunctionRef) -> Callee:
-        return self._program.function(self._program.gradient(ref))
+        return self.function(self._program.gradient(ref))
 
     def random(self, seed: int = 0, seed2: int = 0) -> np.random.Generator:
         """The node's own stream of random numbers, which moves on from run to run."""

@@ -91,11 +91,6 @@ def detached(value: Array) -> Array:
     return value if type(base) is bytes else value.copy()
 
 
-def contiguous(value: Any) -> Any:
-    """NumPy's rounding depends on how an array lies in memory, and the reference's answers must not."""
-    return value.copy() if type(value) is np.ndarray and not value.flags.c_contiguous else value
-
-
 def read_only(value: Array) -> Array:
     view = value.view()
     view.flags.writeable = False

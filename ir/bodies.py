@@ -22,7 +22,7 @@ from graphdef.ir.shape import Shape
 from graphdef.ir.signature import Arg, Signature
 
 # Keys of a body's outputs that are run for their effects: the function's `control_ret`, and stateful nodes that
-# nothing needs, which TensorFlow runs all the same.
+# nothing needs, which some callers run all the same (see `runs_stray_effects`).
 CONTROL_RET = "^control_ret"
 STRAY_EFFECTS = "^stray"
 
@@ -56,6 +56,12 @@ def body_results(body: Graph) -> list[Ref]:
 def body_effects(body: Graph) -> list[str]:
     """The outputs of a function body that are run for their effects."""
     return [name for key, name in body.outputs.items() if key.startswith("^")]
+
+
+def runs_stray_effects(caller: Node) -> bool:
+    """Whether the functions that a node calls run their `STRAY_EFFECTS`. TensorFlow prunes those where it inlines."""
+    is_lowered = caller.attrs.get("_lower_using_switch_merge") is True
+    return not (is_lowered or caller.op in ("PartitionedCall", "StatefulPartitionedCall"))
 
 
 class _BodyReader:

@@ -23,12 +23,12 @@ def no_op() -> None:
     return None
 
 
-@kernel("_Retval", "_DeviceRetval")
+@kernel("_Retval")
 def sink(x: Array) -> None:
     return None
 
 
-@kernel("Placeholder", "PlaceholderV2", "_Arg", "_DeviceArg")
+@kernel("Placeholder", "PlaceholderV2", "_Arg")
 def unfed() -> Array:
     raise GraphError("it must be fed")
 

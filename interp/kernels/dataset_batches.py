@@ -73,7 +73,7 @@ def _padded(column: Sequence[Array], wanted: list[int], padding: Array) -> Array
     require(all(map(int.__ge__, shape, largest)), f"elements as large as {largest} cannot be padded to {wanted}")
     result = np.full(checked_shape((len(column), *shape), padding.dtype), padding, padding.dtype)
     for index, x in enumerate(column):
-        result[(index, *map(slice, x.shape), ...)] = x
+        result[index, ...][(*map(slice, x.shape), ...)] = x
     return result
 
 

@@ -57,7 +57,7 @@ def map_dataset(
     return Dataset(context, lambda: map(function, source), source.cardinality if preserve_cardinality else UNKNOWN)
 
 
-@kernel("MapAndBatchDataset", "ExperimentalMapAndBatchDataset")
+@kernel("MapAndBatchDataset")
 def map_and_batch(
     handle: Array,
     captured: list[Array],
@@ -148,14 +148,3 @@ def scan(
             yield results[len(start) :]
 
     return Dataset(context, elements, source.cardinality if preserve_cardinality else UNKNOWN)
-
-
-@kernel("ReduceDataset")
-def reduce(
-    handle: Array, state: list[Array], captured: list[Array], *, f: FunctionRef, context: Context
-) -> list[Array]:
-    function = context.function(f)
-    for count, element in enumerate(unbox(handle, Dataset), 1):
-        context.count_iteration(count)
-        state = function([*state, *element, *captured])
-    return state

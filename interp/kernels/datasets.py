@@ -73,7 +73,7 @@ def tuning(handle: Array, *hints: Array) -> Dataset:
     return unbox(handle, Dataset)
 
 
-@kernel("DummySeedGenerator", "DummyMemoryCache", "DummyIterationCounter")
+@kernel("DummySeedGenerator", "DummyMemoryCache")
 def dummy_resource() -> Array:
     return box(object())
 
@@ -186,7 +186,7 @@ def cache(handle: Array, filename: Array, resource: Array | None = None, *, cont
     complete: list[list[Element]] = []
 
     def fill() -> Iterator[Element]:
-        seen = []
+        seen: list[Element] = []
         for element in source:
             seen.append(list(map(detached, element)))
             yield element

@@ -119,6 +119,23 @@ def single_element(handle: Array, *, output_shapes: tuple[Shape, ...]) -> list[A
     return _checked(elements[0], output_shapes)
 
 
+@kernel("ReduceDataset")
+def reduce(
+    handle: Array,
+    state: list[Array],
+    captured: list[Array],
+    *,
+    f: FunctionRef,
+    output_shapes: tuple[Shape, ...],
+    context: Context,
+) -> list[Array]:
+    function = context.function(f)
+    for count, element in enumerate(unbox(handle, Dataset), 1):
+        context.count_iteration(count)
+        state = function([*state, *element, *captured])
+    return _checked(state, output_shapes)
+
+
 def _checked(element: Element, shapes: tuple[Shape, ...]) -> list[Array]:
     for x, shape in zip(element, shapes, strict=False):
         if x.dtype == object and not x.ndim and not isinstance(x.item(), bytes):
@@ -127,6 +144,6 @@ def _checked(element: Element, shapes: tuple[Shape, ...]) -> list[Array]:
     return list(element)
 
 
-@kernel("DatasetCardinality", "ExperimentalDatasetCardinality")
+@kernel("DatasetCardinality")
 def cardinality(handle: Array) -> Array:
     return np.array(unbox(handle, Dataset).cardinality, np.int64)

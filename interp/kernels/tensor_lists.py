@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from graphdef.interp.kernels._common import checked_shape, require, scalar, vector, zeros
+from graphdef.interp.kernels._common import require, scalar, vector, zeros
 from graphdef.interp.kernels._persistent import PersistentList
 from graphdef.interp.kernels._state import (
     concatenated,
@@ -22,7 +22,10 @@ from graphdef.interp.registry import kernel
 from graphdef.interp.values import box, unbox
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError
+from graphdef.ir.limits import check_tensor_bytes
 from graphdef.ir.shape import Dims, Shape
+
+_POINTER_BYTES = 8
 
 
 class TensorList:
@@ -49,9 +52,13 @@ class TensorList:
         if not 0 <= index < self.items.size:
             raise GraphError(f"index {index} is out of range for a list of {self.items.size} elements")
 
+    def check_room(self, index: int) -> None:
+        """Call before a write that may make the list grow."""
+        if 0 <= self.capacity <= index:
+            raise GraphError(f"the list has room for {self.capacity} elements, and none at index {index}")
+        _length(index)
+
     def pushed(self, item: Array) -> TensorList:
-        if 0 <= self.capacity <= self.items.size:
-            raise GraphError(f"the list is full, at {self.capacity} elements")
         return self.with_item(self.items.size, item)
 
     def __add__(self, other: TensorList) -> TensorList:
@@ -86,7 +93,8 @@ def _dims(element_shape: Array) -> Dims | None:
 
 def _length(size: int) -> int:
     require(size >= 0, f"a list cannot have {size} elements")
-    return checked_shape((size,), np.dtype(object))[0]
+    check_tensor_bytes(size * _POINTER_BYTES)
+    return size
 
 
 def _agreed_dims(dims: Dims | None, items: Sequence[Array | None] | PersistentList) -> Dims | None:
@@ -144,7 +152,8 @@ def _scattered(target: TensorList, x: Array, indices: Array) -> Array:
     rows, positions, items = rows_of(x), vector(indices, "indices"), target.items
     require(len(rows) == len(positions), f"there are {len(positions)} indices for {len(rows)} rows")
     require(min(positions, default=0) >= 0, "indices must not be negative")
-    _length(max(positions, default=0))
+    if positions:
+        target.check_room(max(positions))
     for position, row in zip(positions, rows, strict=True):
         items = items.set(position, row)
     return box(target.holding(items))
@@ -183,7 +192,7 @@ def set_item(
 ) -> Array:
     old, position = _list(handle, element_dtype), index.item()
     if resize_if_index_out_of_bounds:
-        _length(position)
+        old.check_room(position)
     else:
         old.check_index(position)
     return box(old.with_item(position, item))
@@ -191,7 +200,9 @@ def set_item(
 
 @kernel("TensorListPushBack")
 def push_back(handle: Array, item: Array, *, element_dtype: DType) -> Array:
-    return box(_list(handle, element_dtype).pushed(item))
+    old = _list(handle, element_dtype)
+    old.check_room(old.items.size)
+    return box(old.pushed(item))
 
 
 @kernel("TensorListPushBackBatch")
@@ -249,16 +260,17 @@ def concat_v2(handle: Array, element_shape: Array, leading_dims: Array, *, eleme
 
 
 def _concat(source: TensorList, given: Dims | None, leading: list[int]) -> tuple[Array, Array]:
-    require(given != () and source.dims != (), "elements of rank 0 cannot be concatenated")
-    tail = merged_dims(given and given[1:], source.dims and source.dims[1:])
-    first, dtype = source.dims[0] if source.dims else None, source.dtype.numpy
+    tail, first, dtype = given and given[1:], None, source.dtype.numpy
     shapes = {item.shape for item in source.items if item is not None}
-    require(() not in shapes, "elements of rank 0 cannot be concatenated")
-    if first is None and (tail is None or None in tail) and len(shapes) == 1:
-        first = next(iter(shapes))[0]
+    require(given != () and () not in shapes, "elements of rank 0 cannot be concatenated")
+    # TensorFlow learns from the elements that are set only if neither the op nor the list knows enough.
+    if all(dims is None or None in dims for dims in (tail, source.dims)):
+        first = next(iter(shapes))[0] if len(shapes) == 1 else source.dims[0] if source.dims else None
+        for shape in shapes:
+            tail = merged_dims(tail, shape[1:])
+    rest = full_shape(tail, "concatenating this list")
     for shape in shapes:
-        tail = merged_dims(tail, shape[1:])
-    rest = full_shape(tail, "concatenating no elements, or only unset ones,")
+        merged_dims(rest, shape[1:])
     if not source.items.size:
         return zeros((0, *rest), dtype), np.zeros(0, np.int64)
 

@@ -15,7 +15,6 @@ from graphdef.interp.kernels.index import check_indices
 from graphdef.interp.registry import kernel
 from graphdef.interp.values import Variable
 from graphdef.ir.dtypes import Array
-from graphdef.ir.errors import GraphError
 from graphdef.ir.ops import op_names, op_signature
 
 Values: TypeAlias = tuple[Array, ...]
@@ -30,7 +29,7 @@ def optimizer(name: str) -> Callable[[Rule], Rule]:
         @kernel(*(form + name for form in _FORMS if form + name in op_names()))
         def step(*inputs: Any, op: str, **attrs: Any) -> Variable | None:
             switches = {key: attrs[key] for key in _SWITCHES if key in attrs}
-            _apply(lambda *values: rule(*values, **switches), op, inputs)
+            _apply(rule, op, inputs, switches)
             return result_of_update(inputs[0])
 
         return rule
@@ -38,7 +37,7 @@ def optimizer(name: str) -> Callable[[Rule], Rule]:
     return register
 
 
-def _apply(rule: Rule, op: str, inputs: Sequence[Any]) -> None:
+def _apply(rule: Rule, op: str, inputs: Sequence[Any], switches: dict[str, bool]) -> None:
     signature = op_signature(op)
     assert signature is not None
     count = sum(arg.is_ref or arg.type.name == "resource" for arg in signature.inputs)
@@ -48,10 +47,10 @@ def _apply(rule: Rule, op: str, inputs: Sequence[Any]) -> None:
     variables = [variable_of(handle, grad) for handle in inputs[:count]]
     for name in others.keys() - {grad_name}:
         require_rank(others[name], 0, name)
-    _check_ranges(op, others)
+    _check_ranges(op, others, allows_zero_rate=switches.get("multiply_linear_by_lr", False))
 
     def update(values: Sequence[Array], gradient: Array) -> list[Array]:
-        results = rule(*map(widened, (*values, *{**others, grad_name: gradient}.values())))
+        results = rule(*map(widened, (*values, *{**others, grad_name: gradient}.values())), **switches)
         return [np.asarray(result, grad.dtype) for result in results]
 
     with variables[0].lock:
@@ -64,12 +63,13 @@ def _apply(rule: Rule, op: str, inputs: Sequence[Any]) -> None:
             variable.write(value)
 
 
-def _check_ranges(op: str, given: dict[str, Array]) -> None:
-    if "Ftrl" in op or "ProximalAdagrad" in op:
-        for name in given.keys() & {"lr", "l1", "l2", "l2_shrinkage"}:
-            require(given[name] >= 0, f"{name} must not be negative")
-        if given.get("lr_power", 0) > 0:
-            raise GraphError("lr_power must not be positive")
+def _check_ranges(op: str, given: dict[str, Array], *, allows_zero_rate: bool) -> None:
+    """Only these few kernels of TensorFlow's look at their hyperparameters."""
+    if "ProximalAdagrad" in op or "SparseApplyFtrl" in op:
+        require(given["lr"] > 0 or (allows_zero_rate and given["lr"] == 0), "lr must be positive")
+        for name in ("l1", "l2", "l2_shrinkage"):
+            require(given.get(name, 0) >= 0, f"{name} must not be negative")
+        require(given.get("lr_power", 0) <= 0, "lr_power must not be positive")
 
 
 def _update_rows(
@@ -202,7 +202,6 @@ def ftrl(var: Array, accum: Array, linear: Array, *others: Array, multiply_linea
 @optimizer("FtrlV2")
 def ftrl_v2(var: Array, accum: Array, linear: Array, *others: Array, multiply_linear_by_lr: bool) -> Values:
     grad, lr, l1, l2, shrinkage, power = others
-    require(multiply_linear_by_lr or lr > 0, "lr must be positive")
     grown = accum + grad * grad
     outer, inner = (lr, 1) if multiply_linear_by_lr else (1, lr)
     linear = linear + (grad + 2 * shrinkage * var) * outer - (grown**-power - accum**-power) / inner * var
