@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import os
 import pkgutil
 import sys
@@ -35,6 +36,8 @@ def build_parser(wanted: str = "") -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and give its exit code."""
     words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     args = build_parser(words[0]).parse_args(words)
     try:
         with limits(nesting=args.max_nesting, file_bytes=args.max_file_bytes, tensor_bytes=args.max_tensor_bytes):

@@ -17,7 +17,9 @@ MODEL_HELP = "a GraphDef or MetaGraph file, a SavedModel folder, or - for standa
 TARGET_HELP = "the file to write: text for .pbtxt, else binary; - prints text"
 
 
-def add_command(commands: Commands, name: str, run: Handler, *, summary: str, example: str) -> argparse.ArgumentParser:
+def add_command(
+    commands: Commands, name: str, run: Handler, *, summary: str, example: str, reads_a_model: bool = True
+) -> argparse.ArgumentParser:
     """Add a command with the options that all commands take. `run` gives the exit code, or None for 0."""
     parser = commands.add_parser(
         name,
@@ -28,6 +30,16 @@ def add_command(commands: Commands, name: str, run: Handler, *, summary: str, ex
         allow_abbrev=False,
     )
     parser.set_defaults(run=run)
+    if reads_a_model:
+        _add_model_options(parser)
+    bounds = parser.add_argument_group("limits")
+    bounds.add_argument("--max-nesting", type=int, metavar="N", help="how deep messages may nest")
+    bounds.add_argument("--max-file-bytes", type=int, metavar="N", help="how large a file may be, after gunzip too")
+    bounds.add_argument("--max-tensor-bytes", type=int, metavar="N", help="how large a declared tensor may be")
+    return parser
+
+
+def _add_model_options(parser: argparse.ArgumentParser) -> None:
     model = parser.add_argument_group("choosing the model and its interface")
     model.add_argument("--input", action="append", metavar="TENSOR", help="an input (repeat for more)")
     model.add_argument("--output", action="append", metavar="TENSOR", help="an output (repeat for more)")
@@ -35,11 +47,6 @@ def add_command(commands: Commands, name: str, run: Handler, *, summary: str, ex
     model.add_argument("--signature", action="append", metavar="KEY", help="a SavedModel's signature (repeat for more)")
     model.add_argument("--tag", action="append", help="a tag of the meta graph to load (repeat for more)")
     model.add_argument("--checkpoint", metavar="PREFIX", help="the checkpoint that holds a MetaGraph's variables")
-    bounds = parser.add_argument_group("limits")
-    bounds.add_argument("--max-nesting", type=int, metavar="N", help="how deep messages may nest")
-    bounds.add_argument("--max-file-bytes", type=int, metavar="N", help="how large a file may be, after gunzip too")
-    bounds.add_argument("--max-tensor-bytes", type=int, metavar="N", help="how large a declared tensor may be")
-    return parser
 
 
 def load_graph(path: str, args: argparse.Namespace) -> Graph:
@@ -63,7 +70,7 @@ def save_graph(graph: Graph, path: str) -> None:
     from graphdef.parser import dumps, save
 
     if path == "-":
-        sys.stdout.write(dumps(graph))
+        sys.stdout.buffer.write(dumps(graph).encode())
         return
     with status_line(f"writing {path}"):
         save(graph, path)

@@ -18,6 +18,8 @@ from graphdef.ir.order import execution_order
 from graphdef.ir.refs import producer
 from graphdef.ir.shape import format_dims
 from graphdef.parser.atomic import atomic_write
+from graphdef.passes.families import CALLS
+from graphdef.passes.pipeline import optimize
 from graphdef.passes.shapes import Shapes, infer_shapes
 
 _FORMATS = ("svg", "png", "pdf", "dot")
@@ -38,9 +40,12 @@ def draw(
     """A picture with shapes on its edges, as a `graphviz.Digraph`. With `path`, a .svg, .png, .pdf or .dot file too.
 
     Scopes deeper than `depth` fold into one box; by default, as few as keep the picture small. `focus` shows only
-    what lies within `radius` edges of a node, and `function` shows that function's body. Constants are not drawn.
+    what lies within `radius` edges of a node, and `function` shows that function's body. Calls are drawn as their
+    bodies, and constants are left out.
     """
     graphviz = import_extra("graphviz", extra="draw", purpose="Drawing")
+    if function is None and (focus is None or producer(focus) not in graph.nodes):
+        graph = _with_calls_opened(graph)
     facts = infer_shapes(graph)
     if function is not None:
         graph, facts = function_body(graph, function), facts.in_function(function)
@@ -73,6 +78,16 @@ def draw(
     if path is not None:
         _write(graphviz, picture, os.fspath(path))
     return picture
+
+
+def _with_calls_opened(graph: Graph) -> Graph:
+    """A TensorFlow 2 model is one call, which would be one box."""
+    if not any(node.op in CALLS or node.op in graph.functions for node in graph.node_list):
+        return graph
+    try:
+        return optimize(graph, passes=["inline_functions", "remove_identities"])
+    except GraphError:  # A broken graph is drawn as it is.
+        return graph
 
 
 def _without_constants(graph: Graph) -> list[Node]:

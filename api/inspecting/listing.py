@@ -33,7 +33,8 @@ def _function_lines(graph: Graph, name: str, facts: Shapes) -> Iterator[str]:
         return
     for node in body.node_list:
         if node.op in (RESULT_OP, EFFECTS_OP):
-            yield f"{'return' if node.op == RESULT_OP else 'run'} {', '.join(map(plain, node.inputs or node.control_inputs))}"
+            verb = "return" if node.op == RESULT_OP else "run"
+            yield f"{verb} {', '.join(map(plain, node.inputs or node.control_inputs))}"
         else:
             yield _line(body, node, inner)
 

@@ -167,7 +167,7 @@ class _Freezer:
         changed = self._rewrite(body, handles, {})
         self.calls_in_progress.pop()
         results = tuple(map(handles.get, body_results(body)))
-        name = self.function_names.unique(f"{callee.name}_frozen")
+        name = self.function_names.unique(f"frozen_{callee.name.lstrip('_')}")
         body = body.with_nodes([*retyped, *changed]).with_functions(self.functions)
         self.functions.append(make_function(name, body, like=self._retyped(function, arguments, results)))
         self.specialized[callee, arguments] = name, results

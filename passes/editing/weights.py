@@ -65,7 +65,7 @@ def compress_weights(graph: Graph, dtype: Literal["float16", "int8"] = "float16"
     """Store float32 and float64 constants of `min_size` elements or more in fewer bits, and widen them in the graph.
 
     int8 has one scale for each output channel, and leaves vectors, which are small and sensitive, as they are.
-    A constant that the type cannot hold stays too. `graphdef.measure_error` tells what the change costs.
+    A constant that the type cannot hold stays too. `testing.measure_error` tells what the change costs.
     """
     if dtype not in ("float16", "int8"):
         raise GraphError(f"weights can be stored as 'float16' or 'int8', not as {dtype!r}")

@@ -27,6 +27,7 @@ def cases(*folders):
     return found
 
 
+@functools.cache
 def grouped(*folders):
     """Cases by the part of the name before the slash, so that a test covers one op or one kind of program."""
     groups = defaultdict(list)

@@ -1,0 +1,15 @@
+import re
+from pathlib import Path
+
+from support.corpus import RUNNABLE, cases
+
+from graphdef.interp.registry import reference_kernels
+
+TESTS = Path(__file__).resolve().parent
+
+
+def test_every_kernel_has_a_case():
+    """TensorFlow cannot give the answer for a random, removed or private op, so a test that names it counts too."""
+    recorded = {op for case in cases(*RUNNABLE) for op in re.findall(r'\bop: "(\w+)"', case["graph"])}
+    tested = {op for file in TESTS.glob("test_*.py") for op in re.findall(r'"(\w+)"', file.read_text())}
+    assert sorted(reference_kernels().keys() - recorded - tested) == []

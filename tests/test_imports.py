@@ -1,0 +1,57 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+MAY_IMPORT = {
+    "ir": {"ir"},
+    "parser": {"ir", "parser"},
+    "interp": {"ir", "interp"},
+    "passes": {"ir", "interp", "passes"},
+}
+OPTIONAL = {"distributed", "graphviz", "hypothesis", "ml_dtypes", "google", "tensorflow"}
+
+
+def imports(folder):
+    """Each (file, module) for the modules that a folder imports."""
+    for file in (ROOT / folder).rglob("*.py"):
+        for node in ast.walk(ast.parse(file.read_text())):
+            if isinstance(node, ast.Import):
+                yield from ((file, alias.name) for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                assert node.level == 0, f"{file} has a relative import"
+                yield from ((file, f"{node.module}.{alias.name}") for alias in node.names)
+
+
+@pytest.mark.parametrize("folder", MAY_IMPORT)
+def test_a_layer_imports_only_the_layers_below(folder):
+    ours = ((file, module) for file, module in imports(folder) if module.split(".")[0] == "graphdef")
+    assert [(f, m) for f, m in ours if m.partition(".")[2].split(".")[0] not in MAY_IMPORT[folder]] == []
+
+
+@pytest.mark.parametrize("folder", [*MAY_IMPORT, "api"])
+def test_the_only_dependencies_are_attrs_numpy_and_the_extras(folder):
+    allowed = {*sys.stdlib_module_names, "graphdef", "attrs", "numpy", *OPTIONAL} - {"google", "tensorflow"}
+    assert {module.split(".")[0] for _, module in imports(folder)} <= allowed
+
+
+def test_the_main_job_needs_no_extra():
+    script = f"""
+import sys
+sys.modules.update(dict.fromkeys({sorted(OPTIONAL)}))
+import graphdef as gd
+graph = gd.load({str(ROOT / "examples/digits.pb")!r})
+assert gd.testing.compare(graph, gd.optimize(graph), samples=2).ok
+text = 'node {{ name: "c" op: "Const" attr {{ key: "value" value {{ tensor {{ dtype: DT_BFLOAT16 half_val: 1 }} }} }} '
+half = gd.loads(text + 'attr {{ key: "dtype" value {{ type: DT_BFLOAT16 }} }} }}')
+assert gd.loads(gd.dumps(gd.optimize(half), binary=True)) == half
+try:
+    gd.run(half)
+except gd.GraphError as error:
+    print(error)
+"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert "graphdef[bfloat16]" in result.stdout, result.stderr

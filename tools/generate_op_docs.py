@@ -1,0 +1,35 @@
+"""Write docs/ops.md from the registry of kernels."""
+
+import sys
+import textwrap
+from collections import defaultdict
+from pathlib import Path
+
+from graphdef.interp.registry import reference_kernels
+
+TARGET = Path(__file__).resolve().parent.parent / "docs" / "ops.md"
+INTRODUCTION = """\
+# Ops
+
+The reference backend runs these {count} ops, and the other backends fall back on it. `graphdef summary` names the
+ops of a model that are not here, and [running.md](running.md) shows how to add a kernel.
+[differences.md](differences.md) lists where results depart from TensorFlow's.
+
+`python tools/generate_op_docs.py` writes this page.
+"""
+
+
+def page():
+    families = defaultdict(list)
+    for op, function in reference_kernels().items():
+        families[function.__module__].append(op)
+    sections = [INTRODUCTION.format(count=len(reference_kernels()))]
+    for module, ops in sorted(families.items()):
+        about = sys.modules[module].__doc__.splitlines()[0]
+        names = textwrap.fill(", ".join(f"`{op}`" for op in sorted(ops)), 120)
+        sections.append(f"## {module.rpartition('.')[2]}\n\n{about}\n\n{names}\n")
+    return "\n".join(sections)
+
+
+if __name__ == "__main__":
+    TARGET.write_text(page())
