@@ -18,9 +18,8 @@ def chain(count: int) -> gd.Graph:
     one = build.const(1.0)
     attrs = build.nodes[build.op("Neg", last)].attrs
     for index in range(count):
-        op, inputs = (("Relu", (last,)), ("AddV2", (last, one)), ("Identity", (last,)), ("Mul", (last, last)))[
-            index % 4
-        ]
+        steps = ("Relu", (last,)), ("AddV2", (last, one)), ("Identity", (last,)), ("Mul", (last, last))
+        op, inputs = steps[index % len(steps)]
         last = build.add(Node(f"n{index}", op, inputs, attrs=attrs))
     return build.graph(["x"], [last])
 

@@ -41,10 +41,14 @@ class TensorArray(Content):
 
 @frozen
 class Table(Content):
-    """A handle of a lookup table, in which a key of that rank has a value of that shape."""
+    """A handle of a lookup table, in which a key of that rank has a value of that shape.
+
+    A dense table exports its buckets instead of its entries.
+    """
 
     key_rank: int | None
     value_dims: Dims | None
+    exports_as_stored: bool
 
 
 @frozen

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError
@@ -12,7 +12,7 @@ from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
 from graphdef.ir.order import MERGE_OPS, NEXT_ITERATION_OPS, CycleError, execution_order
 from graphdef.ir.refs import Ref, make_ref, producer, to_ref
-from graphdef.passes.families import SWITCHES
+from graphdef.passes.families import EXITS, SWITCHES
 from graphdef.passes.shapes.binding import Binding, UninferableError
 from graphdef.passes.shapes.facts import UNKNOWN, Fact
 
@@ -24,14 +24,19 @@ MAX_ROUNDS = 16
 _ROUTING_OPS = MERGE_OPS | SWITCHES | {"_SwitchN"}
 
 
+class Finding(NamedTuple):
+    what: str
+    is_conflict: bool
+
+
 class Scope:
     """The facts of one graph, for one set of facts of its inputs."""
 
     def __init__(self, analysis: Analysis, graph: Graph, given: Mapping[Ref, Fact], function: str | None) -> None:
         self.analysis, self.graph, self.function = analysis, graph, function
         self.facts: dict[Ref, Fact] = {}
-        # By node: what is wrong and whether it is a conflict; and the calls that it makes.
-        self.problems: dict[str, tuple[str, bool]] = {}
+        # By node: what is wrong with it, and the calls that it makes.
+        self.problems: dict[str, Finding] = {}
         self.contexts: dict[str, Context] = {}
         self.dead_nodes: set[str] = set()
         self.cycles: list[list[str]] = []
@@ -44,9 +49,11 @@ class Scope:
         for node in order:
             self._visit(node)
         if self._loop_states:
+            first_conflicts = self._first_iteration_conflicts(order)
             self._settle_loops(order)
+            self.problems |= first_conflicts
         for cycle in self.cycles:
-            self.problems[cycle[0]] = (f"{CycleError(cycle)}, and it is not a loop", False)
+            self.problems[cycle[0]] = Finding(f"{CycleError(cycle)}, and it is not a loop", is_conflict=False)
 
     def _visit(self, node: Node) -> list[Fact]:
         facts, name = self.facts, node.name
@@ -72,7 +79,7 @@ class Scope:
         try:
             outputs = binding.apply(node, inputs, context)
         except GraphError as error:
-            self.problems[node.name] = (str(error), not isinstance(error, UninferableError))
+            self.problems[node.name] = Finding(str(error), not isinstance(error, UninferableError))
             outputs, has_failed = binding.unknown_outputs(), True
             if binding.objection or binding.calls_functions:
                 self.analysis.lose_track_of(inputs, is_call=binding.calls_functions)
@@ -122,6 +129,19 @@ class Scope:
         merged = merged if merged.dtype is dtype else merged.like(dtype)
         is_dead = bool(forward) and not live
         return [merged if node.op == "RefMerge" else merged.named(), Fact(DType.int32, ())], is_dead
+
+    def _first_iteration_conflicts(self, order: Sequence[Node]) -> dict[str, Finding]:
+        """Before loops are settled, the facts are those of their first iteration, but wrong for what follows them."""
+        found = {
+            name: problem
+            for name, problem in self.problems.items()
+            if problem.is_conflict and name not in self.dead_nodes
+        }
+        after_loops: set[str] = set()
+        for node in order if found else ():
+            if node.op in EXITS or not after_loops.isdisjoint(node.predecessors):
+                after_loops.add(node.name)
+        return {name: problem for name, problem in found.items() if name not in after_loops}
 
     def _settle_loops(self, order: Sequence[Node]) -> None:
         for _ in range(MAX_ROUNDS):

@@ -168,6 +168,8 @@ def total(sizes: Iterable[Size]) -> Size:
 def smaller(first: Size, second: Size) -> Size:
     if isinstance(first, int) and isinstance(second, int):
         return min(first, second)
+    if (first == 0 and isinstance(second, Symbol)) or (second == 0 and isinstance(first, Symbol)):
+        return 0
     return first if first == second else None
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 import graphdef as gd
-from graphdef.ir import DType, Shape, make_ref
+from graphdef.ir import Builder, DType, Shape, make_ref
 from graphdef.ir.order import ancestors
 from graphdef.passes.shapes import Symbol
 
@@ -97,3 +97,16 @@ def blanked(graph, change):
         node.with_attrs(shape=Shape(None if sizes is None else change(number, sizes)))
         for number, (node, sizes) in enumerate(zip(placeholders, dims, strict=True))
     )
+
+
+def inferred(build):
+    return gd.infer_shapes(build.graph())
+
+
+def add_function(build, name, dtypes, body):
+    """Add a function whose `body` takes a builder and the arguments, and gives a list of results."""
+    inner = Builder()
+    inner.add_functions(build.graph().library.function_list)
+    arguments = [inner.placeholder(f"arg{number}", dtype) for number, dtype in enumerate(dtypes)]
+    results = {f"out{number}": ref for number, ref in enumerate(body(inner, *arguments))}
+    return build.function(name, inner.graph(arguments, results))

@@ -46,6 +46,11 @@ def common_shape(facts: Sequence[Fact]) -> Result:
     return shape_like(facts[0]) if sizes == facts[0].sizes else sizes
 
 
+def scalars_or_one_sizes(facts: Sequence[Fact]) -> Sizes | None:
+    """The sizes of tensors that have one shape, but for any that are scalars."""
+    return () if all(fact.sizes == () for fact in facts) else merged_sizes(fact for fact in facts if fact.sizes)
+
+
 def with_rank(x: Fact, rank: int, what: str = "the input") -> Sizes:
     if x.sizes is None:
         return (None,) * rank
@@ -149,6 +154,10 @@ def declared(dims: Dims | None) -> Dims | None:
     if dims is None or len(dims) > MAX_RANK:
         return None
     return tuple([None if size is None or size < 0 else size for size in dims])
+
+
+def entry_count(indices: Fact, values: Fact) -> Size:
+    return merge_size(first_size(indices), first_size(values), "the numbers of indices and values")
 
 
 def sparse_tensor(rank: Size, count: Size = None) -> list[Result]:

@@ -7,7 +7,7 @@ from graphdef.ir.dtypes import DType
 from graphdef.passes import families
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.registry import shape_rule
-from graphdef.passes.shapes.rules._common import Result, common_shape, require, shape_like
+from graphdef.passes.shapes.rules._common import Result, common_shape, require, scalars_or_one_sizes, shape_like
 from graphdef.passes.shapes.sizes import (
     Size,
     Symbol,
@@ -95,11 +95,8 @@ def add_n(inputs: list[Fact]) -> Result:
 
 
 @shape_rule("Betainc")
-def scalars_or_one_shape(*inputs: Fact) -> Result:
-    shaped = [fact for fact in inputs if fact.sizes]
-    if shaped:
-        return common_shape(shaped)
-    return () if all(fact.sizes == () for fact in inputs) else None
+def betainc(*inputs: Fact) -> Result:
+    return scalars_or_one_sizes(inputs)
 
 
 @shape_rule("ClipByValue")

@@ -28,4 +28,4 @@ def gradient_for_each_channel(gradient: Fact, x: Fact, low: Fact, high: Fact) ->
 
 @shape_rule("QuantizeAndDequantizeV4Grad")
 def gradient_for_ranges(gradient: Fact, x: Fact, low: Fact, high: Fact) -> list[Result]:
-    return [common_shape([x, gradient]), shape_like(low), shape_like(high)]
+    return [common_shape([x, gradient]), *[common_shape([low, high])] * 2]

@@ -7,6 +7,7 @@ from graphdef.passes.shapes.rules.array import concat
 from graphdef.passes.shapes.rules.binary import broadcasting
 from graphdef.passes.shapes.rules.conv import convolution
 from graphdef.passes.shapes.rules.matmul import matmul
+from graphdef.passes.shapes.rules.nn import bias_add
 from graphdef.passes.shapes.rules.pool import pool
 from graphdef.passes.shapes.rules.shape import reshape
 
@@ -32,6 +33,11 @@ def quantized_matmul(a: Fact, b: Fact, *ranges: Fact, transpose_a: bool, transpo
 @shape_rule("QuantizedAdd", "QuantizedMul")
 def quantized_arithmetic(x: Fact, y: Fact, *ranges: Fact) -> list[Result]:
     return _with_range(broadcasting(x, y))
+
+
+@shape_rule("QuantizedBiasAdd")
+def quantized_bias_add(x: Fact, bias: Fact, *ranges: Fact) -> list[Result]:
+    return _with_range(bias_add(x, bias))
 
 
 @shape_rule("QuantizedMaxPool", "QuantizedAvgPool")

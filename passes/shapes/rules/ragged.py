@@ -6,12 +6,12 @@ from graphdef.passes.shapes.rules._common import (
     Result,
     after,
     concatenated,
-    first_size,
     lone_size,
+    scalars_or_one_sizes,
     sparse_tensor,
     with_rank,
 )
-from graphdef.passes.shapes.sizes import add, fresh_symbol, product, unknown_sizes
+from graphdef.passes.shapes.sizes import add, fresh_symbol, merge, product, unknown_sizes
 
 
 @shape_rule("RaggedTensorToSparse")
@@ -34,9 +34,7 @@ def to_dense(
 
 @shape_rule("RaggedRange")
 def ragged_range(*bounds: Fact) -> list[Result]:
-    vectors = [bound for bound in bounds if bound.sizes]
-    rows = first_size(vectors[0]) if vectors else 1 if all(bound.sizes == () for bound in bounds) else None
-    return [(add(rows, 1),), (None,)]
+    return [(add(product(scalars_or_one_sizes(bounds)), 1),), (None,)]
 
 
 @shape_rule("RaggedGather")
@@ -47,4 +45,4 @@ def ragged_gather(splits: list[Fact], values: Fact, indices: Fact, *, OUTPUT_RAG
 @shape_rule("RaggedFillEmptyRows")
 def fill_empty_rows(row_ids: Fact, values: Fact, nrows: Fact, default: Fact) -> list[Result]:
     filled = (fresh_symbol(),)
-    return [filled, filled, (lone_size(nrows),), with_rank(row_ids, 1, "value_rowids")]
+    return [filled, filled, (lone_size(nrows),), merge(with_rank(row_ids, 1, "value_rowids"), values.sizes)]

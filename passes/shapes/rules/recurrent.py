@@ -2,21 +2,29 @@
 
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.registry import shape_rule
-from graphdef.passes.shapes.rules._common import Result, with_rank
-from graphdef.passes.shapes.sizes import merge
+from graphdef.passes.shapes.rules._common import Result, concatenated, length_of, merged_sizes, with_rank
+from graphdef.passes.shapes.sizes import Size, Sizes, divide, merge
+
+_LSTM_GATES = 4
+_LSTM_OUTPUTS = 7
+
+
+def _state_sizes(batch: Size, cell: Fact, hidden: Fact, bias: Fact) -> Sizes | None:
+    implied = (batch, divide(length_of(bias, "the bias"), _LSTM_GATES))
+    return merge(merged_sizes([cell, hidden]), implied, "the shape of the state and the one that x and the bias imply")
 
 
 @shape_rule("LSTMBlockCell")
 def lstm_cell(x: Fact, cell: Fact, hidden: Fact, *weights: Fact) -> list[Result]:
-    return [merge(with_rank(cell, 2, "cs_prev"), hidden.sizes)] * 7
+    return [_state_sizes(with_rank(x, 2, "x")[0], cell, hidden, weights[-1])] * _LSTM_OUTPUTS
 
 
 @shape_rule("BlockLSTM", "BlockLSTMV2")
 def block_lstm(most_steps: Fact, x: Fact, cell: Fact, hidden: Fact, *weights: Fact) -> list[Result]:
     steps, batch, _ = with_rank(x, 3, "x")
-    return [merge((steps, batch, None), (None, *with_rank(cell, 2, "cs_prev")))] * 7
+    return [concatenated((steps,), _state_sizes(batch, cell, hidden, weights[-1]))] * _LSTM_OUTPUTS
 
 
 @shape_rule("GRUBlockCell")
 def gru_cell(x: Fact, hidden: Fact, *weights: Fact) -> list[Result]:
-    return [with_rank(hidden, 2, "h_prev")] * 4
+    return [merge(hidden.sizes, (with_rank(x, 2, "x")[0], length_of(weights[-1], "b_c")))] * 4

@@ -4,6 +4,7 @@ from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.registry import shape_rule
 from graphdef.passes.shapes.rules._common import (
     Result,
+    entry_count,
     first_size,
     grouped_by_part,
     length_of,
@@ -32,7 +33,7 @@ def sparse_reorder(indices: Fact, values: Fact, shape: Fact) -> list[Result]:
 
 @shape_rule("SparseFillEmptyRows")
 def fill_empty_rows(indices: Fact, values: Fact, shape: Fact, default: Fact) -> list[Result]:
-    count, rank = with_rank(indices, 2, "indices")
+    count, rank = entry_count(indices, values), with_rank(indices, 2, "indices")[1]
     filled = sparse_tensor(merge_size(rank, length_of(shape, "dense_shape"), "the ranks of indices and dense_shape"))
     return [*filled[:2], (shape.items[0] if shape.items else None,), (count,)]
 
@@ -45,7 +46,7 @@ def fill_empty_rows_gradient(reverse_index_map: Fact, gradient: Fact) -> list[Re
 @shape_rule("SparseConcat")
 def sparse_concat(indices: list[Fact], values: list[Fact], shapes: list[Fact]) -> list[Result]:
     (rank,) = merged_sizes(shapes) or (None,)
-    return sparse_tensor(rank, total(map(first_size, values)))
+    return sparse_tensor(rank, total(map(entry_count, indices, values)))
 
 
 @shape_rule("SparseSlice")

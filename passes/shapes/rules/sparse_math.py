@@ -2,10 +2,10 @@
 
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.registry import shape_rule
-from graphdef.passes.shapes.rules._common import Result, first_size, length_of, sparse_tensor
+from graphdef.passes.shapes.rules._common import Result, entry_count, length_of, sparse_tensor
 from graphdef.passes.shapes.rules.matmul import matmul
 from graphdef.passes.shapes.rules.reduce import reduction
-from graphdef.passes.shapes.sizes import merge, merge_size
+from graphdef.passes.shapes.sizes import merge
 
 
 @shape_rule("SparseTensorDenseMatMul")
@@ -22,7 +22,7 @@ def sparse_dense_add(indices: Fact, values: Fact, shape: Fact, dense: Fact) -> R
 
 @shape_rule("SparseDenseCwiseAdd", "SparseDenseCwiseMul", "SparseDenseCwiseDiv", "SparseSoftmax")
 def new_values(indices: Fact, values: Fact, *others: Fact) -> Result:
-    return (merge_size(length_of(values, "values"), first_size(indices), "the numbers of values and indices"),)
+    return (entry_count(indices, values),)
 
 
 @shape_rule("SparseAdd")

@@ -3,8 +3,14 @@
 from graphdef.ir.dtypes import DType
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.registry import shape_rule
-from graphdef.passes.shapes.rules._common import Result, length_of, merged_sizes, sparse_tensor, with_rank
-from graphdef.passes.shapes.rules.binary import scalars_or_one_shape
+from graphdef.passes.shapes.rules._common import (
+    Result,
+    length_of,
+    merged_sizes,
+    scalars_or_one_sizes,
+    sparse_tensor,
+    with_rank,
+)
 from graphdef.passes.shapes.sizes import broadcast
 
 
@@ -15,7 +21,7 @@ def substr(x: Fact, pos: Fact, length: Fact) -> Result:
 
 @shape_rule("StringJoin")
 def string_join(inputs: list[Fact]) -> Result:
-    return scalars_or_one_shape(*inputs)
+    return scalars_or_one_sizes(inputs)
 
 
 @shape_rule("StringSplit", "StringSplitV2")

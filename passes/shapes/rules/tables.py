@@ -6,6 +6,7 @@ from graphdef.passes.shapes.contents import Table
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.registry import shape_rule
 from graphdef.passes.shapes.rules._common import Result, concatenated, declared, leading, shape_like
+from graphdef.passes.shapes.sizes import fresh_symbol
 
 _SCALAR = Shape(())
 _OF_SCALARS = ("HashTable", "MutableHashTable")
@@ -20,27 +21,31 @@ def _versions(*names: str) -> list[str]:
 def create(
     empty_key: Fact | None = None, deleted_key: Fact | None = None, *, op: str, value_shape: Shape = _SCALAR
 ) -> Result:
-    table = Table(0 if empty_key is None else empty_key.rank, declared(value_shape.dims))
+    table = Table(0 if empty_key is None else empty_key.rank, declared(value_shape.dims), "Dense" not in op)
     if op.endswith("V2") or op.startswith("Anonymous"):
         return Fact(DType.resource, (), content=table)
     return Fact(DType.string, content=table)
 
 
 def _table_of(handle: Fact) -> Table:
-    return handle.content if isinstance(handle.content, Table) else Table(None, None)
+    return handle.content if isinstance(handle.content, Table) else Table(None, None, False)
 
 
 @shape_rule(*_versions("LookupTableFind"))
 def find(handle: Fact, keys: Fact, default: Fact) -> Result:
     table = _table_of(handle)
-    if table == Table(0, ()):
+    if table.key_rank == 0 and table.value_dims == ():
         return shape_like(keys)
     return None if table.key_rank is None else concatenated(leading(keys, table.key_rank), table.value_dims)
 
 
 @shape_rule(*_versions("LookupTableExport"))
 def export(handle: Fact) -> list[Result]:
-    return [None, None]
+    table = _table_of(handle)
+    if not table.exports_as_stored:
+        return [None, None]
+    count = (fresh_symbol(),)
+    return [count, concatenated(count, table.value_dims)]
 
 
 @shape_rule(*_versions("LookupTableSize"))

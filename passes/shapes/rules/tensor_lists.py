@@ -214,6 +214,14 @@ def element_shape(handle: Fact, *, shape_type: DType) -> Result:
     return None if own.dims is None else Fact.of_items(own.dims, shape_type)
 
 
-@shape_rule("TensorListPushBackBatch", "TensorListConcatLists")
-def batch_of_lists(handles: Fact, other: Fact) -> Result:
+@shape_rule("TensorListPushBackBatch")
+def push_back_batch(handles: Fact, rows: Fact) -> Result:
     return shape_like(handles)
+
+
+@shape_rule("TensorListConcatLists")
+def concat_lists(first: Fact, second: Fact) -> Result:
+    a, b = first.content, second.content
+    if isinstance(a, TensorList) and isinstance(b, TensorList):
+        return _handle(evolve(a.join(b), length=_count(add(a.length, b.length))))
+    return shape_like(first)
