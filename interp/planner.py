@@ -165,14 +165,14 @@ class Planner:
 
     def _step(self, node: Node, loop: Loop | None) -> Step | None:
         form, outputs, signature = self.forms[node.name], self.outputs_of[node.name], self.graph.signature(node)
-        if node.op in ("Placeholder", "PlaceholderV2"):
-            raise GraphError("it must be fed")
         inputs = self._inputs(node, form)
         backend, call = self._kernel(node, form)
         step = Step(node, call, inputs, outputs)
         step.backend, step.dtypes = backend, numpy_dtypes(form.output_dtypes)
         step.routes = node.op in _ROUTING_OPS or _gives_reference(signature)
         self._track_deadness(step)
+        if node.op in ("Placeholder", "PlaceholderV2") and not step.guards:
+            raise GraphError("it must be fed")
         if node.op == "Const":
             (value,) = checked_outputs(call(), step.dtypes)
             if not step.guards:

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -73,7 +74,8 @@ def _padded(column: Sequence[Array], wanted: list[int], padding: Array) -> Array
     require(all(map(int.__ge__, shape, largest)), f"elements as large as {largest} cannot be padded to {wanted}")
     result = np.full(checked_shape((len(column), *shape), padding.dtype), padding, padding.dtype)
     for index, x in enumerate(column):
-        result[index, ...][(*map(slice, x.shape), ...)] = x
+        corner: tuple[Any, ...] = (index, *map(slice, x.shape), ...)
+        result[corner] = x
     return result
 
 

@@ -74,6 +74,11 @@ def deadness():
         yield Case(
             "Merge", build.graph([], build.outputs(build.op("Merge", [build.const(4.0)], control_inputs=[side])))
         )
+    for taken in (False, True):
+        build = gd.Builder()
+        skipped, pivot = build.outputs(build.op("Switch", 1.0, taken))
+        unfed = build.op("Placeholder", dtype="float32", control_inputs=[build.op("Identity", pivot)])
+        yield Case("Placeholder", build.graph([], [build.op("Merge", [skipped, unfed])]))
     for index in (-1, 1, 3):
         build = gd.Builder()
         sides = build.outputs(build.op("_SwitchN", 2.0, index, num_outs=3))
