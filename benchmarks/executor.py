@@ -58,9 +58,7 @@ def main():
 
     loop = gd.Interpreter(list_filling_loop(), backend="reference")
     short, long = (best_time(lambda n=n: loop.run({"n": n})) / n for n in (500, 50_000))
-    print(
-        f"an iteration that sets a list's item: {short * 1e6:.0f} us, and {long / short:.2f}x that in a list 100x as long"
-    )
+    print(f"setting a list item in a loop: {short * 1e6:.0f} us, and {long / short:.2f}x that in a list 100x as long")
 
 
 if __name__ == "__main__":
