@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 
-_MOST_CANDIDATES = 2000
-
 
 class GraphError(Exception):
     """The base of every error that a bad graph, file or feed can cause."""
@@ -24,11 +22,11 @@ def did_you_mean(name: str, candidates: Iterable[str]) -> str:
     import heapq
 
     name = name[:200]
-    near = [other for other in candidates if abs(len(other) - len(name)) <= 8]
-    if len(near) > _MOST_CANDIDATES:  # difflib is slow, so it only sees the names that share the most letter pairs.
-        pairs = {name[i : i + 2] for i in range(len(name) - 1)}
-        near = heapq.nlargest(_MOST_CANDIDATES, near, key=lambda other: sum(pair in other for pair in pairs))
-    matches = difflib.get_close_matches(name, near, n=1)
+    # difflib is slow, so it only sees the names that share the most letters and pairs of letters.
+    pieces = {*name, *(name[i : i + 2] for i in range(len(name) - 1))}
+    near = (other for other in candidates if abs(len(other) - len(name)) <= 8)
+    shortlist = heapq.nlargest(200, near, key=lambda other: sum(map(other.__contains__, pieces)))
+    matches = difflib.get_close_matches(name, shortlist, n=1)
     return f" Did you mean {matches[0]!r}?" if matches else ""
 
 
