@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -74,8 +75,8 @@ class _BodyReader:
     def read(self) -> Graph:
         function = self.function
         if len(self.nodes) != len(function.node_list):
-            twin = next(node for node in function.node_list if function.nodes[node.name] is not node)
-            raise GraphError(f"two nodes are named {twin.name!r}")
+            ((name, count),) = Counter(node.name for node in function.node_list).most_common(1)
+            raise GraphError(f"{count} nodes are named {name!r}")
         placeholders = [node for arg in function.signature.inputs for node in self._placeholders(arg)]
         inner = {name: self._resolve_inputs(node) for name, node in self.nodes.items()}
         anchors: dict[str, Node] = {}
