@@ -62,7 +62,7 @@ def reports(
     tally, found = Tally(), False
     with closing(campaign(trial, examples, executor)) as steps:
         for step in steps:
-            tally += step.tally
+            tally = step.total
             if progress is not None:
                 progress(tally)
             if step.fault is not None:

@@ -7,6 +7,7 @@ import shlex
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
@@ -97,9 +98,11 @@ def _run(words: list[str], log: int, timeout: float) -> int | None:
 
 
 def import_pass(name: str) -> Pass:
-    """The pass that "module:function" names, or a registered one."""
+    """The pass that "module:function" names, in this folder too, or a registered one."""
     if ":" not in name:
         return find_pass(name)
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())  # An installed script, unlike `python -m`, does not look there.
     try:
         function: Pass = pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:

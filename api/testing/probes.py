@@ -4,6 +4,8 @@ import random
 from collections.abc import Callable, Hashable
 from typing import Any, TypeAlias
 
+from graphdef.ir.builder import Builder
+from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
 
 Compute: TypeAlias = Callable[[list[Any]], list[Any]]
@@ -33,6 +35,18 @@ class Probe:
     def results(self, values: dict[str, Any]) -> dict[str, Any]:
         """Called at the end of each run, with its outputs and variables."""
         return values
+
+
+def exposed_to_probes(graph: Graph) -> Graph:
+    """A write to a reference variable is no kernel, so a copy that is one goes before each value that it takes."""
+    writes = [node for node in graph.node_list if node.op in ("Assign", "AssignAdd", "AssignSub")]
+    if not writes:
+        return graph
+    build = Builder(graph)
+    for node in writes:
+        copy = build.op("PreventGradient", node.inputs[1], control_inputs=node.control_inputs)
+        build.add(node.replace(inputs=(node.inputs[0], copy)))
+    return build.graph()
 
 
 class DrawRecorder(Probe):

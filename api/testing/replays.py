@@ -7,11 +7,10 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.parser import load, save
+from graphdef.parser.npz import load_arrays, save_arrays
 from graphdef.passes.registry import Pass
 from graphdef.testing.commands import CommandPass, import_pass
 from graphdef.testing.judge import Rounding
@@ -49,9 +48,7 @@ def write_replay(folder: Path, trial: Trial, fault: Fault, report: str) -> Path:
         save(graph, draft / "before.pbtxt")
         if fault.after is not None:
             save(fault.after, draft / "after.pbtxt")
-        # Object arrays would need pickle.
-        feeds = {name: v.astype(bytes) if v.dtype == object else v for name, v in fault.case.feeds.items()}
-        np.savez(draft / "feeds.npz", **feeds)
+        save_arrays(fault.case.feeds, draft / "feeds.npz")
         (draft / "case.json").write_text(json.dumps(notes, indent=2) + "\n", encoding="utf-8")
         (draft / "report.txt").write_text(report + "\n", encoding="utf-8")
         # Pytest cannot collect two files of one name, so each fault's file has its own.
@@ -70,8 +67,6 @@ def replay(folder: str | os.PathLike[str], pass_: Pass | None = None) -> PassRep
     try:
         notes = json.loads((path / "case.json").read_text(encoding="utf-8"))
         graph = load(path / "before.pbtxt").with_io(notes["inputs"], notes["outputs"], notes["init"])
-        with np.load(path / "feeds.npz") as saved:
-            feeds = dict(saved)
         rounding, recipes = Rounding[notes["rounding"].upper()], notes["passes"]
     except (KeyError, ValueError) as error:
         raise GraphError(f"{path} does not hold a saved fault: {error!r}") from None
@@ -81,7 +76,7 @@ def replay(folder: str | os.PathLike[str], pass_: Pass | None = None) -> PassRep
 
     passes = (pass_,) if pass_ else tuple(map(_cooked, recipes)) if all(recipes) else (saved_result,)
     trial = Trial(passes, rounding)
-    fault, tally = trial.try_graph(graph, [feeds])
+    fault, tally = trial.try_graph(graph, [load_arrays(path / "feeds.npz")])
     return PassReport(trial, tally, fault)
 
 

@@ -12,7 +12,7 @@ from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
 from graphdef.ir.ops import op_signature
-from graphdef.testing.probes import RANDOM_OPS, Compute, Probe
+from graphdef.testing.probes import RANDOM_OPS, Compute, Probe, exposed_to_probes
 from graphdef.testing.values import all_nodes
 
 Feeds: TypeAlias = Mapping[str, Any]
@@ -69,8 +69,8 @@ class Side:
                 compute = partial(probe.kernel, node, compute=compute)
             return compute(inputs)
 
-        hook = intercept if probes else None
-        return Interpreter(self.graph, max_iterations=self.max_iterations, seed=_SEED, intercept=hook)
+        graph, hook = (exposed_to_probes(self.graph), intercept) if probes else (self.graph, None)
+        return Interpreter(graph, max_iterations=self.max_iterations, seed=_SEED, intercept=hook)
 
     def own(self, feeds: Feeds) -> Feeds:
         """The feeds that this graph has a tensor for."""

@@ -2,7 +2,8 @@
 
 import enum
 import traceback
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import PurePath
 
@@ -17,7 +18,7 @@ from graphdef.ir.validation import validate
 from graphdef.passes.registry import Pass
 from graphdef.testing.comparison import explain
 from graphdef.testing.generator.choices import Choices
-from graphdef.testing.generator.examples import generate
+from graphdef.testing.generator.examples import Example, generate
 from graphdef.testing.interface import interface_difference, with_interface_of
 from graphdef.testing.judge import Finding, Judge, Rounding, Verdict, is_incidental
 from graphdef.testing.shrinking.cases import Case, Fails
@@ -26,6 +27,7 @@ from graphdef.testing.sides import Feeds, Side, output_label
 
 # Generated loops turn a few times, so one that goes on has been broken.
 _MAX_ITERATIONS = 100
+_DRAWS = 4
 
 
 class Kind(enum.Enum):
@@ -46,14 +48,19 @@ class Fault:
 
 @attrs.frozen
 class Tally:
-    """How many examples were tried, how many of them the pass changed, and how many of those could be run."""
+    """How many examples were tried, how many of them the pass changed, and how many of those could be run.
+
+    `moves` counts the moves of the generator that went into the changed ones.
+    """
 
     examples: int = 0
     changed: int = 0
     compared: int = 0
+    moves: Counter[str] = attrs.Factory(Counter)
 
     def __add__(self, other: "Tally") -> "Tally":
-        return Tally(self.examples + other.examples, self.changed + other.changed, self.compared + other.compared)
+        counts = self.examples + other.examples, self.changed + other.changed, self.compared + other.compared
+        return Tally(*counts, self.moves + other.moves if other.moves else self.moves)
 
 
 @attrs.frozen
@@ -65,15 +72,21 @@ class Trial:
     seed: int = 0
     ops: frozenset[str] | None = None
     shrink_attempts: int = 0
+    focus: tuple[str, ...] = ()
 
-    def example(self, index: int) -> tuple[Graph, Iterable[Feeds]]:
-        choose = Choices.seeded(f"{self.seed}/{index}")
-        example = generate(choose, self.ops)
-        more = example.more_feeds(np.random.default_rng(choose.below(2**32))) if example.inputs else [example.feeds]
-        return example.graph, chain([example.feeds], more)
+    def candidates(self, index: int) -> Iterator[Example]:
+        """The graphs for one example. One that the pass leaves alone tests nothing, so the next takes its place."""
+        for draw in range(_DRAWS):
+            choose = Choices.seeded(f"{self.seed}/{index}/{draw}")
+            yield generate(choose, self.ops, focus=self.focus if index % 2 else ())
 
     def try_example(self, index: int) -> tuple[Fault | None, Tally]:
-        return self.try_graph(*self.example(index))
+        for draw, example in enumerate(self.candidates(index)):
+            # The more seldom a pass does anything, the more feeds each such graph is worth.
+            fault, tally = self.try_graph(example.graph, _feeds_of(example, index, rounds=1 + draw))
+            if tally.changed:
+                return fault, attrs.evolve(tally, moves=Counter(example.moves))
+        return None, Tally(1)
 
     def try_graph(self, graph: Graph, many_feeds: Iterable[Feeds]) -> tuple[Fault | None, Tally]:
         many_feeds = iter(many_feeds)
@@ -81,7 +94,7 @@ class Trial:
         after = self._apply(first)
         if isinstance(after, Fault):
             return after, Tally(1, 1)
-        if after == graph:
+        if after is graph:
             return None, Tally(1)
         judge, compared, subtle = self._judge(graph, after), False, None
         for feeds in chain([first.feeds], many_feeds):
@@ -138,9 +151,16 @@ class Trial:
                 return Fault(Kind.CRASH, _describe_crash(error), case)
             if not isinstance(result, Graph):
                 return Fault(Kind.INVALID, f"it gave a {type(result).__name__}, not a Graph", case)
-            if result is not after and (problems := validate(result)):
-                return Fault(Kind.INVALID, str(problems[0]), case, result)
-            after = with_interface_of(result, after)
+            if result is after:
+                continue
+            try:
+                result = with_interface_of(result, after)
+            except GraphError as error:
+                return Fault(Kind.INVALID, str(error), case, result)
+            if result != after:
+                if problems := validate(result):
+                    return Fault(Kind.INVALID, str(problems[0]), case, result)
+                after = result
         problem = None if after is graph else interface_difference(graph, after, None) or _moved_ends(graph, after)
         return Fault(Kind.INTERFACE, problem, case, after) if problem else after
 
@@ -174,6 +194,15 @@ class Trial:
         node, lines = explain(judge, verdict, fault.case.feeds)
         is_news = node is not None and verdict.label != output_label(node)
         return attrs.evolve(fault, message=" ".join([f"{fault.message}.", *lines])) if is_news else fault
+
+
+def _feeds_of(example: Example, index: int, rounds: int) -> Iterator[Feeds]:
+    yield example.feeds
+    if not example.inputs:
+        yield example.feeds  # A second run may differ from the first.
+    rng = np.random.default_rng(index)
+    for _ in range(rounds):
+        yield from example.more_feeds(rng)
 
 
 def shrunk(case: Case, fails: Fails, attempts: int) -> Case:

@@ -21,9 +21,7 @@ def add_parser(commands: Commands) -> None:
     add_feed_option(parser)
     parser.add_argument("--exact", action="store_true", help="compare bits, and add inputs of extreme sizes")
     parser.add_argument("--backend", action="append", help="the backend for both graphs; give it twice for one each")
-    parser.add_argument(
-        "--samples", type=int, metavar="N", help="how many inputs to try (default: by the model's size)"
-    )
+    parser.add_argument("--samples", type=int, metavar="N", help="how many inputs to try (default: 9 to 120)")
     parser.add_argument("--seed", type=int, default=0, help="which inputs to make up (default: 0)")
 
 

@@ -26,7 +26,7 @@ def _branch(outer: Draft, flag: Value, switch: str, port: int, x: Value) -> Valu
     return side.values[0] if choose.chance(0.15) else same_shaped(side, side.values[0])
 
 
-@move(24, "Switch Merge")
+@move(11, "Switch Merge")
 def switch_and_merge(draft: Draft) -> list[Value]:
     require(draft.is_main)
     x, flag = draft.operand(SIGNED), predicate(draft)
@@ -40,7 +40,7 @@ def switch_and_merge(draft: Draft) -> list[Value]:
     return results
 
 
-@move(7, "Enter Exit LoopCond NextIteration Switch Merge")
+@move(3, "Enter Exit LoopCond NextIteration Switch Merge")
 def frame_loop(draft: Draft) -> Value:
     require(draft.is_main)
     x, trips, frame = draft.operand(SIGNED, 0, 3), trip_count(draft), draft.build.unique_name("frame")

@@ -1,5 +1,7 @@
 """Arithmetic, logic and casts, alone and in the shapes that algebraic rules match."""
 
+import numpy as np
+
 from graphdef.ir.dtypes import DType
 from graphdef.testing.generator.constants import (
     broadcastable,
@@ -92,18 +94,18 @@ def condition(draft: Draft, x: Value) -> Value:
     return either_way(draft, draft.pick_op(_COMPARISONS), x, partner(draft, x))
 
 
-@move(12, _COMMON_UNARY, _RARE_UNARY)
+@move(22, _COMMON_UNARY, _RARE_UNARY)
 def one_unary(draft: Draft) -> Value:
     return unary(draft, draft.operand(FLOATS), draft.pick_op(f"{_COMMON_UNARY} {_RARE_UNARY}"))
 
 
-@move(8, _COPIES)
+@move(14, _COPIES)
 def copy(draft: Draft) -> Value:
     x = draft.op(draft.pick_op(_COPIES), draft.operand(NUMBERS))
     return draft.op(draft.pick_op(_COPIES), x) if draft.choose.chance(0.3) else x
 
 
-@move(22, _COMMON_UNARY, _RARE_UNARY)
+@move(30, _COMMON_UNARY, _RARE_UNARY)
 def related_unaries(draft: Draft) -> Value:
     first, second = draft.choose.shuffled(draft.choose.pick(_RELATED).split(":"))
     return unary(draft, unary(draft, draft.operand(FLOATS), first), second)
@@ -118,14 +120,33 @@ def unary_chain(draft: Draft) -> Value:
     return x
 
 
-@move(60, _FLOAT_BINARY, _INTEGER_BINARY)
+@move(45, _FLOAT_BINARY, _INTEGER_BINARY)
 def one_binary(draft: Draft) -> Value:
     x = draft.operand(NUMBERS)
     op = draft.pick_op(_INTEGER_BINARY if x.dtype.is_integer else _FLOAT_BINARY)
     return either_way(draft, op, x, partner(draft, x))
 
 
-@move(6, "Pow")
+@move(45, _ARITHMETIC, _DIVISIONS)
+def neutral_operand(draft: Draft) -> Value:
+    """x with 0, 1 or the like: as a scalar, in the shape of x, or in one that broadcasts."""
+    choose, x = draft.choose, draft.operand(SIGNED)
+    op = draft.pick_op("Mul Mul Mul AddV2 AddV2 Add Sub RealDiv FloorDiv FloorMod Div Maximum Minimum")
+    op = "Div" if op == "RealDiv" and x.dtype.is_integer else op
+    numbers = (
+        (1, 1, 1, -1, 2) if "Div" in op or "Mod" in op else (1, 1, 0, 0, -1) if op == "Mul" else (0, 0, 0, 1, -0.0)
+    )
+    shape = choose.pick(((), (), x.shape, broadcastable(draft, x.shape)))
+    return either_way(draft, op, x, draft.const(np.full(shape, choose.pick(numbers)), x.dtype))
+
+
+@move(16, _ARITHMETIC, _COMPARISONS)
+def same_operand_twice(draft: Draft) -> Value:
+    x = draft.operand(FLOATS)
+    return draft.op(draft.pick_op(f"{_ARITHMETIC} Sub RealDiv SquaredDifference FloorMod Equal {_COMPARISONS}"), x, x)
+
+
+@move(8, "Pow")
 def power(draft: Draft) -> Value:
     x = draft.operand(FLOATS)
     for _ in range(draft.choose.pick((1, 1, 2))):
@@ -133,19 +154,27 @@ def power(draft: Draft) -> Value:
     return x
 
 
-@move(24, _ARITHMETIC)
+@move(40, _ARITHMETIC)
 def constant_chain(draft: Draft) -> Value:
     """As in (x + 1) + 2, (1 - x) + 1e-8, or x * 3 / 3."""
     x = draft.operand(REALS)
-    op, c = arithmetic_op(draft, x), constant_beside(draft, x)
+    op = draft.pick_op(_RING) if draft.choose.chance() else arithmetic_op(draft, x)
+    c = _telling_constant(draft, x)
     for _ in range(draft.choose.pick((2, 2, 2, 3))):
         x = either_way(draft, op, x, c)
         op = op if draft.choose.chance(0.4) else arithmetic_op(draft, x)
-        c = c if draft.choose.chance(0.2) else constant_beside(draft, x)
+        c = c if draft.choose.chance(0.2) else _telling_constant(draft, x)
     return x
 
 
-@move(14, _ARITHMETIC)
+def _telling_constant(draft: Draft, x: Value) -> Value:
+    """Regrouping is exact with 0 and 1, so these are rarer here."""
+    if x.dtype.is_floating and draft.choose.chance():
+        return draft.const(draft.choose.pick((0.1, 3, 1e-8, 1, 49, -0.7, 1e4, 7)), x.dtype)
+    return constant_beside(draft, x)
+
+
+@move(30, _ARITHMETIC)
 def shared_operand(draft: Draft) -> Value:
     """As in a*p + a*q, or (a + p) - a."""
     a = draft.operand(SIGNED)
@@ -153,25 +182,25 @@ def shared_operand(draft: Draft) -> Value:
         p = tensor_beside(draft, a)
         inner = either_way(draft, arithmetic_op(draft, a), a, p)
         return either_way(draft, arithmetic_op(draft, a), inner, draft.choose.pick((p, a)))
-    op = draft.pick_op("Mul Mul Mul RealDiv AddV2 Maximum" if a.dtype.is_floating else "Mul Mul FloorDiv")
+    op = draft.pick_op("Mul Mul Mul Mul Mul RealDiv AddV2 Maximum" if a.dtype.is_floating else "Mul Mul FloorDiv")
     others = [draft.fresh(a.dtype, a.shape) if draft.choose.chance(0.7) else constant_beside(draft, a) for _ in "pq"]
     first = draft.choose.chance(0.6)
     terms = [draft.op(op, a, other) if first else draft.op(op, other, a) for other in others]
-    return draft.op(draft.pick_op("AddV2 AddV2 Add Sub Maximum"), *terms)
+    return draft.op(draft.pick_op("AddV2 AddV2 AddV2 AddV2 Add Sub Maximum"), *terms)
 
 
-@move(22, _ARITHMETIC)
+@move(34, _ARITHMETIC)
 def binary_of_unary(draft: Draft) -> Value:
     """As in a / sqrt(b), a + -b, x * sigmoid(x), exp(a) * exp(b), or exp(x) - 1."""
     choose, x = draft.choose, draft.operand(FLOATS)
-    op = draft.pick_op("Neg Neg Sqrt Sqrt Exp Log Sigmoid Sigmoid Reciprocal Square Abs Relu Rsqrt Tanh Sign")
+    op = draft.pick_op("Neg Neg Sqrt Sqrt Sqrt Exp Log Sigmoid Sigmoid Reciprocal Square Abs Relu Rsqrt Tanh Sign")
     y = choose.pick((lambda: x, lambda: tensor_beside(draft, x), lambda: partner(draft, x)))()
     y = unary(draft, y, op) if choose.chance(0.2) else y
     usual = {"Neg": "AddV2 Sub", "Sqrt": "RealDiv", "Exp": "Mul Sub", "Log": "AddV2 Sub"}.get(op, "Mul")
-    return either_way(draft, draft.pick_op(usual if choose.chance(0.6) else _ARITHMETIC), y, unary(draft, x, op))
+    return either_way(draft, draft.pick_op(usual if choose.chance(0.7) else _ARITHMETIC), y, unary(draft, x, op))
 
 
-@move(16, _COMMON_UNARY)
+@move(24, _COMMON_UNARY)
 def unary_of_binary(draft: Draft) -> Value:
     """As in floor(x / 49), log(1 + x), -(a - b), or square(a - b)."""
     x = draft.operand(FLOATS)
@@ -223,7 +252,7 @@ def add_many(draft: Draft) -> Value:
     return draft.op("AddN", draft.choose.shuffled([total, x])) if draft.choose.chance(0.3) else total
 
 
-@move(18, _COMPARISONS, "LogicalNot")
+@move(28, _COMPARISONS, "LogicalNot")
 def comparison(draft: Draft) -> Value:
     x = draft.operand(REALS)
     if draft.choose.chance(0.25):
@@ -232,7 +261,7 @@ def comparison(draft: Draft) -> Value:
     return draft.op("LogicalNot", result) if draft.choose.chance() else result
 
 
-@move(9, _CONNECTIVES, "LogicalNot")
+@move(12, _CONNECTIVES, "LogicalNot")
 def logic(draft: Draft) -> Value:
     def maybe_not(value: Value) -> Value:
         return draft.op("LogicalNot", value) if draft.choose.chance(0.35) else value
@@ -262,7 +291,7 @@ def select(draft: Draft) -> Value:
     return draft.op(op, mask, *choose.shuffled([x, y]))
 
 
-@move(22, "Cast")
+@move(26, "Cast")
 def casts(draft: Draft) -> Value:
     """One cast or a chain of them, which often comes back to where it began."""
     choose, x = draft.choose, draft.operand((*REALS, DType.bool))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import attrs
 import numpy as np
@@ -16,7 +16,7 @@ from graphdef.ir.reachability import without_dead_nodes, without_unused_function
 from graphdef.ir.refs import producer
 from graphdef.testing.generator.choices import Choices
 from graphdef.testing.generator.draft import Draft, Shared, Sizes, Value, Wish
-from graphdef.testing.generator.moves import all_moves, weighted_moves
+from graphdef.testing.generator.moves import all_moves, move_named, weighted_moves
 from graphdef.testing.values import Flavour, constants_of, draw_array
 
 _ATTEMPTS_PER_MOVE = 60
@@ -41,6 +41,7 @@ class Example:
     graph: Graph
     inputs: dict[str, Input]
     can_resize: bool
+    moves: frozenset[str]
 
     @property
     def feeds(self) -> dict[str, Array]:
@@ -116,29 +117,35 @@ def checked_ops(ops: Iterable[str] | None) -> frozenset[str] | None:
     return chosen | _ALWAYS_ALLOWED
 
 
-def generate(choose: Choices, ops: frozenset[str] | None = None, most_moves: int = 5) -> Example:
+def generate(
+    choose: Choices, ops: frozenset[str] | None = None, most_moves: int = 5, focus: Sequence[str] = ()
+) -> Example:
+    """A new graph. About half of its moves are taken from `focus`, if that names any."""
     with np.errstate(all="ignore"):
-        return _Author(choose, ops).write(choose.between(min(2, most_moves), most_moves))
-
-
-def _make_a_move(draft: Draft) -> list[Value]:
-    ops = draft.shared.ops
-    moves = weighted_moves(None if ops is None else frozenset(ops))
-    for _ in range(_ATTEMPTS_PER_MOVE if draft.is_main else 4):
-        if results := draft.attempt(draft.choose.pick(moves)):
-            return results
-    return []
+        return _Author(choose, ops, focus).write(choose.between(min(2, most_moves), most_moves))
 
 
 class _Author:
     """Makes the main graph: its inputs while it grows, and then its outputs."""
 
-    def __init__(self, choose: Choices, ops: frozenset[str] | None) -> None:
+    def __init__(self, choose: Choices, ops: frozenset[str] | None, focus: Sequence[str]) -> None:
         rng = np.random.default_rng(choose.below(2**32))
-        self.choose, self.build = choose, Builder()
-        self.shared = Shared(choose, rng, ops, choose.pick(_LOOSE_SIZES), _make_a_move)
+        self.choose, self.build, self.options, self.focus = choose, Builder(), weighted_moves(ops), focus
+        self.shared = Shared(choose, rng, ops, choose.pick(_LOOSE_SIZES), self._make_a_move)
         self.draft = Draft(self.shared, self.build, self._new_input)
         self.inputs: dict[str, Input] = {}
+        self.moves: set[str] = set()
+
+    def _make_a_move(self, draft: Draft) -> list[Value]:
+        choose = self.choose
+        for _ in range(_ATTEMPTS_PER_MOVE if draft.is_main else 4):
+            move = (
+                move_named(choose.pick(self.focus)) if self.focus and choose.chance(0.6) else choose.pick(self.options)
+            )
+            if results := draft.attempt(move.function):
+                self.moves.add(move.name)
+                return results
+        return []
 
     def write(self, moves: int) -> Example:
         results = self.draft.grow(moves) or [self._new_input(Wish(DType.float32, ()))]
@@ -149,13 +156,13 @@ class _Author:
         if self.choose.chance(0.15):
             graph = graph.replace(node_list=self.choose.shuffled(graph.node_list))
         # An inner input has one shape, which must agree with what would have computed it.
-        return Example(graph.with_io([*inputs, *inner]), inputs | inner, can_resize=not inner)
+        return Example(graph.with_io([*inputs, *inner]), inputs | inner, not inner, frozenset(self.moves))
 
     def _new_input(self, wish: Wish) -> Value:
         choose, rng = self.choose, self.shared.rng
         first = _drawn(rng, wish, Flavour.PLAIN)
         unknown = tuple(axis for axis, size in enumerate(wish.shape) if size in self.shared.loose)
-        if choose.chance(0.08):
+        if choose.chance(0.12):
             unknown = tuple(range(len(wish.shape)))
         dims = [None if axis in unknown else size for axis, size in enumerate(wish.shape)]
         is_optional = self.draft.allows("PlaceholderWithDefault") and choose.chance(0.05)
@@ -178,7 +185,7 @@ class _Author:
         wanted = [value.ref for value in results if value.ref not in read or choose.chance(0.5)]
         can_copy = draft.allows("Identity")
         outputs = [
-            self.build.op("Identity", ref, name="out") if can_copy and choose.chance(0.75) else ref
+            self.build.op("Identity", ref, name="out") if can_copy and choose.chance(0.85) else ref
             for ref in dict.fromkeys(wanted or [results[-1].ref])
         ]
         if choose.chance(0.3):

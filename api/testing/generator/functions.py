@@ -85,7 +85,7 @@ def predicate(draft: Draft) -> Value:
     return draft.op("Less", draft.shaped(DType.float32, ()), constant(draft, DType.float32))
 
 
-@move(36, _CALLS)
+@move(22, _CALLS)
 def function_call(draft: Draft) -> list[Value]:
     choose, x = draft.choose, draft.operand(SIGNED)
     arguments = [x, draft.shaped(x.dtype, x.shape)] if choose.chance() else [x]
@@ -111,7 +111,7 @@ def function_call(draft: Draft) -> list[Value]:
     return outputs
 
 
-@move(6, _CALLS)
+@move(4, _CALLS)
 def lookalike_functions(draft: Draft) -> list[Value]:
     """Two functions that are the same, or differ in one constant, one attribute or the order of their results."""
     choose, x = draft.choose, draft.operand(FLOATS)
@@ -147,7 +147,7 @@ def _control_op(draft: Draft, op: str, functions: Sequence[FunctionRef]) -> str:
     return draft.pick_op(op if any(library[f.name].signature.is_stateful for f in functions) else f"{op} Stateless{op}")
 
 
-@move(16, "If StatelessIf")
+@move(8, "If StatelessIf")
 def conditional(draft: Draft) -> list[Value]:
     arguments, functions, results = _branches(draft, 2)
     # Any tensor will do: a number counts if it is not zero, and an array if it is not empty.
@@ -158,7 +158,7 @@ def conditional(draft: Draft) -> list[Value]:
     return outputs_like(name, results[0 if (flag.array.size if flag.rank else flag.array) else 1])
 
 
-@move(7, "Case StatelessCase")
+@move(4, "Case StatelessCase")
 def case(draft: Draft) -> list[Value]:
     choose = draft.choose
     arguments, functions, results = _branches(draft, choose.pick((2, 2, 3)))
@@ -184,7 +184,7 @@ def loop(draft: Draft, carried: list[Value], turn: Callable[[Body], list[Value]]
     return outputs_like(name, results)[1:]
 
 
-@move(13, "While StatelessWhile")
+@move(7, "While StatelessWhile")
 def while_loop(draft: Draft) -> list[Value]:
     choose, x = draft.choose, draft.operand(SIGNED, 0, 3)
     start = constant(draft, x.dtype, x.shape) if choose.chance(0.3) else x

@@ -18,12 +18,17 @@ _LAYER_TYPES = (*FLOATS[:6], *FLOATS)
 _CONVOLUTIONS = "Conv2D Conv2D DepthwiseConv2dNative"
 _BATCH_NORMS = "FusedBatchNormV3 FusedBatchNormV3 FusedBatchNormV3 FusedBatchNorm FusedBatchNormV2"
 _ACTIVATIONS = "Relu Relu Relu6 LeakyRelu LeakyRelu LeakyRelu Elu Sigmoid Tanh"
+_TAILS = (
+    *("", "bias", "activation", "scale", "scale", "scale scale", "scale bias activation", "bias scale"),
+    *("bias activation", "norm", "norm activation") * 3,
+    "bias norm activation",
+)
 _EQUATIONS = ("ij,jk->ik", "ij,kj->ik", "ji,jk->ik", "ij,jk->ki", "bij,bjk->bik", "bij,jk->bik", "ij,ij->i")
 
 
 def _weights(draft: Draft, dtype: DType, shape: Sizes, flavour: Flavour = Flavour.PLAIN) -> Value:
     """Mostly a constant with values that all differ, so that a mix-up of channels shows."""
-    if draft.choose.chance(0.08):
+    if draft.choose.chance(0.05):
         return draft.shaped(dtype, shape)
     if flavour is Flavour.PLAIN and draft.choose.chance(0.08):
         return constant(draft, dtype, shape)
@@ -70,26 +75,26 @@ def _normalized(draft: Draft, x: Value, layout: str) -> list[Value]:
     statistics = [_weights(draft, DType.float32, shape) for _ in range(3)]
     variance = _weights(draft, DType.float32, shape, Flavour.POSITIVE)
     settings = {"epsilon": choose.pick((1e-3, 0.1, 1.0))} if choose.chance(0.8) else {}
-    is_training = choose.chance(0.25)
+    is_training = choose.chance(0.3)
     outputs = draft.multi(op, x, *statistics, variance, is_training=is_training, data_format=layout, **settings)
     del draft.steps[-1].outputs[3:]  # The rest are scratch space, whose contents TensorFlow leaves open.
     return outputs[: 3 if choose.chance(0.1) else 1]
 
 
 def _finished(draft: Draft, x: Value, layout: str = "NHWC") -> list[Value]:
-    """Bias, normalisation and activation, each or none."""
-    choose, extras = draft.choose, []
-    start = x
-    if x.rank > 1 and choose.chance(0.45):
-        x = _biased(draft, x, layout)
-    if x.rank == 4 and x.dtype is not DType.float64 and choose.chance(0.4):
-        x, *extras = _normalized(draft, x, layout)
-    else:
-        for _ in range(choose.pick((0, 0, 1, 1, 1, 2))):
+    """What follows a product in a layer. Now and then something else reads the product too."""
+    choose, start = draft.choose, x
+    extras: list[Value] = []
+    for part in choose.pick(_TAILS).split():
+        if part == "bias":
+            x = _biased(draft, x, layout)
+        elif part == "norm" and x.rank == 4 and x.dtype is not DType.float64:
+            x, *extras = _normalized(draft, x, layout)
+        elif part == "activation":
+            x = unary(draft, x, draft.pick_op(_ACTIVATIONS))
+        else:
             x = _scaled(draft, x, layout)
-    if choose.chance():
-        x = unary(draft, x, draft.pick_op(_ACTIVATIONS))
-    if x is not start and choose.chance(0.15):
+    if x is not start and choose.chance(0.2):
         extras.append(unary(draft, start))
     return [*extras, x]
 
@@ -107,7 +112,7 @@ def _matrix(draft: Draft, dtype: DType, shape: Sizes, is_weight: bool) -> Value:
     return draft.op("Transpose", make(draft, dtype, tuple(shape[axis] for axis in np.argsort(order))), order)
 
 
-@move(32, "MatMul BatchMatMul BatchMatMulV2 BiasAdd")
+@move(36, "MatMul BatchMatMul BatchMatMulV2 BiasAdd")
 def dense(draft: Draft) -> list[Value]:
     choose, op = (
         draft.choose,
@@ -172,12 +177,12 @@ def _spatially_padded(draft: Draft, x: Value, layout: str) -> Value:
     )
 
 
-@move(40, _CONVOLUTIONS, "BiasAdd")
+@move(48, _CONVOLUTIONS, "BiasAdd")
 def convolution(draft: Draft) -> list[Value]:
     choose, layout = draft.choose, _layout(draft)
     x, padding = _image(draft, layout), choose.pick(("VALID", "SAME", "VALID", "SAME", "EXPLICIT"))
-    if choose.chance(0.3):
-        x, padding = _spatially_padded(draft, x, layout), "VALID" if choose.chance() else padding
+    if choose.chance(0.35):
+        x, padding = _spatially_padded(draft, x, layout), "VALID" if choose.chance(0.6) else padding
     elif choose.chance(0.12):
         x = _scaled(draft, x, layout)
     return _finished(draft, _convolved(draft, x, layout, padding), layout)

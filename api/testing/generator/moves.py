@@ -17,6 +17,7 @@ _FAMILIES = ("elementwise", "reductions", "layout", "slicing", "layers", "twins"
 
 @attrs.frozen
 class Move:
+    name: str
     function: MoveFunction
     weight: int
     ops: frozenset[str]
@@ -29,7 +30,8 @@ def move(weight: int, *ops: str) -> Callable[[AnyMove], AnyMove]:
     """Register a move, with how often to make it and the ops that it is about, separated by spaces."""
 
     def register(function: AnyMove) -> AnyMove:
-        _moves[f"{function.__module__}.{function.__name__}"] = Move(function, weight, frozenset(" ".join(ops).split()))
+        name = f"{function.__module__}.{function.__name__}"
+        _moves[name] = Move(name, function, weight, frozenset(" ".join(ops).split()))
         return function
 
     return register
@@ -43,8 +45,13 @@ def all_moves() -> tuple[Move, ...]:
     return tuple(_moves[name] for name in sorted(_moves, key=lambda name: _FAMILIES.index(name.split(".")[-2])))
 
 
+def move_named(name: str) -> Move:
+    all_moves()
+    return _moves[name]
+
+
 @functools.lru_cache(maxsize=16)
-def weighted_moves(ops: frozenset[str] | None) -> tuple[MoveFunction, ...]:
+def weighted_moves(ops: frozenset[str] | None) -> tuple[Move, ...]:
     """Each move that can use one of these ops, as many times as its weight."""
     useful = [entry for entry in all_moves() if ops is None or not entry.ops or entry.ops & ops]
-    return tuple(entry.function for entry in useful for _ in range(entry.weight))
+    return tuple(entry for entry in useful for _ in range(entry.weight))

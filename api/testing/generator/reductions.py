@@ -7,7 +7,7 @@ from graphdef.testing.generator.elementwise import arithmetic_op, either_way, un
 from graphdef.testing.generator.moves import move
 
 _REDUCTIONS = "Sum Sum Mean Max Max Min Prod"
-_MONOTONIC = "Relu Tanh Exp Sigmoid Floor Sqrt Neg Log Ceil Relu6 Softplus Rsqrt Abs Square Softmax"
+_MONOTONIC = "Relu Relu Tanh Tanh Exp Exp Sigmoid Floor Sqrt Sqrt Neg Log Ceil Relu6 Softplus Rsqrt Abs Square Softmax"
 _SEGMENTS = "UnsortedSegmentSum UnsortedSegmentMax UnsortedSegmentMin UnsortedSegmentProd"
 
 
@@ -23,17 +23,17 @@ def reduced(draft: Draft, op: str, x: Value) -> Value:
 
 def _prepared(draft: Draft, x: Value) -> Value:
     """The tensor behind an op that a rule might move past a reduction."""
-    if x.dtype.is_floating and draft.choose.chance(0.7):
+    if x.dtype.is_floating and draft.choose.chance(0.8):
         return unary(draft, x, draft.pick_op(_MONOTONIC))
     if draft.choose.chance(0.25):
         return draft.op("Transpose", x, draft.choose.shuffled(range(x.rank)))
     return either_way(draft, arithmetic_op(draft, x), x, constant(draft, x.dtype))
 
 
-@move(26, _REDUCTIONS)
+@move(34, _REDUCTIONS)
 def reduction(draft: Draft) -> Value:
     choose, op, x = draft.choose, draft.pick_op(_REDUCTIONS), draft.operand(SIGNED, 1)
-    result = reduced(draft, op, _prepared(draft, x) if choose.chance(0.4) else x)
+    result = reduced(draft, op, _prepared(draft, x) if choose.chance() else x)
     if choose.chance(0.25):
         return reduced(draft, op if choose.chance(0.8) else draft.pick_op(_REDUCTIONS), result)
     return draft.op(arithmetic_op(draft, x), x, result) if choose.chance(0.1) else result
@@ -44,7 +44,7 @@ def quantifier(draft: Draft) -> Value:
     return reduced(draft, draft.pick_op("All Any"), draft.operand(BOOLS))
 
 
-@move(16, "ArgMax ArgMin")
+@move(22, "ArgMax ArgMin")
 def position_of_extreme(draft: Draft) -> Value:
     x = draft.operand(SIGNED, 1)
     x = _prepared(draft, x) if draft.choose.chance(0.75) else x

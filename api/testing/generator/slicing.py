@@ -127,7 +127,7 @@ def concat(draft: Draft) -> list[Value]:
     return use(draft, _split(draft, joined, axis))
 
 
-@move(18, "Split SplitV")
+@move(22, "Split SplitV")
 def split(draft: Draft) -> list[Value]:
     x = draft.operand(REALS, draft.choose.pick((1, 2)), 3)
     axis = draft.axis(x.rank)
@@ -137,10 +137,10 @@ def split(draft: Draft) -> list[Value]:
     return [_concatenated(draft, _reordered(draft, parts), axis if draft.choose.chance(0.6) else draft.axis(x.rank))]
 
 
-@move(12, "Pack")
+@move(18, "Pack")
 def pack(draft: Draft) -> list[Value]:
-    choose, x = draft.choose, draft.operand(REALS, 0, 2)
-    axis = draft.axis(x.rank + 1)
+    choose, x = draft.choose, draft.operand(REALS, draft.choose.pick((1, 1, 0)), 2)
+    axis = choose.between(-x.rank - 1, x.rank)
     packed = draft.op("Pack", _siblings(draft, x, None), axis=axis)
     if choose.chance(0.2):
         return [packed]
@@ -154,7 +154,7 @@ def _unpacked(draft: Draft, x: Value, axis: int) -> list[Value]:
     return draft.multi("Unpack", x, num=x.shape[axis], axis=axis)
 
 
-@move(14, "Unpack")
+@move(16, "Unpack")
 def unpack(draft: Draft) -> list[Value]:
     x = draft.operand(REALS, draft.choose.pick((1, 2)), 3)
     axis = draft.axis(x.rank)

@@ -53,7 +53,7 @@ def _write_in_function(draft: Draft, handle: Value, x: Value, earlier: list[str]
     return name, outputs_like(name, [x]) if choose.chance(0.7) else []
 
 
-@move(28, "VarHandleOp ReadVariableOp NoOp", _RESOURCE_WRITES)
+@move(13, "VarHandleOp ReadVariableOp NoOp", _RESOURCE_WRITES)
 def resource_variable(draft: Draft) -> list[Value]:
     require(draft.is_main)
     choose, x = draft.choose, draft.operand(_VARIABLE_TYPES, 0, 2)
@@ -87,7 +87,7 @@ def resource_variable(draft: Draft) -> list[Value]:
     return results or [x]
 
 
-@move(7, "VariableV2", _REF_WRITES)
+@move(3, "VariableV2", _REF_WRITES)
 def ref_variable(draft: Draft) -> Value:
     require(draft.is_main)
     x = draft.operand(_VARIABLE_TYPES, 0, 2)
@@ -100,7 +100,7 @@ def ref_variable(draft: Draft) -> Value:
     return x.renamed(draft.emit("Square", variable, control_inputs=_after(draft, last, x)))
 
 
-@move(9, "Assert CheckNumerics")
+@move(5, "Assert CheckNumerics")
 def guard(draft: Draft) -> Value:
     """A check that holds for the first feeds and fails for some others."""
     choose, x = draft.choose, draft.operand(FLOATS)
@@ -130,7 +130,7 @@ def noise(draft: Draft) -> list[Value]:
     return [Value(ref, draft.array(dtype, shape), dtype) for ref in refs]
 
 
-@move(3, "TensorListFromTensor TensorListSetItem TensorListGetItem TensorListStack")
+@move(2, "TensorListFromTensor TensorListSetItem TensorListGetItem TensorListStack")
 def tensor_list(draft: Draft) -> Value:
     x = draft.operand(SIGNED, 1, 3)
     index, unknown = draft.indices((), x.shape[0], [DType.int32]), draft.const(-1)

@@ -9,7 +9,7 @@ from graphdef.ir.node import Node
 from graphdef.ir.ops import op_signature
 from graphdef.ir.refs import producer
 from graphdef.testing.generator.constants import constant
-from graphdef.testing.generator.draft import SIGNED, Draft, Step, Value, Wish, require
+from graphdef.testing.generator.draft import INDICES, SIGNED, Draft, Step, Value, Wish, require
 from graphdef.testing.generator.elementwise import arithmetic_op, either_way
 from graphdef.testing.generator.moves import move
 from graphdef.testing.values import Flavour
@@ -48,7 +48,22 @@ def constant_subgraph(draft: Draft) -> list[Value]:
     return results
 
 
-@move(10)
+@move(18)
+def constant_arithmetic(draft: Draft) -> Value:
+    """One or two ops on constants of both signs, where Python's own arithmetic gives other answers."""
+    dtype = draft.choose.pick((*INDICES, DType.int8, DType.float32, DType.float32, DType.float16))
+    shape, flavour = draft.sizes(draft.choose.below(2)), draft.choose.pick(_FLAVOURS)
+    result = draft.const(draft.array(dtype, shape, flavour), dtype)
+    for _ in range(draft.choose.pick((1, 1, 2))):
+        other = draft.array(dtype, shape, draft.choose.pick((Flavour.PLAIN, flavour)))
+        op = draft.pick_op(
+            f"Div Mod FloorDiv FloorMod Mul AddV2 Sub {'TruncateDiv' if dtype.is_integer else 'RealDiv'}"
+        )
+        result = draft.op(op, result, draft.const(np.where(other == 0, 2, other), dtype))
+    return result
+
+
+@move(16)
 def lookalike_constants(draft: Draft) -> list[Value]:
     """Two constants that are equal, or equal only in their bytes, their numbers or their first elements."""
     choose, dtype = draft.choose, draft.choose.pick((DType.float32, DType.int32, *_SAME_WIDTH))
@@ -70,7 +85,7 @@ def lookalike_constants(draft: Draft) -> list[Value]:
     return [first, draft.const(array, dtype)]
 
 
-@move(45)
+@move(50)
 def duplicate(draft: Draft) -> list[Value]:
     """The last few nodes again. Most often one thing differs: an attribute, the order of inputs, a port or a number."""
     choose = draft.choose

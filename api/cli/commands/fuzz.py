@@ -1,0 +1,136 @@
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from contextlib import closing, contextmanager
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from graphdef.cli.options import Commands, add_command
+from graphdef.cli.terminal import say, status_line
+from graphdef.ir.errors import GraphError
+from graphdef.ir.extras import import_extra
+
+if TYPE_CHECKING:
+    from graphdef.passes.registry import Pass
+    from graphdef.testing.reports import PassReport
+
+# Each attempt starts the command once more.
+_SHRINK_ATTEMPTS_FOR_A_COMMAND = 200
+
+
+def add_parser(commands: Commands) -> None:
+    parser = add_command(
+        commands,
+        "fuzz",
+        fuzz,
+        summary="try a pass on generated graphs, and shrink one on which it is wrong",
+        example="graphdef fuzz --pass my_module:my_pass --examples 5000 --save findings\n"
+        "graphdef fuzz --command 'my-optimiser {in} {out}' --jobs 8",
+        reads_a_model=False,
+    )
+    what = parser.add_mutually_exclusive_group(required=True)
+    what.add_argument(
+        "--pass",
+        dest="passes",
+        action="append",
+        metavar="PASS",
+        help="module:function, or the name of a built-in pass (repeat for a pipeline)",
+    )
+    what.add_argument("--command", help="a program that reads the graph in {in} and writes one to {out}")
+    parser.add_argument("--timeout", type=float, default=60, metavar="SECONDS", help="for each run of the command")
+    parser.add_argument(
+        "--examples", type=int, default=1000, metavar="N", help="how many graphs to try (default: 1000)"
+    )
+    parser.add_argument("--seed", type=int, default=0, help="which graphs to try (default: 0)")
+    parser.add_argument("--ops", metavar="OP,OP,...", help="generate only these ops")
+    strictness = parser.add_mutually_exclusive_group()
+    strictness.add_argument("--exact", action="store_true", help="allow no other rounding, even in convolutions")
+    strictness.add_argument("--tolerant", action="store_true", help="allow other rounding anywhere")
+    parser.add_argument("--keep-going", action="store_true", help="go on after a fault, and show each new kind")
+    parser.add_argument("--shrink-attempts", type=int, metavar="N", help="how many smaller graphs to try for a fault")
+    parser.add_argument("--save", type=Path, metavar="FOLDER", help="write a folder in here that replays each fault")
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument("--jobs", type=int, metavar="N", help="use this many processes")
+    where.add_argument("--scheduler", metavar="ADDRESS", help="use the workers of this Dask scheduler")
+
+
+def fuzz(args: argparse.Namespace) -> int:
+    from graphdef.testing.checking import SHRINK_ATTEMPTS, make_trial, reports
+
+    attempts = _SHRINK_ATTEMPTS_FOR_A_COMMAND if args.command else SHRINK_ATTEMPTS
+    trial = make_trial(
+        _passes(args),
+        seed=args.seed,
+        exact=args.exact,
+        tolerant=args.tolerant,
+        ops=args.ops and args.ops.split(","),
+        shrink_attempts=attempts if args.shrink_attempts is None else args.shrink_attempts,
+    )
+    if args.save:
+        args.save.mkdir(parents=True, exist_ok=True)  # Better to fail now than after the search.
+    kinds: set[object] = set()
+    with _executor(args) as executor, status_line() as show:
+        found = reports(trial, args.examples, executor, lambda tally: show(f"{tally.examples:,} of {args.examples:,}"))
+        with closing(found):
+            for report in found:
+                if report.graph is None:
+                    say(str(report))
+                    return 0 if report.ok else 2
+                if _kind(report) not in kinds:
+                    kinds.add(_kind(report))
+                    _announce(report, args.save)
+                if not args.keep_going:
+                    break
+    return 1
+
+
+def _passes(args: argparse.Namespace) -> list[Pass]:
+    from graphdef.testing.commands import CommandPass, import_pass
+
+    if args.command is not None:
+        return [CommandPass(args.command, timeout=args.timeout)]
+    return list(map(import_pass, args.passes))
+
+
+@contextmanager
+def _executor(args: argparse.Namespace) -> Iterator[Executor | None]:
+    from graphdef.testing.workers import process_pool
+
+    if args.scheduler:
+        distributed = import_extra("distributed", extra="dask", purpose="--scheduler")
+        try:
+            client = distributed.Client(args.scheduler)
+        except ValueError as error:
+            raise GraphError(f"{args.scheduler!r} is not the address of a scheduler: {error}") from None
+        with client:
+            yield client.get_executor(pure=False)
+    elif args.jobs is not None:
+        if args.jobs < 1:
+            raise GraphError(f"--jobs must be at least 1, not {args.jobs}")
+        with process_pool(args.jobs) as pool:
+            yield pool
+    else:
+        yield None
+
+
+def _kind(report: PassReport) -> object:
+    """Faults are taken for the same if their shrunk graphs have the same ops."""
+    from graphdef.testing.values import all_nodes
+
+    assert report.graph is not None
+    ops = {node.op for node in all_nodes(report.graph)} - {"Const", "Identity", "Placeholder"}
+    return report.guilty, report.after is None, frozenset(ops)
+
+
+def _announce(report: PassReport, parent: Path | None) -> None:
+    if sys.stderr.isatty():
+        print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+    say(str(report))
+    if parent is not None:
+        folder = next(path for number in count(1) if not (path := parent / f"fault_{number}").exists())
+        say(f"Saved in {report.write(folder)}; pytest replays it.")
+    print(flush=True)
