@@ -33,11 +33,9 @@ class Interpreter(interpreter.Interpreter):
     def _prepare(self, feeds: Sequence[Ref], fetches: Sequence[Ref]) -> Graph:
         if not self.backend.passes:
             return self.graph
-        from graphdef.passes import optimize
+        from graphdef.passes.preparing import prepare_to_run
 
-        narrowed = self.graph.with_io({ref: ref for ref in feeds}, {ref: ref for ref in fetches})
-        prepared: Graph = optimize(narrowed, passes=self.backend.passes)
-        return prepared
+        return prepare_to_run(self.graph, feeds, fetches, self.backend.passes)
 
 
 def run(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import importlib
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -11,12 +12,14 @@ from collections.abc import Callable, Iterator, Mapping
 from attrs import field, frozen
 
 from graphdef.interp.registry import Kernel, reference_kernel
+from graphdef.interp.steps import Executable, Plan
 from graphdef.ir.attributes import Attrs
 from graphdef.ir.errors import GraphError, did_you_mean, listed
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
 
 ENTRY_POINT_GROUP = "graphdef.backends"
+_BUILT_IN = ("numpy", "onednn")
 
 
 @frozen(eq=False)
@@ -24,8 +27,9 @@ class Backend:
     """A name, and kernels by op. What it lacks or declines goes to `fallback`, and in the end to the reference.
 
     It declines a node while planning if `accepts(node, attrs)` is false, and while running if the kernel returns
-    `NotImplemented`. `passes` are those that it wants run on a graph first. The backend "auto" is the one
-    with the highest `priority` above 0.
+    `NotImplemented`. `passes` are those that it wants run on a graph first; if it is `lazy`, they wait until feeds of
+    the same shapes come a second time. `compile_plan` is for the backends of this package, and serves those that fall
+    back on them too. The backend "auto" is the one with the highest `priority` above 0.
     """
 
     name: str
@@ -34,6 +38,13 @@ class Backend:
     fallback: Backend | None = field(default=None, kw_only=True)
     passes: tuple[str | Callable[[Graph], Graph], ...] = field(default=(), kw_only=True)
     priority: int = field(default=0, kw_only=True)
+    lazy: bool = field(default=False, kw_only=True)
+    _compile_plan: Callable[[Plan], Executable] | None = field(default=None, kw_only=True, repr=False)
+
+    def executable(self, plan: Plan) -> Executable:
+        """The fastest way that the backend knows to run a plan."""
+        compilers = [backend._compile_plan for backend in self.chain() if backend._compile_plan is not None]
+        return compilers[0](plan) if compilers else plan
 
     def chain(self) -> Iterator[Backend]:
         backend: Backend | None = self
@@ -109,11 +120,16 @@ def _load(name: str) -> Backend:
 @functools.cache
 def _loaders() -> Mapping[str, Callable[[], object]]:
     """For each installed backend, a function that gives it, or gives a function that makes it."""
+    built_in = {name: functools.partial(_load_built_in, name) for name in _BUILT_IN}
     if not any(map(_may_hold_backends, sys.path)):
-        return {}
+        return built_in
     from importlib.metadata import entry_points
 
-    return {point.name: point.load for point in entry_points(group=ENTRY_POINT_GROUP)}
+    return {point.name: point.load for point in entry_points(group=ENTRY_POINT_GROUP)} | built_in
+
+
+def _load_built_in(name: str) -> object:
+    return importlib.import_module(f"graphdef.interp.backends.{name}").load
 
 
 def _may_hold_backends(folder: str) -> bool:

@@ -13,7 +13,8 @@ from graphdef.interp.dataset import Dataset
 from graphdef.interp.program import Program
 from graphdef.interp.settings import MAX_CALL_DEPTH, Intercept, Settings
 from graphdef.interp.state import State
-from graphdef.interp.steps import Observer, ObserverError, Plan, Run, Scope, current_run
+from graphdef.interp.steps import Executable, Observer, ObserverError, Run, Scope, current_run
+from graphdef.interp.tiers import Tiers
 from graphdef.interp.values import DEAD, Variable, dereference, read_only, unbox
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError
@@ -80,7 +81,8 @@ class Interpreter:
         self._graph, self._state = graph, State(seed)
         self._settings = Settings(get_backend(backend), max_iterations, max_call_depth, intercept)
         self._program = Program(graph, self._settings, self._state)
-        self._plans: dict[tuple[Any, ...], tuple[list[_Feed], Plan]] = {}
+        self._tuned = Program(graph, self._settings, self._state, tuned=True)
+        self._plans: dict[tuple[Any, ...], tuple[list[_Feed], Executable]] = {}
         self._pending_init = list(graph.init)
         self._lock = threading.RLock()
 
@@ -136,20 +138,29 @@ class Interpreter:
         """The graph to plan from. A subclass may give a rewritten one that keeps these tensors."""
         return self._graph
 
-    def _plan(self, key: tuple[tuple[str, ...], tuple[str, ...], bool]) -> tuple[list[_Feed], Plan]:
+    def _plan(self, key: tuple[tuple[str, ...], tuple[str, ...], bool]) -> tuple[list[_Feed], Executable]:
         feed_names, fetch_names, as_written = key
         converters = [_Feed(self._graph, name) for name in feed_names]
         feeds, fetches = [feed.ref for feed in converters], list(map(self._graph.fetch_ref, fetch_names))
         if len(set(feeds)) != len(feeds):
             raise GraphError(f"{next(ref for ref in feeds if feeds.count(ref) > 1)!r} is fed twice")
-        graph = self._graph if as_written else self._prepare(feeds, fetches)
-        program = self._program if graph is self._graph else Program(graph, self._settings, self._state)
-        plan = program.plan(feeds, fetches)
+        plan: Executable
+        if as_written or self._settings.intercept is not None:
+            plan = self._program.plan(feeds, fetches)
+        elif self.backend.lazy:
+            plan = Tiers(self._program.plan(feeds, fetches), lambda: self._prepared_plan(feeds, fetches))
+        else:
+            plan = self._prepared_plan(feeds, fetches)
         with self._lock:
             if len(self._plans) >= _MOST_PLANS:
                 del self._plans[next(iter(self._plans))]
             self._plans[key] = converters, plan
         return converters, plan
+
+    def _prepared_plan(self, feeds: Sequence[Ref], fetches: Sequence[Ref]) -> Executable:
+        graph = self._prepare(feeds, fetches)
+        program = self._tuned if graph is self._graph else Program(graph, self._settings, self._state, tuned=True)
+        return program.executable(program.plan(feeds, fetches))
 
     def _initialize(self) -> None:
         with self._lock:

@@ -11,7 +11,7 @@ from graphdef.interp.binding import Form, bind, checked_outputs, form_of, locate
 from graphdef.interp.frames import ENTER_OPS, EXIT_OPS, Frame, Frames
 from graphdef.interp.registry import Kernel
 from graphdef.interp.settings import Intercept, Settings
-from graphdef.interp.steps import Block, Loop, Plan, Scope, Step
+from graphdef.interp.steps import Block, Loop, Plan, Scope, Step, current_run
 from graphdef.interp.values import alias, dereference
 from graphdef.ir.attributes import Attrs, FunctionRef
 from graphdef.ir.dtypes import DType
@@ -168,7 +168,7 @@ class Planner:
         inputs = self._inputs(node, form)
         backend, call = self._kernel(node, form)
         step = Step(node, call, inputs, outputs)
-        step.backend, step.dtypes = backend, numpy_dtypes(form.output_dtypes)
+        step.backend, step.dtypes, step.context = backend, numpy_dtypes(form.output_dtypes), self.context_of
         step.routes = node.op in _ROUTING_OPS or _gives_reference(signature)
         self._track_deadness(step)
         if node.op in ("Placeholder", "PlaceholderV2") and not step.guards:
@@ -213,8 +213,8 @@ class Planner:
         candidates = self.backend.candidates(node, form.attrs)
         if not candidates:
             raise GraphError(f"the backend {self.backend.name!r} declines it, and there is no reference kernel")
-        calls = [bind(kernel, node, form, lambda: self.context_of(node)) for _, kernel in candidates]
-        return candidates[0][0], calls[0] if candidates[0][0] == "reference" else _first_to_accept(calls)
+        calls = [(name, bind(kernel, node, form, lambda: self.context_of(node))) for name, kernel in candidates]
+        return calls[0] if calls[0][0] == "reference" else (calls[0][0], _first_to_accept(calls))
 
     def _track_deadness(self, step: Step) -> None:
         node = step.node
@@ -234,6 +234,7 @@ class Planner:
         node = step.node
         if self.maybe_reference.isdisjoint(step.inputs):
             return
+        step.reads_reference = True
         takes_reference = _takes_reference(self.graph.signature(node), form, len(step.inputs))
         converters = [_unchanged if takes else dereference for takes in takes_reference]
         if node.op in _ALIASING_OPS:
@@ -266,11 +267,12 @@ def _takes_reference(signature: Signature | None, form: Form, count: int) -> lis
     return [arg.is_ref for arg in signature.inputs for _ in range(arg.count(form.attrs))]
 
 
-def _first_to_accept(calls: Sequence[Kernel]) -> Kernel:
+def _first_to_accept(calls: Sequence[tuple[str, Kernel]]) -> Kernel:
     def call(*inputs: Any) -> Any:
-        for candidate in calls:
+        for backend, candidate in calls:
             result = candidate(*inputs)
             if result is not NotImplemented:
+                current_run.get().backend = backend
                 return result
         raise GraphError("every kernel declines these inputs")
 

@@ -16,7 +16,7 @@ from graphdef.interp.errors import MissingKernelError, RunLimitError
 from graphdef.interp.planner import Planner, needed_nodes
 from graphdef.interp.settings import Settings
 from graphdef.interp.state import State
-from graphdef.interp.steps import Plan, Scope, current_run, too_many_iterations
+from graphdef.interp.steps import Executable, Plan, Scope, current_run, too_many_iterations
 from graphdef.interp.values import describe_value
 from graphdef.ir.attributes import FunctionRef
 from graphdef.ir.bodies import STRAY_EFFECTS, body_effects, body_results, function_body, runs_stray_effects
@@ -35,9 +35,10 @@ _INSTANCES_PLANNED_AHEAD = 32
 
 
 class Program:
-    """Makes the plans of one graph, which share its functions."""
+    """Makes the plans of one graph, which share its functions. If it is `tuned`, the backend may compile them."""
 
-    def __init__(self, graph: Graph, settings: Settings, state: State) -> None:
+    def __init__(self, graph: Graph, settings: Settings, state: State, *, tuned: bool = False) -> None:
+        self._tuned = tuned
         self.graph, self.settings, self.state, self.backend = graph, settings, state, settings.backend
         self._functions: dict[tuple[FunctionRef, bool], Callee] = {}
 
@@ -52,6 +53,9 @@ class Program:
         for callee in callees:
             callee.plan()
         return self.planner(scope).plan(nodes, feeds, fetches)
+
+    def executable(self, plan: Plan) -> Executable:
+        return self.backend.executable(plan) if self._tuned else plan
 
     def planner(self, scope: Scope) -> Planner:
         return Planner(scope, self.settings, lambda node: Context(self, scope, node), self.function)
@@ -121,6 +125,7 @@ class Callee:
         self.nodes = needed_nodes(self.scope, self._arguments, self._results, effects)
         self._dtypes = list(numpy_dtypes([body.nodes[name].attrs["dtype"] for name in self._arguments]) or ())
         self._plan: Plan | None = None
+        self._executable: Executable | None = None
 
     def plan(self) -> Plan:
         if self._plan is None:
@@ -134,7 +139,9 @@ class Callee:
         if [argument.dtype for argument in arguments] != self._dtypes:
             wanted, given = ", ".join(map(str, self._dtypes[:12])), ", ".join(map(describe_value, arguments[:12]))
             raise GraphError(f"function {self.name!r:.200} takes ({wanted}), but is given ({given})")
-        run, plan, limit = current_run.get(), self._plan or self.plan(), self._program.settings.max_call_depth
+        if self._executable is None:
+            self._executable = self._program.executable(self.plan())
+        run, plan, limit = current_run.get(), self._executable, self._program.settings.max_call_depth
         if run.depth >= limit:
             raise RunLimitError(f"calls are nested more than {limit:,} deep. Raise max_call_depth if they should be.")
         run.depth += 1

@@ -6,9 +6,9 @@ holds a kernel with its attributes bound, the slots that it reads and writes, an
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
@@ -26,13 +26,14 @@ Observer: TypeAlias = Callable[["Scope", Node, list[Any]], None]
 
 
 class Run:
-    """What belongs to one call of `Interpreter.run`."""
+    """What belongs to one call of `Interpreter.run`. A backend that has run a node leaves its name in `backend`."""
 
-    __slots__ = ("depth", "observer")
+    __slots__ = ("backend", "depth", "observer")
 
     def __init__(self, observer: Observer | None = None) -> None:
         self.observer = observer
         self.depth = 0
+        self.backend: str | None = None
 
 
 current_run: ContextVar[Run] = ContextVar("current_run")
@@ -63,16 +64,29 @@ class Step:
 
     `dtypes` are those of the results, or None if they are not known. A step that `routes` passes on what it gets,
     references and dead values too. It is skipped if one of `guards` is dead, which `token` then tells to the nodes
-    that wait for it.
+    that wait for it. `backend` gets the first try at it, and `context` gives the node's `Context`.
     """
 
-    __slots__ = ("backend", "call", "dtypes", "guards", "inputs", "node", "outputs", "routes", "token")
+    __slots__ = (
+        "backend",
+        "call",
+        "context",
+        "dtypes",
+        "guards",
+        "inputs",
+        "node",
+        "outputs",
+        "reads_reference",
+        "routes",
+        "token",
+    )
+    context: Callable[[Node], Any]
 
     def __init__(self, node: Node, call: Kernel, inputs: Sequence[int], outputs: Sequence[int]) -> None:
         self.node, self.call, self.inputs, self.outputs = node, call, inputs, outputs
         self.backend = "reference"
         self.dtypes: tuple[np.dtype[Any], ...] | None = None
-        self.routes = False
+        self.routes = self.reads_reference = False
         self.guards: Sequence[int] = ()
         self.token: int | None = None
 
@@ -237,8 +251,20 @@ class Loop:
         return again
 
 
+def all_steps(block: Block) -> Iterator[Step]:
+    """The steps of a block, with those of its loops."""
+    for step in block.steps:
+        yield from all_steps(step.body) if isinstance(step, Loop) else (step,)
+
+
 def too_many_iterations(limit: int) -> RunLimitError:
     return RunLimitError(f"the loop is still going after {limit:,} iterations. Raise max_iterations if it should be.")
+
+
+class Executable(Protocol):
+    """A plan, or something that gives the same results."""
+
+    def execute(self, arguments: Sequence[Any], observer: Observer | None) -> list[Any]: ...
 
 
 class Plan:

@@ -1,0 +1,43 @@
+"""Running the passes that a backend asks for."""
+
+from collections.abc import Iterable, Sequence
+
+from graphdef.ir.graph import Graph
+from graphdef.ir.node import Node
+from graphdef.ir.ops import op_signature
+from graphdef.ir.refs import Ref
+from graphdef.passes import optimizations
+from graphdef.passes.function_merging import merge_functions
+from graphdef.passes.pipeline import DEFAULT_PASSES, optimize
+from graphdef.passes.registry import Pass
+
+# These give the nodes of a function other names, or another function.
+_MOVING_PASSES = (
+    optimizations.inline_functions,
+    optimizations.fold_branches,
+    optimizations.flatten_small_branches,
+    merge_functions,
+)
+_STATELESS_OPS = frozenset({"Assert", "CheckNumerics", "CheckNumericsV2", "PrintV2"})
+
+
+def prepare_to_run(graph: Graph, feeds: Sequence[Ref], fetches: Sequence[Ref], passes: Iterable[str | Pass]) -> Graph:
+    """A graph for these feeds and fetches alone, whose variables, tables and random streams are those of `graph`."""
+    defaults = DEFAULT_PASSES
+    if any(_owns_state(graph, node) for function in graph.functions.values() for node in function.node_list):
+        defaults = tuple(each for each in DEFAULT_PASSES if each not in _MOVING_PASSES)
+    chosen = [each for item in passes for each in (defaults if item == "default" else (item,))]
+    narrowed = graph.with_io({ref: ref for ref in feeds}, {ref: ref for ref in fetches}, init=())
+    return optimize(narrowed, passes=chosen)
+
+
+def _owns_state(graph: Graph, node: Node) -> bool:
+    """Whether an Interpreter may keep something under the node's name, rather than behind a handle that it reads."""
+    signature = op_signature(node.op)
+    if signature is None:
+        return node.op not in graph.functions
+    if not signature.is_stateful or node.op in _STATELESS_OPS or node.attrs.get("shared_name"):
+        return False
+    if node.op in ("StatefulPartitionedCall", "If", "Case", "While"):
+        return False
+    return not signature.inputs or signature.inputs[0].type.name != "resource"
