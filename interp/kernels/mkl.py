@@ -1,0 +1,96 @@
+"""TensorFlow's private ops for oneDNN. Most are a plain op under another name, and run that op's kernel."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from graphdef.interp.kernels._common import require
+from graphdef.interp.kernels._elementwise import working_copy
+from graphdef.interp.kernels.fused import activate, apply_fused_ops
+from graphdef.interp.kernels.matmul import batch_matmul
+from graphdef.interp.kernels.norm import require_per_channel
+from graphdef.interp.kernels.pool import max_pool
+from graphdef.interp.registry import kernel, reference_kernel
+from graphdef.ir.dtypes import Array
+
+_NAMED_MKL = "BatchMatMul BatchMatMulV2 ConjugateTranspose Einsum MatMul Softmax Transpose"
+_NAMED_MKL_NATIVE = """
+    AvgPool AvgPool3D AvgPool3DGrad AvgPoolGrad
+    Conv2D Conv2DBackpropFilter Conv2DBackpropInput Conv3D Conv3DBackpropFilterV2 Conv3DBackpropInputV2
+    DepthwiseConv2dNative DepthwiseConv2dNativeBackpropFilter DepthwiseConv2dNativeBackpropInput
+    FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3 FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3
+    _FusedBatchNormEx _FusedConv2D _FusedConv3D _FusedDepthwiseConv2dNative _FusedMatMul
+"""
+# The ops that take and give just what a plain op does.
+PLAIN_OPS = {f"_Mkl{op}": op for op in _NAMED_MKL.split()}
+PLAIN_OPS |= {f"_MklNative{op.lstrip('_')}": op for op in _NAMED_MKL_NATIVE.split()}
+
+
+def as_op(function: Callable[..., Any], op: str) -> Callable[..., Any]:
+    """A kernel or a shape rule that acts as it does for `op`, whatever the op of its node."""
+    signature = inspect.signature(function)
+    fixed = {"op": op} if "op" in signature.parameters else {}
+
+    def aliased(*inputs: Any, **attrs: Any) -> Any:
+        return function(*inputs, **attrs, **fixed)
+
+    others = [parameter for name, parameter in signature.parameters.items() if name != "op"]
+    aliased.__signature__ = signature.replace(parameters=others)  # type: ignore[attr-defined]
+    return aliased
+
+
+@kernel("_MklNativeMaxPool", "_MklNativeMaxPool3D")
+def max_pool_with_workspace(
+    x: Array,
+    *,
+    op: str,
+    ksize: tuple[int, ...],
+    strides: tuple[int, ...],
+    padding: str,
+    data_format: str,
+    workspace_enabled: bool,
+) -> tuple[Array, Array]:
+    require(
+        not workspace_enabled, "workspace_enabled is not supported, as a workspace is in a format private to oneDNN"
+    )
+    pooled = max_pool(x, op=op, ksize=ksize, strides=strides, padding=padding, data_format=data_format)
+    return pooled, np.zeros(0, np.uint8)
+
+
+@kernel("_MklFusedBatchMatMulV2")
+def fused_batch_matmul(
+    x: Array, y: Array, args: list[Array], *, adj_x: bool, adj_y: bool, fused_ops: tuple[str, ...]
+) -> Array:
+    require(fused_ops in (("Mul",), ("Add",), ("Mul", "Add")), "fused_ops must be Mul, Add, or Mul and then Add")
+    product = batch_matmul(working_copy(x), working_copy(y), adj_x=adj_x, adj_y=adj_y, op="BatchMatMulV2")
+    result = apply_fused_ops(product, args, fused_ops, epsilon=0, leakyrelu_alpha=0)
+    require(result.shape == product.shape, "its args must not be larger than the product")
+    return result.astype(x.dtype, copy=False)
+
+
+@kernel("_MklLayerNorm")
+def layer_norm(x: Array, scale: Array, offset: Array, *, epsilon: float) -> Array:
+    require(x.ndim in (2, 3), "the input must have rank 2 or 3")
+    require_per_channel(x, scale=scale, offset=offset)
+    wide, count = working_copy(x), x.shape[-1]
+    centred = wide - wide.sum(axis=-1, keepdims=True) / count
+    variance = np.square(centred).sum(axis=-1, keepdims=True) / count
+    result: Array = centred / np.sqrt(variance + epsilon) * working_copy(scale) + working_copy(offset)
+    return result.astype(x.dtype, copy=False)
+
+
+@kernel("_MklSwish", "_MklFusedMish")
+def activation(x: Array, *, op: str) -> Array:
+    return np.asarray(activate(x, op.removeprefix("_MklFused"), 0), x.dtype)
+
+
+def _register_aliases() -> None:
+    for op, plain in PLAIN_OPS.items():
+        function = reference_kernel(plain)
+        assert function is not None, plain
+        kernel(op)(as_op(function, plain))
+
+
+_register_aliases()
