@@ -17,6 +17,8 @@ from graphdef.testing.generator.choices import Choices
 from graphdef.testing.generator.examples import generate
 
 GROUPS = grouped(*RUNNABLE)
+# For these, TensorFlow's static shapes say more than holds for every feed.
+TENSORFLOW_GUESSES = ("ops:FusedBatchNorm", "ops:MatrixDiagV3")
 BLANKINGS = (
     lambda number, sizes: [None] * len(sizes),
     lambda number, sizes: [None if (number + axis) % 2 else size for axis, size in enumerate(sizes)],
@@ -40,35 +42,34 @@ def with_constants_fed(graph, feeds):
     return graph.with_io(inputs=list(feeds)), feeds
 
 
-@pytest.mark.parametrize("group", GROUPS)
-def test_facts_hold_on_the_corpus(group):
-    for number, case in enumerate(GROUPS[group]):
-        graph, feeds = graph_of(case), feeds_of(case)
-        if case["expect"] == "error":
-            assert all(problem.node for problem in gd.infer_shapes(graph).conflicts)
-            continue
-        assert_sound(graph, feeds)
-        # Taking the variations in turn keeps the suite quick.
-        variation = number % (len(BLANKINGS) + 1)
-        if variation < len(BLANKINGS):
-            assert_sound(blanked(graph, BLANKINGS[variation]), feeds)
-        elif not any(node.op.endswith(("Enter", "Switch")) for node in graph.node_list):
-            assert_sound(*with_constants_fed(graph, feeds))
-
-
 def says_as_much(ours, theirs):
     if ours is None or theirs is None:
         return theirs is None
     return len(ours) == len(theirs) and all(size in (None, mine) for mine, size in zip(ours, theirs, strict=True))
 
 
-def test_nearly_every_shape_is_as_precise_as_tensorflows():
-    verdicts = []
-    for case in cases("ops", "programs"):
-        if case["expect"] != "error":
-            shapes = gd.infer_shapes(graph_of(case))
-            verdicts += map(says_as_much, (shapes[name].shape for name in case["fetches"]), case["static"])
-    assert np.mean(verdicts) >= 0.998
+def assert_as_precise_as_tensorflow(case, shapes):
+    for name, theirs, actual in zip(case["fetches"], case["static"], case["expect"], strict=True):
+        is_right = says_as_much(actual["shape"], theirs)
+        assert not is_right or says_as_much(shapes[name].shape, theirs), f"{case['name']} {name}: {theirs}"
+
+
+@pytest.mark.parametrize("group", GROUPS)
+def test_facts_hold_on_the_corpus_and_say_as_much_as_tensorflows(group):
+    for number, case in enumerate(GROUPS[group]):
+        graph, feeds = graph_of(case), feeds_of(case)
+        if case["expect"] == "error":
+            assert all(problem.node for problem in gd.infer_shapes(graph).conflicts)
+            continue
+        shapes = assert_sound(graph, feeds).shapes
+        if group.startswith(("ops:", "programs:")) and not group.startswith(TENSORFLOW_GUESSES):
+            assert_as_precise_as_tensorflow(case, shapes)
+        # Taking the variations in turn keeps the suite quick.
+        variation = number % (len(BLANKINGS) + 1)
+        if variation < len(BLANKINGS):
+            assert_sound(blanked(graph, BLANKINGS[variation]), feeds)
+        elif not any(node.op.endswith(("Enter", "Switch")) for node in graph.node_list):
+            assert_sound(*with_constants_fed(graph, feeds))
 
 
 @given(st.integers(0, 2**32))

@@ -63,10 +63,8 @@ def reshape(x: Fact, shape: Fact) -> Result:
     target = shape.items
     if target is None:
         return None
-    require(
-        all(size >= -1 for size in target if isinstance(size, int)), f"the shape {show(target)} has a negative size"
-    )
-    require(target.count(-1) <= 1, "only one size can be -1")
+    if [size for size in target if isinstance(size, int) and size < 0] not in ([], [-1]):
+        raise ShapeConflictError(f"the shape {show(target)} may have one -1 and no other negative size")
     count = product(x.sizes)
     # A size that is not known to be -1 may be so all the same, and the count of elements then tells it.
     open_axes = [axis for axis, size in enumerate(target) if size == -1 or size is None]
@@ -89,8 +87,8 @@ def _missing_size(x: Fact, others: Size, target: Sizes) -> Size:
             raise _bad_target(x, target)
         return count // others if others else _missing_among_zeros(x, target)
     if isinstance(others, Symbol) and isinstance(count, Symbol):
-        # TensorFlow leaves zeros out of both products, so a symbol cancels even if it is 0. That holds only where
-        # each symbol is a whole axis on both sides.
+        # TensorFlow leaves zeros out of both products, so symbols cancel even if they are 0, provided that each is
+        # a whole axis on both sides.
         if _symbols(x.sizes or ()) == _symbols(target) and -1 in target:
             return divide(count.coefficient, others.coefficient)
         return None
@@ -144,7 +142,8 @@ def transpose(x: Fact, perm: Fact) -> Result:
         return sizes
     order = static(vector_items(perm, len(sizes), "perm")) or ()
     axes = [None if axis is None else normalize_axis(axis, len(sizes)) for axis in order]
-    require(None in axes or len(set(axes)) == len(axes), f"{show(order)} is not a permutation")
+    if None not in axes and len(set(axes)) < len(axes):
+        raise ShapeConflictError(f"{show(order)} is not a permutation")
     any_size = sizes[0] if len(set(sizes)) == 1 else None
     return tuple([any_size if axis is None else sizes[axis] for axis in axes])
 
