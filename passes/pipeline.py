@@ -39,8 +39,8 @@ _Stage: TypeAlias = Plan | Pass
 def optimize(graph: Graph, *, passes: Iterable[str | Pass] | None = None, exact: bool = False) -> Graph:
     """A smaller graph with the same interface and results.
 
-    `passes` are functions from graph to graph, or their registered names. They run until none changes anything, in place
-    of the usual ones, for which the name "default" stands. `exact` leaves out the rules that change rounding.
+    `passes` are functions from graph to graph, or their registered names. They run until none changes anything,
+    in place of the usual ones, for which "default" stands. `exact` leaves out the rules that change rounding.
     """
     return optimize_and_count(graph, passes=passes, exact=exact)[0]
 

@@ -20,6 +20,7 @@ from recording import ask_tensorflow, tolerance
 import graphdef as gd
 from graphdef.testing.generator.choices import Choices
 from graphdef.testing.generator.examples import generate
+from graphdef.testing.values import all_nodes
 
 sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
 from support import corpus
@@ -45,11 +46,11 @@ def corpus_questions(folders, pattern):
 
 
 def generated_questions(count, seed):
-    """Those that TensorFlow can run: it lacks kernels for some types."""
+    """Those that draw no random numbers and that TensorFlow can run: it lacks kernels for some types."""
     examples = [generate(Choices.seeded(f"{seed}/{index}")) for index in range(count)]
     jobs = [(example.graph, example.feeds) for example in examples]
     for index, ((graph, feeds), answers) in enumerate(zip(jobs, ask_tensorflow(jobs), strict=True)):
-        if isinstance(answers, list):
+        if isinstance(answers, list) and not any("seed" in graph.attrs_of(node) for node in all_nodes(graph)):
             yield Question(f"generated:{seed}/{index}", graph, feeds, answers, tolerance(graph, answers))
 
 

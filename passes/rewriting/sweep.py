@@ -2,6 +2,7 @@
 
 from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError
+from graphdef.ir.ops import RESULT_OP
 from graphdef.ir.order import MERGE_OPS
 from graphdef.ir.refs import Ref, make_ref, split_ref
 from graphdef.passes.rewriting.branches import Branches
@@ -21,6 +22,8 @@ _VIEW_OPS = FLOW_OPS | {
 }
 # An alias hands its control edges on to its readers. Past this many it stays, or a chain would pile them up.
 _MOST_HANDED_ON = 8
+# A Merge ignores the deadness of its control inputs, and a function's result is no node in a file.
+_TAKE_NO_CONTROLS = MERGE_OPS | {RESULT_OP}
 _MOST_COPIED_BYTES = 1 << 10
 _MOST_REWRITES_OF_A_NODE = 1000
 
@@ -69,6 +72,8 @@ class Sweep:
 
     def _visit(self, cell: Cell) -> list[Cell] | None:
         """Settle a node and give None, or rewrite it and give the new cells, to be visited before it is again."""
+        if cell.node.control_inputs and self._duplicates is not None:
+            self._wait_for_twins(cell)
         ops = self._read_inputs(cell)
         node, scopes, branches = cell.node, self._scopes, self._branches
         if branches is not None and (branches.has_dead or node.op in FLOW_OPS):
@@ -127,8 +132,7 @@ class Sweep:
         for ref in node.inputs:
             source = self._work.cell(ref)
             found = self._behind_alias(source, ref) if source.is_alias else None
-            # A Merge ignores the deadness of its control inputs, so it cannot take any over.
-            if found is None or (found[1] and node.op in MERGE_OPS):
+            if found is None or (found[1] and node.op in _TAKE_NO_CONTROLS):
                 inputs.append(ref)
             else:
                 inputs.append(found[0])
@@ -141,7 +145,7 @@ class Sweep:
     def _behind_alias(self, alias: Cell, ref: Ref) -> tuple[Ref, tuple[str, ...]] | None:
         """The tensor that `ref` stands for, and what its readers must then wait for."""
         node, port = alias.node, split_ref(ref)[1]
-        if alias.twin is not None:
+        if alias.twin is not None and node.op == "Switch":
             return (make_ref(alias.twin.node.name, port), ()) if self._work.has(alias.twin) else None
         if port == alias.dead_port or port >= len(alias.kind.outputs or ()):
             return None
@@ -204,9 +208,14 @@ class Sweep:
 
     def _alias_to(self, cell: Cell, twin: Cell) -> None:
         node, dtypes, blame = cell.node, cell.kind.outputs or (), self._plan.duplicates
-        if node.op == "Switch":  # Its outputs are never live together, so no one node can pass them on.
-            cell.twin, cell.is_alias, cell.blame = twin, True, blame
-            return
-        refs = [make_ref(twin.node.name, port) for port in range(len(dtypes))]
-        self._work.replace(cell, alias_node(node.name, refs, dtypes, (), node.device), blame)
-        cell.is_alias, cell.blame = True, blame
+        cell.twin, cell.is_alias, cell.blame = twin, True, blame
+        if node.op != "Switch":  # Its outputs are never live together, so no one node can pass them on.
+            refs = [make_ref(twin.node.name, port) for port in range(len(dtypes))]
+            self._work.replace(cell, alias_node(node.name, refs, dtypes, (), node.device), blame)
+
+    def _wait_for_twins(self, cell: Cell) -> None:
+        work, node = self._work, cell.node
+        pairs = [(name, work.cells[name].twin) for name in node.control_inputs]
+        controls = tuple([twin.node.name if twin and work.has(twin) else name for name, twin in pairs])
+        if controls != node.control_inputs:
+            work.replace(cell, rewired(node, node.inputs, tuple(dict.fromkeys(controls))), self._plan.duplicates)

@@ -66,7 +66,7 @@ class Cell:
         self.is_fed = False
         self.is_plain = False  # A pure function of its inputs, which rules may look through and replace.
         self.is_alias = False  # Readers may read its inputs instead.
-        self.twin: Cell | None = None  # For an alias: readers may read this node instead.
+        self.twin: Cell | None = None  # An earlier node with the same outputs, which readers may turn to.
         self.is_volatile = False  # It may share its buffer with a reference variable.
         self.is_dead = False  # It is in a branch that is never taken.
         self.dead_port: int | None = None
@@ -93,8 +93,8 @@ class Workspace:
                 self._hold(cell.node.inputs, cell.node.control_inputs)
             self._hold((*graph.inputs.values(), *graph.outputs.values()), graph.init)
         except (GraphError, KeyError):
-            problems = validate(graph, allow_unknown_ops=True)
-            raise BrokenGraphError(f"a broken graph cannot be rewritten: {problems[0]}") from None
+            problem = next(iter(validate(graph, allow_unknown_ops=True)), "its edges lead nowhere")
+            raise BrokenGraphError(f"a broken graph cannot be rewritten: {problem}") from None
         for name in graph.inputs.values():
             self.cell(name).is_fed = True
 
@@ -175,6 +175,8 @@ class Workspace:
                     del cells[cell.node.name]
                     self.removed[cell.blame or blame] += 1
                     pending.append((cell.node, cell.blame or blame))
+                    if cell.node.op == "Const":  # Or a chain of folds would keep every value on the way.
+                        cell.node = Node(cell.node.name, "Const")
 
     def freeze(self) -> Graph:
         """The graph as it now is: the very one that it started as, if nothing has changed."""

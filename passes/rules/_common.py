@@ -20,6 +20,10 @@ if TYPE_CHECKING:
 ADDS = frozenset({"Add", "AddV2"})
 # The most that folding may add to a graph in one constant.
 MOST_FOLDED_BYTES = 1 << 20
+_NUMPY_NUMBERS = frozenset(
+    {DType.bool, DType.float16, DType.float32, DType.float64, DType.complex64, DType.complex128}
+    | {DType[f"{sign}int{bits}"] for sign in ("", "u") for bits in (8, 16, 32, 64)}
+)
 
 
 def result_dtype(build: Rewriter) -> DType:
@@ -78,7 +82,7 @@ def uniform_value(build: Rewriter, ref: Ref) -> Array | None:
 
 def is_numpy_number(dtype: DType) -> bool:
     """Whether it is a plain number or bool that NumPy has without any extra."""
-    return dtype.name in np.sctypeDict
+    return dtype in _NUMPY_NUMBERS
 
 
 def keeps_shape(build: Rewriter, x: Ref, other: Ref) -> bool:
@@ -104,4 +108,6 @@ def with_input(build: Rewriter, node: Node, index: int, ref: Ref) -> Ref:
 def reads_outputs_in_order(build: Rewriter, refs: Sequence[Ref]) -> Node | None:
     """The node of which these are all the outputs, in order."""
     node = build.producer(refs[0])
-    return node if node is not None and build.outputs(node.name) == tuple(refs) else None
+    if node is None or len(build._output_dtypes(node.name) or ()) != len(refs):
+        return None
+    return node if build.outputs(node.name) == tuple(refs) else None

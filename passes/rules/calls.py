@@ -9,6 +9,7 @@ from graphdef.ir.bodies import STRAY_EFFECTS, body_effects, body_results, functi
 from graphdef.ir.errors import GraphError
 from graphdef.ir.frozen import FrozenDict
 from graphdef.ir.graph import Graph
+from graphdef.ir.library import Library
 from graphdef.ir.node import Node
 from graphdef.ir.ops import EFFECTS_OP, RESULT_OP, op_signature
 from graphdef.ir.order import execution_order
@@ -25,9 +26,7 @@ _KEEP_CALL_ATTRS = ("_noinline", "_XlaMustCompile")
 @rule(Op(lambda op: op in CALLS or op_signature(op) is None, Each(Var("arguments")), name="call"), stateful=True)
 def inline_call(build: Rewriter, call: Node, arguments: list[Ref]) -> list[Ref] | None:
     callee = call.attrs["f"] if call.op in CALLS else FunctionRef(call.op, call.attrs)
-    if inline_call not in build._memo:
-        build._memo[inline_call] = _worth_inlining(build.source)
-    if callee.name not in build._memo[inline_call] or any(call.attrs.get(key) is True for key in _KEEP_CALL_ATTRS):
+    if any(call.attrs.get(key) is True for key in _KEEP_CALL_ATTRS) or not _is_worth_inlining(build, callee.name):
         return None
     if (inline_call, callee) not in build._memo:
         build._memo[inline_call, callee] = _movable_body(build.source, callee)
@@ -44,24 +43,36 @@ def inline_call(build: Rewriter, call: Node, arguments: list[Ref]) -> list[Ref] 
     return [names[ref] for ref in body_results(body)]
 
 
-def _worth_inlining(graph: Graph) -> set[str]:
-    """The functions that lead to no recursion, allow inlining, and would not swell the graph."""
-    library = graph.library
-    callees = {name: [c for n in f.node_list for c in library.callees(n)] for name, f in graph.functions.items()}
-    calls = Counter(name for names in callees.values() for name in names)
-    if not any(node.op in (RESULT_OP, EFFECTS_OP) for node in graph.node_list):  # A body is counted already.
-        calls.update(name for node in graph.node_list for name in library.callees(node))
+def _is_worth_inlining(build: Rewriter, name: str) -> bool:
+    """Whether a function leads to no recursion, allows inlining, and would not swell the graph."""
+    graph, library = build.source, build.source.library
+    if _survey not in library._memo:
+        library._memo[_survey] = _survey(library)
+    sizes, calls_in_functions = library._memo[_survey]
+    if name not in sizes or any(graph.functions[name].attrs.get(key) is True for key in _KEEP_CALL_ATTRS):
+        return False
+    if _survey not in build._memo:
+        is_body = any(node.op in (RESULT_OP, EFFECTS_OP) for node in graph.node_list)  # Its calls are counted already.
+        build._memo[_survey] = Counter(
+            c for node in (() if is_body else graph.node_list) for c in library.callees(node)
+        )
+    copies = calls_in_functions[name] + build._memo[_survey][name] - 1
+    return bool(copies * sizes[name] <= _MOST_COPIED_NODES)
+
+
+def _survey(library: Library) -> tuple[dict[str, int], Counter[str]]:
+    """The size, with all that it calls, of each function that leads to no recursion; and how often each is called."""
+    callees = {name: [c for n in f.node_list for c in library.callees(n)] for name, f in library.functions.items()}
     sizes: dict[str, int] = {}
     sorter = graphlib.TopologicalSorter(callees)
     with suppress(graphlib.CycleError):  # It still gives the functions that no cycle blocks.
         sorter.prepare()
     while ready := sorter.get_ready():
         for name in ready:
-            size = len(graph.functions[name].node_list) + sum(sizes[callee] for callee in callees[name])
+            size = len(library.functions[name].node_list) + sum(sizes[callee] for callee in callees[name])
             sizes[name] = min(size, _MOST_COPIED_NODES + 1)
         sorter.done(*ready)
-    small = (name for name, size in sizes.items() if (calls[name] - 1) * size <= _MOST_COPIED_NODES)
-    return {name for name in small if not any(graph.functions[name].attrs.get(key) is True for key in _KEEP_CALL_ATTRS)}
+    return sizes, Counter(name for names in callees.values() for name in names)
 
 
 def _movable_body(graph: Graph, callee: FunctionRef) -> Graph | None:

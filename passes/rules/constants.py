@@ -43,7 +43,7 @@ def _can_be_computed(op: str) -> bool:
     signature = op_signature(op)
     if signature is None or not signature.inputs or not signature.outputs or op in FLOW_OPS or op in _NOT_UNIQUE:
         return False
-    return not any("func" in spec.type for spec in signature.attrs)
+    return op != "IdentityN" and not any("func" in spec.type for spec in signature.attrs)
 
 
 @rule(Op(_can_be_computed, Each(Const("values")), name="node"))

@@ -9,17 +9,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from graphdef.ir.attributes import Attrs
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.node import Node
 from graphdef.ir.refs import Ref
-from graphdef.passes.families import FUSED_BATCH_NORMS
+from graphdef.passes.families import FUSED_BATCH_NORMS, RESHAPES
 from graphdef.passes.rewriting import Const, Op, Rewriter, rule
 from graphdef.passes.rules._common import ADDS, rank_of, result_dtype, with_input
 
 _CONVOLUTIONS = {"Conv2D": 4, "DepthwiseConv2dNative": 4, "Conv3D": 5}
 _LINEAR = {*_CONVOLUTIONS, "MatMul", "BatchMatMulV2"}
-_AFFINE = {*ADDS, "Sub", "Mul", "RealDiv", "BiasAdd", *FUSED_BATCH_NORMS}
+_BATCH_NORMS = {*FUSED_BATCH_NORMS, "BatchNormWithGlobalNormalization"}
+_AFFINE = {*ADDS, "Sub", "Mul", "RealDiv", "BiasAdd", *_BATCH_NORMS}
+_MOVERS = {*RESHAPES, "BatchToSpaceND"}
 _MOST_STEPS = 8
+_MOST_BIAS_RANK = 5
 
 
 class _Channels(NamedTuple):
@@ -42,13 +46,17 @@ def fold_into_preceding_weights(build: Rewriter, last: Node) -> Ref | None:
     if result_dtype(build) not in (DType.float32, DType.float64):
         return None
     steps, source = _affine_run(build, last)
-    linear = build.producer(source)
-    if not steps or linear is None or linear.op not in _LINEAR or not build.is_single_use(source):
+    if not steps or (len(steps) == 1 and last.op == "BiasAdd"):
         return None
-    if len(steps) == 1 and last.op == "BiasAdd":
+    linear, mover = _only_producer(build, source), None
+    if linear is not None and linear.op in _MOVERS:
+        linear, mover = _only_producer(build, linear.inputs[0]), linear
+    if linear is None or linear.op not in _LINEAR:
         return None
     weights = _weights(build, linear)
     channels = None if weights is None else _channels(build, linear, _output_count(linear, weights))
+    if mover is not None and channels is not None:
+        channels = _channels_after(build, mover, channels)
     affine = None if channels is None else _composed(build, steps, channels)
     if weights is None or channels is None or affine is None:
         return None
@@ -56,7 +64,10 @@ def fold_into_preceding_weights(build: Rewriter, last: Node) -> Ref | None:
     if ((affine.scale < 0) & (True if affine.shift is None else affine.shift == 0)).any():
         return None
     scale = affine.scale.reshape(weights.shape[2:]) if linear.op == "DepthwiseConv2dNative" else affine.scale
-    return _rebuilt(build, linear, linear.inputs[0], weights, scale, affine.shift, channels)
+    result = _scaled_linear(build, linear, linear.inputs[0], weights, scale)
+    if mover is not None and result is not None:
+        result = source if result == linear.name else with_input(build, mover, 0, result)
+    return _shifted(build, result, affine.shift, channels)
 
 
 @rule(Op(_LINEAR, Op(_AFFINE, ..., name="last", single_use=True), Const("stored"), name="linear"), exact=False)
@@ -84,7 +95,11 @@ def fold_into_following_weights(build: Rewriter, linear: Node, last: Node, store
         summed = weights.ndim - (2 if linear.op == "DepthwiseConv2dNative" else 1)
         with np.errstate(all="ignore"):
             shift = (weights * affine.shift[:, None]).sum(tuple(range(summed))).reshape(-1)
-    return _rebuilt(build, linear, x, weights, affine.scale[:, None], shift, channels)
+    return _shifted(build, _scaled_linear(build, linear, x, weights, affine.scale[:, None]), shift, channels)
+
+
+def _only_producer(build: Rewriter, ref: Ref) -> Node | None:
+    return build.producer(ref) if build.is_single_use(ref) else None
 
 
 def _affine_run(build: Rewriter, last: Node) -> tuple[list[tuple[Node, int]], Ref]:
@@ -117,7 +132,19 @@ def _output_count(linear: Node, weights: Array) -> int:
 def _channels(build: Rewriter, linear: Node, count: int) -> _Channels | None:
     rank = 2 if linear.op == "MatMul" else rank_of(build, linear.name) if linear.op == "BatchMatMulV2" else None
     rank = _CONVOLUTIONS.get(linear.op, rank)
-    return None if rank is None else _Channels(rank, build.attrs(linear).get("data_format", b"")[:2] == b"NC", count)
+    if rank is None or rank > _MOST_BIAS_RANK:
+        return None
+    return _Channels(rank, build.attrs(linear).get("data_format", b"")[:2] == b"NC", count)
+
+
+def _channels_after(build: Rewriter, mover: Node, channels: _Channels) -> _Channels | None:
+    """The channels of what a reshape or the like gives, if it keeps them as the last axis."""
+    dims = None if channels.is_first else build.shape(mover.name)
+    if dims is None or not 2 <= len(dims) <= _MOST_BIAS_RANK or dims[-1] != channels.size:
+        return None
+    if mover.op == "BatchToSpaceND" and build.shape(mover.inputs[1]) not in [(n,) for n in range(len(dims) - 1)]:
+        return None
+    return channels._replace(rank=len(dims))
 
 
 def _composed(build: Rewriter, steps: list[tuple[Node, int]], channels: _Channels) -> _Affine | None:
@@ -137,17 +164,14 @@ def _composed(build: Rewriter, steps: list[tuple[Node, int]], channels: _Channel
 def _as_affine(build: Rewriter, node: Node, index: int, channels: _Channels) -> _Affine | None:
     attrs, ones = build.attrs(node), np.ones(channels.size)
     values = [value.astype(np.float64) for value in map(build.value, node.inputs) if value is not None]
-    if node.op == "BiasAdd" or node.op in FUSED_BATCH_NORMS:
-        is_aligned = (attrs["data_format"][:2] == b"NC") == channels.is_first or channels.rank == 2
+    if node.op == "BiasAdd" or node.op in _BATCH_NORMS:
+        data_format = attrs.get("data_format", b"NHWC")
+        is_aligned = (data_format[:2] == b"NC") == channels.is_first or channels.rank == 2
         if index or not is_aligned or any(value.shape != ones.shape for value in values):
             return None
         if node.op == "BiasAdd":
             return _Affine(ones, values[0])
-        if attrs["is_training"] or len(attrs["data_format"]) != channels.rank:
-            return None
-        gamma, beta, mean, variance = values
-        scale = gamma / np.sqrt(variance + attrs["epsilon"])
-        return _Affine(scale, beta - mean * scale)
+        return None if attrs.get("is_training") or len(data_format) != channels.rank else _norm(node.op, attrs, values)
     operand = _per_channel(values[0], channels)
     if operand is None:
         return None
@@ -156,6 +180,16 @@ def _as_affine(build: Rewriter, node: Node, index: int, channels: _Channels) -> 
     if node.op == "RealDiv":
         return None if index else _Affine(1 / operand, None)
     return _Affine(operand, None) if node.op == "Mul" else _Affine(ones, operand)
+
+
+def _norm(op: str, attrs: Attrs, values: list[Array]) -> _Affine:
+    if op in FUSED_BATCH_NORMS:
+        gamma, beta, mean, variance = values
+        scale = gamma / np.sqrt(variance + attrs["epsilon"])
+    else:
+        mean, variance, beta, gamma = values
+        scale = (gamma if attrs["scale_after_normalization"] else 1) / np.sqrt(variance + attrs["variance_epsilon"])
+    return _Affine(scale, beta - mean * scale)
 
 
 def _per_channel(operand: Array, channels: _Channels) -> Array | None:
@@ -169,30 +203,25 @@ def _per_channel(operand: Array, channels: _Channels) -> Array | None:
     return np.broadcast_to(operand.reshape(-1), channels.size)
 
 
-def _rebuilt(
-    build: Rewriter, linear: Node, x: Ref, weights: Array, scale: Array, shift: Array | None, channels: _Channels
-) -> Ref | None:
-    with np.errstate(all="ignore"):
-        bias = None if shift is None else shift.astype(weights.dtype)
-    if bias is not None and not np.isfinite(bias).all():
-        return None
+def _scaled_linear(build: Rewriter, linear: Node, x: Ref, weights: Array, scale: Array) -> Ref | None:
+    """None if a weight would overflow, or become a zero that turns an infinite input into NaN."""
     if (scale == 1).all():
-        result = linear.name if x == linear.inputs[0] else with_input(build, linear, 0, x)
-    elif (scaled := _scaled(weights, scale)) is None:
+        return linear.name if x == linear.inputs[0] else with_input(build, linear, 0, x)
+    troubles: list[str] = []
+    with np.errstate(all="call", call=lambda trouble, flag: troubles.append(trouble)):
+        scaled = weights * scale.astype(weights.dtype)
+    # Trained weights that are all but zero underflow easily, and mostly to numbers that are still not zero.
+    if troubles and ({*troubles} != {"underflow"} or np.count_nonzero(scaled) != np.count_nonzero(weights)):
         return None
-    else:
-        plain = {flag: False for flag in ("transpose_b", "adj_y") if flag in build.attrs(linear)}
-        result = build.like(linear, x, build.const(scaled, name="weights"), name=linear.op, **plain)
-    if bias is None:
-        return result
-    data_format = "NCHW" if channels.is_first else "NHWC"
-    return build.op("BiasAdd", result, build.const(bias, name="bias"), data_format=data_format)
+    plain = {flag: False for flag in ("transpose_b", "adj_y") if flag in build.attrs(linear)}
+    return build.like(linear, x, build.const(scaled, name="weights"), name=linear.op, **plain)
 
 
-def _scaled(weights: Array, scale: Array) -> Array | None:
-    """None if a weight overflows or underflows. One that became zero would turn an infinite input into NaN."""
-    try:
-        with np.errstate(all="raise"):
-            return weights * scale.astype(weights.dtype)
-    except FloatingPointError:
+def _shifted(build: Rewriter, x: Ref | None, shift: Array | None, channels: _Channels) -> Ref | None:
+    if x is None or shift is None:
+        return x
+    with np.errstate(all="ignore"):
+        bias = shift.astype(result_dtype(build).numpy)
+    if not np.isfinite(bias).all():
         return None
+    return build.op("BiasAdd", x, build.const(bias, name="bias"), data_format="NCHW" if channels.is_first else "NHWC")

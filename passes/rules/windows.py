@@ -43,7 +43,7 @@ def _plain_convolution(source: Op) -> Op:
 def dilate_convolution(
     build: Rewriter, conv: Node, x: Ref, weights: Array, block: Array, block_after: Array, paddings: Array, crops: Array
 ) -> Ref | None:
-    """Only Conv2D: TensorFlow's depthwise kernel for the CPU ignores `dilations`."""
+    """Only Conv2D: TensorFlow's depthwise kernel for the CPU refuses `dilations`."""
     if not _undoes(block, block_after, paddings, crops, rank=2):
         return None
     spatial = np.pad(paddings - crops, [(1, 1), (0, 0)])
