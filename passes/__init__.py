@@ -16,7 +16,7 @@ __getattr__, __dir__ = lazy_exports(
         "graphdef.passes.function_merging": "merge_functions",
         "graphdef.passes.rewriting": "rewriting",
         "graphdef.passes.shapes": "infer_shapes",
-        "graphdef.passes.batching": "vectorize vectorize_maps",
+        "graphdef.passes.batching": "batching vectorize vectorize_function vectorize_maps",
         "graphdef.passes.op_renaming": "OpRenaming rename_ops",
         "graphdef.passes.onednn": "restore_from_onednn rewrite_for_onednn",
         "graphdef.passes.editing.cutting": "bypass_nodes extract remove_nodes",

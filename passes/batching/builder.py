@@ -1,0 +1,118 @@
+"""The builder that batching rules write with."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from attrs import evolve
+
+from graphdef.ir.attributes import FunctionRef
+from graphdef.ir.dtypes import DType
+from graphdef.ir.graph import Graph
+from graphdef.ir.refs import Ref, producer
+from graphdef.passes.batching.calling import Batched
+from graphdef.passes.batching.operand import CannotBatchError, Operand
+from graphdef.passes.batching.report import Fallback
+from graphdef.passes.batching.shaping import Dim, Piece, ShapedBuilder
+from graphdef.passes.batching.variants import batched_variant
+from graphdef.passes.shapes.facts import Fact
+from graphdef.passes.shapes.inference import Shapes
+from graphdef.passes.shapes.sizes import fresh_symbol
+
+if TYPE_CHECKING:
+    from graphdef.passes.batching.functions import Functions
+
+
+class BatchBuilder(ShapedBuilder):
+    """`size` is the number of rows, and `results` has the facts of one row of each output of the node in hand."""
+
+    def __init__(self, source: Graph, shapes: Shapes, functions: Functions) -> None:
+        super().__init__(source, shapes)
+        self.functions = functions
+        self.size: Ref = ""
+        self.results: list[Fact] = []
+        self.fallbacks: list[Fallback] = []
+        self._size_symbol = fresh_symbol()
+
+    def set_size(self, ref: Ref) -> None:
+        self.size = self.declare(ref, Fact.of_items([self._size_symbol], DType.int32, scalar=True))
+
+    def declare_operand(self, x: Operand) -> None:
+        """What is known of a row tells what is known of the whole tensor."""
+        if not x.batched or x.dtype is DType.variant:
+            self.declare(x.ref, x.fact)
+        elif x.fact.sizes is not None:
+            self.declare(x.ref, Fact(x.dtype, (self._size_symbol, *x.fact.sizes)))
+
+    def use(self, function: Batched) -> FunctionRef:
+        """Take a batched function into the library, and its fallbacks into the report."""
+        self.add_functions(function.functions)
+        self.fallbacks += function.fallbacks
+        return function.ref
+
+    def dim(self, ref: Ref, axis: int) -> Dim:
+        sizes = self.fact(ref).sizes
+        return self.size if sizes and sizes[axis] == self._size_symbol else super().dim(ref, axis)
+
+    def batched(self, x: Operand) -> Ref:
+        """The tensor with a batch axis. A shared one is repeated for each row."""
+        if x.batched:
+            return x.ref
+        if x.dtype is DType.resource:
+            raise CannotBatchError("each row would need a resource of its own")
+        return batched_variant(self, x) if x.dtype is DType.variant else self.tile(x.ref, self.size)
+
+    def row_shape(self, x: Operand) -> Ref:
+        return self.shape(x.ref, int(x.batched))
+
+    def row_rank(self, x: Operand) -> Dim:
+        return self.calc("Sub", self.rank(x.ref), int(x.batched))
+
+    def reshape_rows(self, ref: Ref, *pieces: Piece) -> Ref:
+        return self.reshape(ref, self.size, *pieces)
+
+    def fold(self, x: Operand) -> Ref:
+        """Merge the batch axis with the first axis of the rows: [B, N, ...] becomes [B * N, ...]."""
+        ref = self.batched(x)
+        return self.reshape(ref, self.product(self.size, self.dim(ref, 1)), self.shape(ref, 2))
+
+    def unfold(self, ref: Ref, x: Operand) -> Ref:
+        """Undo `fold(x)` on a result that has kept its first axis."""
+        return self.reshape_rows(ref, self.dim(x.ref, int(x.batched)), self.shape(ref, 1))
+
+    def with_rank(self, x: Operand, rank: int) -> Operand:
+        """The operand of an op that takes only this rank. If its rank is unknown, it is checked at run time."""
+        if x.rank is not None:
+            if x.rank != rank:
+                raise CannotBatchError(f"its input {x.role!r} has rank {x.rank}, not {rank}")
+            return x
+        checked = self.op("EnsureShape", x.ref, shape=[None] * (rank + x.batched))
+        return evolve(x, ref=checked, fact=Fact(x.dtype, [None] * rank))
+
+    def require_axes(self, x: Operand, count: int) -> None:
+        """Fail, as the op would, if a row has fewer axes: the batch axis must not stand in for one of them."""
+        if x.rank is None and count > 0:
+            index = -count - x.batched
+            shape = self.op("Shape", x.ref)
+            name = f"needs_rank_{count}_or_more"
+            check = self.op("StridedSlice", shape, [index], [index + 1], [1], shrink_axis_mask=1, name=name)
+            self.waits.append(producer(check))
+        elif x.rank is not None and x.rank < count:
+            raise CannotBatchError(f"its input {x.role!r} has fewer than {count} axes")
+
+    def sizes_from(self, row: Fact, operands: Iterable[Operand]) -> list[Dim | None]:
+        """The sizes of a row of known rank, as far as they are known or equal to sizes of these operands."""
+        places = {size: (x.ref, axis + x.batched) for x in operands for axis, size in enumerate(x.fact.sizes or ())}
+        places.pop(None, None)
+        return [
+            size if isinstance(size, int) else self.dim(*places[size]) if size in places else None
+            for size in row.sizes or ()
+        ]
+
+    def shape_from(self, row: Fact, operands: Iterable[Operand]) -> Ref | None:
+        """The shape of a row if it follows from those of these operands, which makes it the same in every row."""
+        if row.sizes is None:
+            return next((self.row_shape(x) for x in operands if x.fact.same_shape(row)), None)
+        sizes = self.sizes_from(row, operands)
+        return None if None in sizes else self.vector([size for size in sizes if size is not None])

@@ -1,0 +1,39 @@
+"""How a batched function is asked for, and what comes back."""
+
+from attrs import frozen
+
+from graphdef.ir.attributes import FunctionRef
+from graphdef.ir.library import Function
+from graphdef.passes.batching.operand import Operand
+from graphdef.passes.batching.report import Fallback
+
+
+@frozen
+class Form:
+    """How a batched function is called.
+
+    It takes the number of rows first if `takes_size`, and gives it back first if `returns_size`, as a loop's body must.
+    `forced` says which results must be batched even if the rows share them; None means all.
+    """
+
+    forced: tuple[bool, ...] | None = ()
+    runs_strays: bool = True
+    takes_size: bool = True
+    returns_size: bool = False
+
+
+@frozen
+class Batched:
+    """A batched function. `functions` has it, last, and the new ones that it calls."""
+
+    functions: tuple[Function, ...]
+    results: tuple[Operand, ...]
+    fallbacks: tuple[Fallback, ...]
+
+    @property
+    def ref(self) -> FunctionRef:
+        return FunctionRef(self.functions[-1].name)
+
+    @property
+    def flags(self) -> tuple[bool, ...]:
+        return tuple(x.batched for x in self.results)

@@ -1,0 +1,122 @@
+"""`vectorize` and `vectorize_function`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from attrs import evolve
+
+from graphdef.ir.attributes import FunctionRef
+from graphdef.ir.bodies import function_body
+from graphdef.ir.dtypes import DType
+from graphdef.ir.errors import GraphError, did_you_mean
+from graphdef.ir.frozen import FrozenDict
+from graphdef.ir.graph import Graph
+from graphdef.ir.node import Node
+from graphdef.ir.order import ancestors, execution_order
+from graphdef.ir.reachability import keeping_only
+from graphdef.ir.refs import Ref, producer, to_ref
+from graphdef.ir.shape import Shape
+from graphdef.passes.batching.assembly import assemble
+from graphdef.passes.batching.calling import Form
+from graphdef.passes.batching.engine import convert, varying_nodes
+from graphdef.passes.batching.functions import Functions
+from graphdef.passes.batching.operand import Operand
+from graphdef.passes.batching.report import FallbackHandler, report
+from graphdef.passes.shapes.facts import Fact
+from graphdef.passes.shapes.inference import infer_shapes
+
+
+def vectorize(
+    graph: Graph, inputs: Iterable[str], *, strict: bool = False, on_fallback: FallbackHandler | None = None
+) -> Graph:
+    """Give these inputs, and every output, a leading batch axis, under the same names.
+
+    The result equals running `graph` once for each row and stacking. A node that no rule can batch runs in a loop over
+    the rows, and `on_fallback` is called with a Fallback that says why. With `strict`, that is an error instead.
+    """
+    names = [inputs] if isinstance(inputs, str) else list(inputs)
+    if not names:
+        raise GraphError("name at least one input to batch")
+    batched = {graph.feed_ref(name): name for name in names}
+    declared = set(map(to_ref, graph.inputs.values()))
+    graph = graph.with_io({**graph.inputs, **{name: ref for ref, name in batched.items() if ref not in declared}})
+    functions = Functions(graph)
+    per_row, facts = _cut_at_inputs(graph, list(batched), functions)
+    functions.effects.refuse_writes(graph, per_row.node_list)
+    done = convert(functions, per_row, list(batched), facts)
+    result = assemble(graph, done, list(batched))
+    report(done.build.fallbacks, on_fallback, strict=strict)
+    return result
+
+
+def vectorize_function(
+    graph: Graph,
+    function: str,
+    inputs: Iterable[str] | None = None,
+    *,
+    name: str | None = None,
+    shapes: Mapping[str, Sequence[int | None]] | None = None,
+    strict: bool = False,
+    on_fallback: FallbackHandler | None = None,
+) -> Graph:
+    """Add a batched version of a function to the library, as `name` or else as `<function>_batched`.
+
+    `inputs` names the arguments to batch, by default all. `shapes` gives the shapes of arguments before batching.
+    """
+    body, shapes = function_body(graph, function), shapes or {}
+    batched = list(body.inputs) if inputs is None else [inputs] if isinstance(inputs, str) else list(inputs)
+    for argument in (*batched, *shapes):
+        if argument not in body.inputs:
+            raise GraphError(
+                f"function {function!r} has no argument {argument!r}.{did_you_mean(argument, body.inputs)}"
+            )
+    if not batched:
+        raise GraphError("name at least one argument to batch")
+    name = name or f"{function}_batched"
+    if graph.library.signature(name) is not None:
+        raise GraphError(f"{name!r} is the name of a function or an op already; give another as `name`")
+    functions = Functions(graph)
+    functions.reserve(name)
+    functions.effects.refuse_writes(body, body.node_list)
+    arguments = [Operand(key, key in batched, Fact(body.dtype_of(key), shapes.get(key))) for key in body.inputs]
+    for x in arguments:
+        if x.batched:
+            _check_batchable(x.ref, x.dtype)
+    outcome = functions.batched(FunctionRef(function), arguments, Form(forced=None, takes_size=False))
+    report(outcome.fallbacks, on_fallback, strict=strict)
+    *helpers, main = outcome.functions
+    return graph.with_functions([*helpers, main.replace(signature=evolve(main.signature, name=name))])
+
+
+def _check_batchable(name: str, dtype: DType | None) -> None:
+    if dtype in (None, DType.resource, DType.variant):
+        raise GraphError(f"the input {name!r} cannot be batched: its type is {dtype or 'unknown'}")
+
+
+def _cut_at_inputs(graph: Graph, batched: Sequence[Ref], functions: Functions) -> tuple[Graph, dict[str, Fact]]:
+    """What the outputs need, with a placeholder for each input that is batched or would otherwise become so."""
+    for ref in batched:
+        _check_batchable(ref, graph.dtype_of(ref))
+    varying = varying_nodes(execution_order(graph.nodes), set(map(producer, batched)), functions.effects)
+    cut = [ref for ref in map(to_ref, graph.inputs.values()) if producer(ref) in varying]
+    inner = [ref for ref in cut if graph.nodes[producer(ref)].op not in ("Placeholder", "PlaceholderV2")]
+    shapes = infer_shapes(graph) if inner else {}
+    facts = {ref: Fact(shapes[ref].dtype, shapes[ref].shape) for ref in inner}
+    graph = graph.with_nodes(_placeholder(graph, ref, fact) for ref, fact in facts.items()).with_io(init=[])
+    graph = keeping_only(graph, ancestors(graph.nodes, graph.interface_nodes))
+    for node in graph.node_list:
+        for name in node.predecessors:
+            if name not in graph.nodes:
+                raise GraphError(f"{graph.describe(node)} reads {name!r:.200}, but no node has that name")
+    return graph, facts
+
+
+def _placeholder(graph: Graph, ref: Ref, fact: Fact) -> Node:
+    node = graph.nodes[producer(ref)]
+    if len(graph.output_dtypes(node) or ()) != 1:
+        raise GraphError(
+            f"{graph.describe(node)} has several outputs, so {ref!r} cannot become a placeholder under that name. "
+            "Cut the graph there first, with `passes.extract`."
+        )
+    return Node(node.name, "Placeholder", attrs=FrozenDict(dtype=fact.dtype, shape=Shape(fact.shape)))
