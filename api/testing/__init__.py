@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from graphdef.testing.checking import check_pass
     from graphdef.testing.commands import CommandPass
     from graphdef.testing.comparison import Comparison, compare
+    from graphdef.testing.conformance import BackendReport, check_backend
     from graphdef.testing.measuring import measure_error
     from graphdef.testing.reduction import reduce
     from graphdef.testing.replays import replay
@@ -19,6 +20,7 @@ __getattr__, __dir__ = lazy_exports(
         "graphdef.testing.checking": "check_pass",
         "graphdef.testing.commands": "CommandPass",
         "graphdef.testing.comparison": "Comparison compare",
+        "graphdef.testing.conformance": "BackendReport check_backend",
         "graphdef.testing.measuring": "measure_error",
         "graphdef.testing.reduction": "reduce",
         "graphdef.testing.replays": "replay",
@@ -28,4 +30,15 @@ __getattr__, __dir__ = lazy_exports(
 )
 
 # `strategies` is left out so that a star import does not need Hypothesis.
-__all__ = ["CommandPass", "Comparison", "PassReport", "check_pass", "compare", "measure_error", "reduce", "replay"]
+__all__ = [
+    "BackendReport",
+    "CommandPass",
+    "Comparison",
+    "PassReport",
+    "check_backend",
+    "check_pass",
+    "compare",
+    "measure_error",
+    "reduce",
+    "replay",
+]

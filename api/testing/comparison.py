@@ -1,9 +1,11 @@
 """Whether two graphs do the same."""
 
+import math
+import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any, Literal, TypeAlias
 
 import attrs
@@ -26,7 +28,9 @@ from graphdef.testing.values import all_nodes, constants_of
 Backends: TypeAlias = str | Backend | tuple[str | Backend, str | Backend]
 
 MAX_ITERATIONS = 20_000
+_FEWEST_ITERATIONS = 30
 _WORK_FOR_ALL_SAMPLES = 20_000
+_SECONDS_FOR_ALL_SAMPLES = 30
 _FEWEST_SAMPLES, _MOST_SAMPLES = 9, 120
 _MOST_SHOWN_ELEMENTS = 12
 _BYTES_FOR_MADE_UP_INPUTS = 256 << 20
@@ -72,7 +76,7 @@ def compare(
 
     `feeds` pins some inputs or all, even ones that only one graph has. `exact` compares bits, and adds inputs of
     extreme sizes. `backend` may be a pair, one for each graph. `samples` is how many inputs to try; by default,
-    fewer for a larger model.
+    fewer for a larger model, and no more once half a minute has passed.
     """
     for graph in before, after:
         if not isinstance(graph, Graph):
@@ -92,13 +96,16 @@ def compare(
         return _unchecked("the first graph has no outputs")
     backends = map(get_backend, backend if isinstance(backend, tuple) else (backend, backend))
     old, new = (Side(graph, names, each, MAX_ITERATIONS) for graph, each in zip((before, after), backends, strict=True))
-    judge = Judge(old, new, Rounding.NOWHERE if exact else Rounding.ANYWHERE)
     inputs = needed_inputs(before, names, pinned)
     with room_for_made_up_inputs(before) if inputs else limits():
         try:
             start = find_inputs(attrs.evolve(old, backend="reference"), inputs, pinned, seed)
         except GraphError as error:
             return _unchecked(str(error))
+        if inputs and not start.error:
+            # A made-up number may become a trip count. No loop gets more turns than the first run had nodes.
+            old = attrs.evolve(old, max_iterations=min(max(start.progress, _FEWEST_ITERATIONS), MAX_ITERATIONS))
+        judge = Judge(old, new, Rounding.NOWHERE if exact else Rounding.ANYWHERE)
         return _sample(judge, start, pinned, _plan(judge, start, samples, seed))
 
 
@@ -108,7 +115,7 @@ def room_for_made_up_inputs(graph: Graph) -> AbstractContextManager[object]:
     for node in all_nodes(graph):
         shape = getattr(node.attrs.get("value"), "declared_shape", None)
         if shape is not None and shape.dims and None not in shape.dims:
-            largest = max(largest, 16 * int(np.prod(shape.dims, dtype=object)))
+            largest = max(largest, 16 * math.prod(shape.dims))
     return limits(tensor_bytes=min(current_limits().tensor_bytes, max(largest, _BYTES_FOR_MADE_UP_INPUTS)))
 
 
@@ -119,12 +126,14 @@ def _plan(judge: Judge, start: Attempt, samples: int | None, seed: int) -> Itera
         if judge.before.is_stateful:
             yield [start.feeds]
         return
+    deadline = time.monotonic() + _SECONDS_FOR_ALL_SAMPLES if samples is None else math.inf
     if samples is None:
         samples = min(max(_WORK_FOR_ALL_SAMPLES // start.work, _FEWEST_SAMPLES), _MOST_SAMPLES)
     echoes = np.concatenate([constants_of(side.graph) for side in (judge.before, judge.after)])
     extreme = judge.rounding is Rounding.NOWHERE
     rng = np.random.default_rng([abs(seed), 1])
-    yield from islice(variations(start.guesses, start.feeds, rng, echoes, extreme), max(samples - 1, 0))
+    planned = islice(variations(start.guesses, start.feeds, rng, echoes, extreme), max(samples - 1, 0))
+    yield from takewhile(lambda _: time.monotonic() < deadline, planned)
 
 
 def _sample(judge: Judge, start: Attempt, pinned: Feeds, plan: Iterable[Iterable[Feeds]]) -> Comparison:
@@ -148,7 +157,7 @@ def _sample(judge: Judge, start: Attempt, pinned: Feeds, plan: Iterable[Iterable
     if counts[Finding.ONLY_NAN]:
         return _unchecked("the outputs were all NaN, or came from an overflow, on every input that was tried")
     if counts[Finding.ONLY_EMPTY]:
-        return _unchecked("the outputs were empty on every input that was tried")
+        return _unchecked("the outputs were empty on every input on which the first graph ran")
     tried = "on any input that was tried; give it feeds that it takes" if start.guesses else "as it is"
     return _unchecked(f"the first graph does not run {tried}.\n{start.error}".removesuffix("."))
 

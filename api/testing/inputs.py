@@ -1,5 +1,6 @@
 """Making up inputs for a graph that someone else wrote."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import cycle
 from typing import Any, TypeAlias
@@ -14,6 +15,7 @@ from graphdef.ir.limits import check_tensor_bytes
 from graphdef.ir.node import PLACEHOLDER_OPS
 from graphdef.ir.refs import producer
 from graphdef.ir.shape import Dims, Shape, dims_compatible
+from graphdef.testing.encodings import Encoder, encoding_of
 from graphdef.testing.values import Flavour, draw_array
 
 Sizes: TypeAlias = tuple[int, ...]
@@ -34,7 +36,7 @@ _MODERATE = (
 class Guess:
     """How to feed one input: with `value`, with numbers from 0 up to `bound`, or else with any of its type.
 
-    `is_left_out` lets a PlaceholderWithDefault take its default.
+    `is_left_out` lets a PlaceholderWithDefault take its default. `encoder` makes strings that the graph decodes.
     """
 
     dtype: DType
@@ -43,6 +45,7 @@ class Guess:
     bound: int | None = None
     value: Array | None = None
     is_left_out: bool = False
+    encoder: Encoder | None = None
 
     @property
     def is_resizable(self) -> bool:
@@ -57,12 +60,14 @@ class Guess:
         return attrs.evolve(self, shape=tuple(shape), value=self.value if keeps_value else None)
 
     def unconstrained(self) -> "Guess":
-        return Guess(self.dtype, self.dims, self.shape)
+        return Guess(self.dtype, self.dims, self.shape, encoder=self.encoder)
 
     def draw(self, rng: np.random.Generator, flavour: Flavour, echoes: Array | None) -> Array:
-        check_tensor_bytes(8 * int(np.prod(self.shape, dtype=object)))
+        check_tensor_bytes(8 * math.prod(self.shape))
         if self.value is not None:
             return np.broadcast_to(self.value, self.shape).astype(self.dtype.numpy)
+        if self.encoder is not None:
+            return np.array([self.encoder(rng) for _ in range(math.prod(self.shape))], object).reshape(self.shape)
         if self.bound is None:
             return draw_array(rng, self.dtype, self.shape, flavour, echoes)
         if self.dtype is DType.string:
@@ -84,6 +89,8 @@ def first_guess(graph: Graph, name: str) -> Guess:
         value = node.attrs["value"].array
         return Guess(dtype, value.shape, value.shape, value=None if dtype.is_floating else value)
     dims = graph.placeholder_dims(node) if node.op in PLACEHOLDER_OPS else _inferred_dims(graph, ref)
+    if dtype is DType.string and (encoding := encoding_of(graph, node.name)):
+        return Guess(dtype, dims, _likely_shape(dims), encoder=encoding.make).resized(encoding.shape)
     recorded = node.attrs.get("_output_shapes")
     hint = recorded[0].dims if type(recorded) is tuple and recorded and type(recorded[0]) is Shape else None
     likely = hint if hint is not None and dims_compatible(hint, dims) and dims is None else dims

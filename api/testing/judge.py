@@ -3,6 +3,7 @@
 import enum
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import attrs
@@ -64,10 +65,19 @@ class Judge:
         """Interpreters are kept while all is well. A difference is looked into with fresh ones."""
         old_one, new_one = self._running = self._running or (self.before.start(), self.after.start())
         old = self.before.run(old_one, feeds)
-        verdict = self._compare(old, old if is_incidental(old) else self.after.run(new_one, feeds))
+        new = old if is_incidental(old) else self.after.run(new_one, feeds)
+        verdict = self._compare(old, new)
         if self._is_stateful and (verdict.finding is not Finding.SAME or _holds_nan(old)):
             self._running = None
-        return self._investigate(feeds) if verdict.differs else verdict
+        if not verdict.differs:
+            return verdict
+        if self.before.is_reference and self.after.is_reference:
+            return self._investigate(feeds)
+        # A tuned backend may take another path on a later run, so its result is not computed again if it need not be.
+        runs = (
+            [side.run_afresh(feeds, 3) for side in (self.before, self.after)] if self._is_stateful else [[old], [new]]
+        )
+        return self._compare_backends(feeds, *runs)
 
     def judge_schedules(self, feeds: Feeds) -> Verdict | None:
         """A difference that shows only when the second graph runs in another order that its edges allow."""
@@ -91,47 +101,43 @@ class Judge:
 
     def _investigate(self, feeds: Feeds) -> Verdict:
         """The difference stands unless the pairing of random ops, or rounding, explains it."""
-        can_probe = self.before.is_reference and self.after.is_reference
-        guesses = _WAYS_TO_PAIR_DRAWS if can_probe and self._draws_may_be_mixed_up else 1
+        guesses = _WAYS_TO_PAIR_DRAWS if self._draws_may_be_mixed_up else 1
         may_round = self.rounding is Rounding.ANYWHERE or (self.rounding is Rounding.IN_PRODUCTS and self._has_products)
         verdicts = []
-        for guess in range(guesses):
-            for settles in (False, True) if can_probe and may_round else (False,):
-                verdicts.append(self._rerun(feeds, guess if can_probe else None, Settler() if settles else None))
-                if not verdicts[-1].differs:
-                    return verdicts[-1]
-        if may_round and not can_probe:
-            return self._rerun_jiggled(feeds)
+        for guess, settles in product(range(guesses), (False, True) if may_round else (False,)):
+            verdicts.append(self._rerun(feeds, guess, Settler() if settles else None))
+            if not verdicts[-1].differs:
+                return verdicts[-1]
         return verdicts[0]
 
-    def _rerun(self, feeds: Feeds, guess: int | None, settler: Settler | None) -> Verdict:
+    def _rerun(self, feeds: Feeds, guess: int, settler: Settler | None) -> Verdict:
         runs, recorder = 1 + self._is_stateful, DrawRecorder()
         shared: list[Probe] = [settler] if settler else []
-        replays = guess is not None and self.before.is_random
+        replays = self.before.is_random
         old = self.before.run_afresh(feeds, runs, [recorder, *shared] if replays else shared)
         if settler:
             settler.change_sides()
-        new = self.after.run_afresh(feeds, runs, [DrawReplayer(recorder, guess or 0), *shared] if replays else shared)
+        new = self.after.run_afresh(feeds, runs, [DrawReplayer(recorder, guess), *shared] if replays else shared)
         slacks = [_slacks(settler if self.rounding is Rounding.ANYWHERE else None, result) for result in old]
         verdict = self._compare_runs(old, new, slacks)
         if verdict.differs and settler and settler.overflowed and self._is_licensed(verdict.label):
             return Verdict(Finding.ONLY_NAN)
         return verdict
 
-    def _rerun_jiggled(self, feeds: Feeds) -> Verdict:
+    def _compare_backends(self, feeds: Feeds, old: list[Result], new: list[Result]) -> Verdict:
         """Another backend takes no probes, so allow it what other roundings do to the reference's own results."""
-        runs, reference = 1 + self._is_stateful, attrs.evolve(self.before, backend="reference")
-        old, new = self.before.run_afresh(feeds, runs), self.after.run_afresh(feeds, runs)
-        slacks: list[dict[str, Any]] = [{} for _ in old]
-        for seed in range(_JIGGLES):
-            for slack, plain, moved in zip(
-                slacks, old, reference.run_afresh(feeds, runs, [Jiggler(seed)]), strict=False
-            ):
+        reference = attrs.evolve(self.before, backend="reference")
+        slacks: list[dict[str, float]] = [{} for _ in old]
+        for seed in range(0 if self.rounding is Rounding.NOWHERE else _JIGGLES):
+            jiggled = reference.run_afresh(feeds, len(old), [Jiggler(seed)])
+            for slack, plain, moved in zip(slacks, old, jiggled, strict=False):
                 if isinstance(plain, GraphError) != isinstance(moved, GraphError):
                     return Verdict(Finding.ONLY_NAN)
                 if isinstance(plain, dict) and isinstance(moved, dict):
                     slack |= {k: max(slack.get(k, 0), 4 * _movement(v, moved.get(k))) for k, v in plain.items()}
-        return self._compare_runs(old, new, slacks)
+        verdict = self._compare_runs(old, new, slacks)
+        is_blind = all(slack == np.inf for slack in slacks[0].values()) and bool(slacks[0])
+        return Verdict(Finding.ONLY_NAN) if is_blind and not verdict.differs else verdict
 
     def _compare_runs(self, old: list[Result], new: list[Result], slacks: Sequence[dict[str, float]]) -> Verdict:
         verdicts = [self._compare(*run) for run in zip(old, new, slacks, strict=False)]

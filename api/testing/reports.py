@@ -91,10 +91,10 @@ class PassReport:
         lines = [f"{self._name} {fault.kind.value}: {fault.message.removesuffix('.')}."]
         lines += [
             f"Found in example {tally.examples:,} of seed {self._trial.seed}. Before:",
-            *_listing(fault.case.graph),
+            *listing(fault.case.graph),
         ]
         lines += describe_feeds(fault.case.feeds)
-        return "\n".join(lines if fault.after is None else [*lines, "After:", *_listing(fault.after)])
+        return "\n".join(lines if fault.after is None else [*lines, "After:", *listing(fault.after)])
 
 
 def _name_of(function: Pass) -> str:
@@ -103,7 +103,7 @@ def _name_of(function: Pass) -> str:
     return getattr(function, "__name__", None) or str(function)
 
 
-def _listing(graph: Graph) -> list[str]:
+def listing(graph: Graph) -> list[str]:
     lines = [f"  {_line(node)}" for node in graph.node_list]
     for name, function in graph.functions.items():
         arguments = ", ".join(arg.name for arg in function.signature.inputs)

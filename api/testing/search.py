@@ -21,8 +21,8 @@ from graphdef.ir.refs import producer
 from graphdef.testing.inputs import Guess, Guesses, draw_feeds, first_guess
 from graphdef.testing.sides import Feeds, Side
 
-_MOST_ATTEMPTS = 1500
-_MOST_WORK = 400_000
+_PATIENCE = 2000
+_MOST_WORK = 200_000
 _MOST_ELEMENTS = 1 << 22
 _ELEMENTS_PER_WORK = 1000
 _USUAL_SIZES = (1, 1, 2, 3, 4, 5, 8, 10, 12, 16, 24, 28, 32, 48, 64, 96, 128, 224, 299)
@@ -47,15 +47,19 @@ class Attempt:
 def find_inputs(side: Side, names: Sequence[str], pinned: Feeds, seed: int) -> Attempt:
     """Feeds for these inputs on which the graph runs, or else the attempt that got furthest."""
     search = _Search(side, pinned, seed)
-    best = search.attempt({name: first_guess(side.graph, name) for name in names})
-    work = best.work
-    for _ in range(_MOST_ATTEMPTS):
-        culprits = search.culprits(best)
-        if not culprits or work > _MOST_WORK:
-            break
+    guesses = {name: first_guess(side.graph, name) for name in names}
+    best = search.attempt(guesses)
+    if best.error and any(guess.dims is None for guess in guesses.values()):
+        # An input without a shape is as likely to be a rate or a flag as to be data.
+        scalars = {name: guess.resized(()) if guess.dims is None else guess for name, guess in guesses.items()}
+        best = max(best, search.attempt(scalars), key=lambda attempt: attempt.score)
+    work, patience = best.work, _PATIENCE
+    while patience and work <= _MOST_WORK and (culprits := search.culprits(best)):
         attempt = search.attempt({**best.guesses, **search.changed(best, culprits)})
         work += attempt.work
-        best = attempt if attempt.score >= best.score and (attempt.error is None or _is_about_values(attempt)) else best
+        patience = _PATIENCE if attempt.score > best.score else patience - 1
+        if attempt.score >= best.score and (attempt.error is None or _is_about_values(attempt)):
+            best = attempt
     return best
 
 

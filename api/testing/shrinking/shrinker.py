@@ -1,5 +1,6 @@
 """Trying edits until none helps."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 
 from graphdef.ir.errors import GraphError
@@ -22,8 +23,7 @@ class Shrinker:
         self._accept(_made(self.best.with_graph, self.best.graph))
         while self._attempts > 0:
             start = self.best
-            for sweep in SWEEPS:
-                self._sweep(sweep)
+            self._sweep_ever_finer()
             if self.best is start and start.cost[0] <= _MOST_NODES_FOR_SINGLE_EDITS:
                 for edits in hoisted, function_edits, single_edits:
                     self._repeat(edits, self._accept)
@@ -36,18 +36,27 @@ class Shrinker:
             self._repeat(edits, self._accept_feeds)
         return self.best
 
-    def _sweep(self, sweep: Sweep) -> None:
-        """Edit all places at once, then halves, quarters and so on."""
+    def _sweep_ever_finer(self) -> None:
+        """Each kind of edit is tried on all its places at once, then on halves, quarters and so on."""
+        parts = 1
+        while self._attempts > 0:
+            start = self.best
+            widths = [self._sweep(sweep, parts) for sweep in SWEEPS]
+            if self.best is start:
+                if max(widths) <= 1:
+                    return
+                parts *= 2
+
+    def _sweep(self, sweep: Sweep, parts: int) -> int:
+        """Gives how many places it edited at a time."""
         places = sweep.places(self.best)
-        width = len(places)
-        while width:
-            start = 0
-            while start < len(places) and self._attempts > 0:
-                if self._accept(_made(sweep.edit, self.best, places[start : start + width])):
-                    places = sweep.places(self.best)
-                else:
-                    start += width
-            width = min(width // 2, len(places))
+        start, width = 0, math.ceil(len(places) / parts)
+        while start < len(places) and self._attempts > 0:
+            if self._accept(_made(sweep.edit, self.best, places[start : start + width])):
+                places = sweep.places(self.best)
+            else:
+                start += width
+        return width
 
     def _repeat(self, edits: Callable[[Case], Iterable[Case]], accept: Callable[[Case], bool]) -> None:
         while self._attempts > 0 and any(map(accept, _sound(edits, self.best))):
