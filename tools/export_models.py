@@ -1,6 +1,6 @@
 """Export the small models of tests/corpus/exports with TensorFlow, and record its answers for them.
 
-Usage: python tools/export_models.py      (needs: pip install tensorflow-cpu)
+Usage: python tools/export_models.py [NAME...]      (needs: pip install tensorflow-cpu)
 """
 
 import json
@@ -82,6 +82,49 @@ def shared_state(folder):
     return call_tf2(folder, ("add", one), ("add", one), ("read", one), ("look_up", {"words": WORDS}))
 
 
+def nested(folder):
+    """Tables inside a loaded model, dense and anonymous tables, and assets that the signature itself reads."""
+    Path("words.txt").write_text("apple\npear\n")
+    Path("note.txt").write_text("ripe")
+    inner = tf.Module()
+    inner.ids = tf.lookup.StaticHashTable(tf.lookup.TextFileInitializer("words.txt", tf.string, -2, tf.int64, -1), -1)
+    inner.stock = tf.lookup.experimental.DenseHashTable(tf.string, tf.int64, 0, "", "-", initial_num_buckets=8)
+    inner.stock.insert(["kiwi"], np.array([4]))
+    inner.look_up = spec("words", [None], tf.string)(lambda words: (inner.ids[words], inner.stock[words]))
+    tf.saved_model.save(inner, "inner")
+
+    model = tf.Module()
+    model.inner = tf.saved_model.load("inner")
+    model.sizes = tf.lookup.experimental.DenseHashTable(tf.string, tf.float32, [0.0, 0.0], "", "-", 8)
+    model.sizes.insert(["pear", "apple"], normal(2, 2))
+    model.prices = tf.lookup.experimental.MutableHashTable(tf.string, tf.float32, 0.0, experimental_is_anonymous=True)
+    model.prices.insert(["kiwi"], [1.5])
+    model.files = [tf.saved_model.Asset(name) for name in ("note.txt", "words.txt")]
+
+    @spec("words", [None], tf.string)
+    def serve(words):
+        ids, stock = model.inner.look_up(words)
+        texts = tf.stack([tf.io.read_file(file) for file in model.files])
+        return {"ids": ids, "stock": stock, "sizes": model.sizes[words], "prices": model.prices[words], "texts": texts}
+
+    tf.saved_model.save(model, folder, {"serving_default": serve})
+    os.remove("words.txt")
+    os.remove("note.txt")
+    shutil.rmtree("inner")
+    return call_tf2(folder, ("serving_default", {"words": WORDS}))
+
+
+def evaluation(folder):
+    """A MetaGraph with a metric, whose totals are in no checkpoint."""
+    os.mkdir(folder)
+    with tf.Graph().as_default(), v1.Session() as session:
+        x = v1.placeholder(tf.float32, [None], "x")
+        y = tf.identity(v1.metrics.mean(x * v1.get_variable("gain", initializer=2.0))[1], "y")
+        session.run([v1.global_variables_initializer(), v1.local_variables_initializer()])
+        v1.train.Saver(save_relative_paths=True).save(session, f"{folder}/model")
+        return [call(None, {"x": value}, {"y": session.run(y, {x: value})}) for value in (normal(2), normal(3))]
+
+
 def partitioned(folder):
     """TensorFlow 1: two shards, a partitioned variable, a ref variable in a loop, an asset and two meta graphs."""
     Path("colours.tsv").write_text("apple\t7\npear\t-3\n")
@@ -130,9 +173,9 @@ def training(folder):
 
 
 if __name__ == "__main__":
-    shutil.rmtree(CORPUS / "exports", ignore_errors=True)
-    (CORPUS / "exports").mkdir()
     os.chdir(CORPUS / "exports")  # An export keeps the paths that it is given, so they are relative.
-    for export in (control_flow, shared_state, partitioned, training):
-        calls = export(export.__name__)
-        Path(export.__name__, "calls.json").write_text(json.dumps(calls) + "\n")
+    exports = {each.__name__: each for each in (control_flow, shared_state, partitioned, training, nested, evaluation)}
+    for name in sys.argv[1:] or exports:
+        shutil.rmtree(name, ignore_errors=True)
+        calls = exports[name](name)
+        Path(name, "calls.json").write_text(json.dumps(calls) + "\n")

@@ -1,11 +1,13 @@
 """Reading a SavedModel's assets into constants while it loads, since a running graph never opens a file."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
+from graphdef.ir.bodies import function_body, make_function
+from graphdef.ir.builder import Builder
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
@@ -47,6 +49,27 @@ def with_assets_read(graph: Graph, folder: str) -> Graph:
     return graph.with_nodes(fresh)
 
 
+def with_asset_readers(graph: Graph, files: Iterable[str], folder: str) -> Graph:
+    """A function learns the path only when it runs, so its ReadFile picks among the assets that the graph names."""
+    readers = [f for f in graph.functions.values() if any(node.op == "ReadFile" for node in f.node_list)]
+    paths = sorted({_FOLDER + file for file in files} & set(map(_lone_string, graph.node_list))) if readers else []
+    if not paths:
+        return graph
+    contents = [read_part_of_file(_within(folder, path)) for path in paths]
+    functions = []
+    for function in readers:
+        body = function_body(graph, function.name)
+        build = Builder(body)
+        for node in body.node_list:
+            if node.op == "ReadFile":
+                is_wanted = build.op("Equal", *node.inputs[:1], build.const(paths))
+                place = build.op("Reshape", build.op("Where", is_wanted), build.const([], "int32"), name="which_asset")
+                picked = build.op("GatherV2", build.const(contents), place, 0)
+                build.add(node.replace(op="Identity", inputs=[picked], attrs={"T": DType.string}, extras=None))
+        functions.append(make_function(function.name, build.graph(), like=function))
+    return graph.with_functions(functions)
+
+
 def _asset_path(graph: Graph, ref: str, folder: str) -> str | None:
     source = source_node(graph.nodes, ref)
     if source is not None and source.op == "ReadVariableOp" and source.inputs:
@@ -55,12 +78,18 @@ def _asset_path(graph: Graph, ref: str, folder: str) -> str | None:
         writes = [n for n in graph.node_list if n.op in ASSIGN_OPS and len(n.inputs) == 2]
         writes = [n for n in writes if resource_behind(graph.nodes, n.inputs[0]) == variable]
         source = source_node(graph.nodes, writes[0].inputs[1]) if len(writes) == 1 else None
-    value = source.attrs.get("value") if source is not None and source.op == "Const" else None
+    path = _lone_string(source)
+    return _within(folder, path) if path.startswith(_FOLDER) else None
+
+
+def _lone_string(node: Node | None) -> str:
+    value = node.attrs.get("value") if node is not None and node.op == "Const" else None
     if not isinstance(value, Tensor) or value.dtype is not DType.string or value.size != 1:
-        return None
-    path = value.array.item().decode(errors="replace")
-    if not path.startswith(_FOLDER):
-        return None
+        return ""
+    return str(value.array.item().decode(errors="replace"))
+
+
+def _within(folder: str, path: str) -> str:
     parts = path.replace("\\", "/").split("/")
     if any(part in ("", "..") or "\0" in part or os.path.splitdrive(part)[0] for part in parts):
         raise GraphError(f"the asset {path.removeprefix(_FOLDER)!r:.200} lies outside the model's folder")

@@ -105,7 +105,9 @@ class Initializers:
         return bool(node.inputs) and node.op != "ReadVariableOp" and self._graph.library.is_stateful(node)
 
     def _written(self, node: Node) -> Sequence[str]:
-        """An op's own state comes first among its inputs; a branch or a loop may write to any."""
+        """An op's own state mostly comes first among its inputs; a branch or a loop may write to any."""
+        if node.op == "MakeIterator":
+            return node.inputs[1:]
         return node.inputs if any(self._graph.library.callees(node)) else node.inputs[:1]
 
     def needed_steps(self, steps: Sequence[Step], used: set[Resource]) -> list[Step]:

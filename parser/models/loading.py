@@ -17,9 +17,10 @@ from graphdef.ir.refs import producer
 from graphdef.ir.shape import Shape, dims_compatible
 from graphdef.ir.tensor import Tensor
 from graphdef.parser.documents import Document
-from graphdef.parser.models.assets import with_asset_names, with_assets_read
+from graphdef.parser.models.assets import with_asset_names, with_asset_readers, with_assets_read
 from graphdef.parser.models.checkpoint import Checkpoint, open_checkpoint
 from graphdef.parser.models.freezing import freeze
+from graphdef.parser.models.handles import with_dense_tables_inserted, with_plain_handles
 from graphdef.parser.models.initializers import RESTORED_NODE, Initializers, Step, resources_in
 from graphdef.parser.models.interface import named_after_keys, with_placeholder_inputs
 from graphdef.parser.models.meta_graph import MetaGraph, meta_graphs, pick_meta_graph
@@ -48,12 +49,15 @@ def load_model(
             whole, restore_op = with_restore_op(whole)
         else:
             restore_op = meta.restore_op
+        restore_ops = [restore_op] if restore_op else []
+        whole = with_plain_handles(whole, [*restore_ops, *meta.init_ops])
         if checkpoint is None and document.kind == "saved_model":
             checkpoint = os.path.join(folder, "variables", "variables")
         by_signature = signature is not None or bool(meta.signatures) or document.kind == "saved_model"
         graph, roots = _select(whole, meta, by_signature, signature, outputs)
         opened = functools.cache(lambda: _open(checkpoint))
-        graph = _stand_alone(graph, roots, whole, [restore_op] if restore_op else [], meta.init_ops, opened, folder)
+        graph = _stand_alone(graph, roots, whole, restore_ops, meta.init_ops, opened, folder)
+        graph = with_asset_readers(graph, meta.assets.values(), folder)
         return named_after_keys(graph) if by_signature else graph
     except GraphError as error:
         raise GraphError(f"{os.fspath(path)}: {error}") from None
@@ -135,7 +139,8 @@ def _stand_alone(
     steps = initializers.needed_steps([*restores, *inits], resources_in(graph.nodes, graph.nodes))
     roots = [*roots, *(step.name for step in steps)]
     graph = _pruned(graph.with_nodes(initializers.nodes.values()), roots)
-    graph = _pruned(with_assets_read(with_restored_tensors(graph, checkpoint), folder), roots)
+    graph = with_dense_tables_inserted(with_restored_tensors(graph, checkpoint))
+    graph = _pruned(with_assets_read(graph, folder), roots)
     graph, frozen = _freeze_read_only(without_unused_functions(graph), steps)
 
     left = {step.name for step in steps if not step.targets <= frozen}

@@ -68,13 +68,20 @@ class MetaGraph:
         declared = _get(self.message, "signature_def", default={})
         if _INIT_SIGNATURE in declared:
             return [port.tensor for port in _ports(declared[_INIT_SIGNATURE]).outputs.values()]
-        keys = ("saved_model_main_op", "legacy_init_op", "table_initializer")
-        return next(filter(None, (self._collection(key, "node_list") for key in keys)), ())
+        for key in "saved_model_main_op", "legacy_init_op":
+            if names := self._collection(key, "node_list"):
+                return names
+        # A checkpoint does not hold local variables, such as the totals of a metric.
+        return [*self._initializers("local_variables"), *self._collection("table_initializer", "node_list")]
 
     @property
     def variable_initializers(self) -> set[str]:
-        records = (decode_message("VariableDef", data) for data in self._collection("variables", "bytes_list"))
-        return {_get(record, "initializer_name", default="") for record in records}
+        return set(self._initializers("variables"))
+
+    def _initializers(self, collection: str) -> list[str]:
+        records = (decode_message("VariableDef", data) for data in self._collection(collection, "bytes_list"))
+        names = (_get(record, "initializer_name", default="") for record in records)
+        return [name for name in names if name in self.graph.nodes]
 
     @property
     def assets(self) -> dict[str, str]:

@@ -18,7 +18,8 @@ ASSIGN_OPS = frozenset({"Assign", "AssignVariableOp"})
 def resource_of(node: Node) -> Resource | None:
     """The state that a node is a handle of, if it is one. Handles with one shared name share their state."""
     signature = op_signature(node.op)
-    if node.inputs or signature is None or "shared_name" not in signature.attr_specs:
+    has_operands = node.inputs and not node.op.startswith("MutableDenseHashTable")  # Its inputs are settings.
+    if has_operands or signature is None or "shared_name" not in signature.attr_specs:
         return None
     return node.attrs.get("container", b""), node.attrs.get("shared_name") or node.name.encode()
 
@@ -36,6 +37,12 @@ def behind_identities(nodes: Mapping[str, Node], ref: Ref) -> Ref:
 
 def source_node(nodes: Mapping[str, Node], ref: Ref) -> Node | None:
     return nodes.get(split_ref(behind_identities(nodes, ref))[0])
+
+
+def constant_behind(nodes: Mapping[str, Node], ref: Ref) -> Tensor | None:
+    node = source_node(nodes, ref)
+    value = node.attrs.get("value") if node is not None and node.op == "Const" else None
+    return value if isinstance(value, Tensor) else None
 
 
 def resource_behind(nodes: Mapping[str, Node], ref: Ref) -> Resource | None:

@@ -10,7 +10,7 @@ from graphdef.ir.node import Node
 from graphdef.ir.refs import Ref, make_ref, split_ref
 from graphdef.ir.tensor import Tensor
 from graphdef.parser.models.checkpoint import Checkpoint
-from graphdef.parser.models.resources import VARIABLE_OPS, constant_node, source_node
+from graphdef.parser.models.resources import VARIABLE_OPS, constant_behind, constant_node
 
 RESTORE_OPS = frozenset({"Restore", "RestoreSlice", "RestoreV2"})
 
@@ -44,9 +44,8 @@ def _restored(graph: Graph, node: Node, port: int, checkpoint: Checkpoint) -> Te
 
 
 def _string_input(graph: Graph, node: Node, index: int, position: int) -> str:
-    source = source_node(graph.nodes, node.inputs[index]) if index < len(node.inputs) else None
-    value = source.attrs.get("value") if source is not None and source.op == "Const" else None
-    if not isinstance(value, Tensor) or value.dtype is not DType.string or position >= value.size:
+    value = constant_behind(graph.nodes, node.inputs[index]) if index < len(node.inputs) else None
+    if value is None or value.dtype is not DType.string or position >= value.size:
         raise GraphError(f"{graph.describe(node)} does not name its tensors with constants")
     return str(value.array.flat[position].decode(errors="replace"))
 

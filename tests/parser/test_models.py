@@ -80,6 +80,27 @@ def test_shards_partitions_and_an_asset_are_read():
     assert_answers(gd.Interpreter(graph), calls("partitioned")[0])
 
 
+def test_nested_dense_and_anonymous_tables_are_filled_and_a_function_reads_its_assets():
+    graph = saved_and_loaded(gd.load(EXPORTS / "nested"))
+    assert gd.check(graph) == []
+    assert_answers(gd.Interpreter(graph), calls("nested")[0])
+    assert_answers(gd.Interpreter(gd.optimize(graph)), calls("nested")[0])
+
+
+def test_a_dense_table_is_saved_without_its_free_buckets():
+    graph = gd.load(EXPORTS / "nested")
+    inserts = [node for node in graph.node_list if node.op == "LookupTableInsertV2"]
+    keys = [sorted(graph.nodes[node.inputs[1]].attrs["value"].array) for node in inserts]
+    assert sorted(keys) == [[b"apple", b"pear"], [b"kiwi"]]
+
+
+def test_local_variables_start_from_their_initialisers():
+    folder = EXPORTS / "evaluation"
+    interpreter = gd.Interpreter(gd.load(folder / "model.meta", checkpoint=folder, outputs=["y"]))
+    for call in calls("evaluation"):
+        assert_answers(interpreter, call)
+
+
 def test_tags_pick_the_meta_graph():
     assert list(gd.load(EXPORTS / "partitioned", tags="train").outputs) == ["gain"]
     with pytest.raises(gd.GraphError, match=r"Choose among \['serve'\], \['train'\]"):
@@ -139,6 +160,7 @@ def test_an_asset_cannot_lie_outside_the_model(copy_of):
         ("control_flow", "variables/variables.index", None),
         ("control_flow", "saved_model.pb", None),
         ("shared_state", "saved_model.pb", ["add", "look_up"]),
+        ("nested", "saved_model.pb", None),
     ],
 )
 def test_a_damaged_model_loads_or_raises_a_graph_error(copy_of, monkeypatch, name, file, signature):
