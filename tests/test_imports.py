@@ -12,7 +12,7 @@ MAY_IMPORT = {
     "interp": {"ir", "interp"},
     "passes": {"ir", "interp", "passes"},
 }
-OPTIONAL = {"distributed", "graphviz", "hypothesis", "ml_dtypes", "google", "tensorflow"}
+OPTIONAL = {"distributed", "graphviz", "hypothesis", "ml_dtypes", "PIL", "google", "tensorflow"}
 
 
 def imports(folder):

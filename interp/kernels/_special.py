@@ -124,6 +124,10 @@ def erfinv(y: Array) -> Array:
     return _inverse_erf(y, 1 - np.abs(y))
 
 
+def normal_cdf(x: Array) -> Array:
+    return erfc(np.asarray(-x / math.sqrt(2))) / 2
+
+
 def ndtri(p: Array) -> Array:
     """The quantile function of the standard normal distribution."""
     p = p.astype(np.float64)

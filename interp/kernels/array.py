@@ -168,3 +168,13 @@ def roll(x: Array, shift: Array, axis: Array) -> Array:
         if distance and x.size:
             x = np.roll(x, distance % x.shape[along], along)
     return x
+
+
+@kernel("TileGrad")
+def sum_of_tiles(x: Array, multiples: Array) -> Array:
+    counts = vector(multiples, "multiples")
+    require(len(counts) == x.ndim, f"multiples must have {x.ndim} elements")
+    pairs = list(zip(counts, x.shape, strict=True))
+    require(all(count > 0 and not size % count for count, size in pairs), "each multiple must divide its axis")
+    tiles = x.reshape([part for count, size in pairs for part in (count, size // count)])
+    return np.asarray(tiles.sum(axis=tuple(range(0, tiles.ndim, 2)), dtype=x.dtype))

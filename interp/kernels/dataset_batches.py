@@ -62,11 +62,11 @@ def padded_batch(
     require(not any(value.ndim for value in padding_values), "padding values must be scalars")
     shapes, values = [vector(shape, "a padded shape") for shape in padded_shapes], list(map(detached, padding_values))
     return _batched(
-        handle, batch_size, drop_remainder, lambda i, column: _padded(column, shapes[i], values[i]), context
+        handle, batch_size, drop_remainder, lambda i, column: padded_stack(column, shapes[i], values[i]), context
     )
 
 
-def _padded(column: Sequence[Array], wanted: list[int], padding: Array) -> Array:
+def padded_stack(column: Sequence[Array], wanted: list[int], padding: Array) -> Array:
     require(all(x.ndim == len(wanted) for x in column), f"every element must have rank {len(wanted)}")
     require(column[0].dtype == padding.dtype, "the padding value does not have the type of the elements")
     largest = [max(sizes) for sizes in zip(*(x.shape for x in column), strict=True)]

@@ -15,13 +15,13 @@ from graphdef.ir.dtypes import Array
 _AUTOTUNE = -1
 
 
-def _closure(ref: FunctionRef, captured: list[Array], context: Context) -> Callable[[Element], list[Array]]:
+def closure(ref: FunctionRef, captured: list[Array], context: Context) -> Callable[[Element], list[Array]]:
     function, kept = context.function(ref), list(map(detached, captured))
     return lambda element: function([*element, *kept])
 
 
 def _test(ref: FunctionRef, captured: list[Array], context: Context) -> Callable[[Element], bool]:
-    predicate = _closure(ref, captured, context)
+    predicate = closure(ref, captured, context)
 
     def holds(element: Element) -> bool:
         verdict = predicate(element)
@@ -32,7 +32,7 @@ def _test(ref: FunctionRef, captured: list[Array], context: Context) -> Callable
 
 
 def _expansion(ref: FunctionRef, captured: list[Array], context: Context) -> Callable[[Element], Dataset]:
-    function = _closure(ref, captured, context)
+    function = closure(ref, captured, context)
 
     def expand(element: Element) -> Dataset:
         results = function(element)
@@ -53,7 +53,7 @@ def map_dataset(
     context: Context,
 ) -> Dataset:
     require(calls is None or scalar(calls, "num_parallel_calls") > 0 or calls == _AUTOTUNE, "it needs a parallel call")
-    source, function = unbox(handle, Dataset), _closure(f, captured, context)
+    source, function = unbox(handle, Dataset), closure(f, captured, context)
     return Dataset(context, lambda: map(function, source), source.cardinality if preserve_cardinality else UNKNOWN)
 
 
@@ -138,7 +138,7 @@ def scan(
     preserve_cardinality: bool,
     context: Context,
 ) -> Dataset:
-    source, function, start = unbox(handle, Dataset), _closure(f, captured, context), list(map(detached, initial))
+    source, function, start = unbox(handle, Dataset), closure(f, captured, context), list(map(detached, initial))
 
     def elements() -> Iterator[Element]:
         state = start

@@ -60,6 +60,31 @@ def range_dataset(
     )
 
 
+@kernel("ListDataset")
+def from_list(tensors: list[Array], *, output_types: tuple[DType, ...], context: Context) -> Dataset:
+    kept, width = list(map(detached, tensors)), len(output_types)
+    require(not len(kept) % width, f"the tensors do not make whole elements of {width} components")
+    elements = [kept[start : start + width] for start in range(0, len(kept), width)]
+    return Dataset(context, lambda: elements, len(elements))
+
+
+@kernel("RandomDataset", "RandomDatasetV2")
+def random_numbers(
+    seed: Array, seed2: Array, *generator: Array, rerandomize_each_iteration: bool = False, context: Context
+) -> Dataset:
+    """Numbers of 32 random bits. They are repeatable, but are not TensorFlow's."""
+    stream = context.random(scalar(seed, "seed"), scalar(seed2, "seed2"))
+    base, epochs = int(stream.integers(2**63)), itertools.count()
+
+    def elements() -> Iterator[Element]:
+        random = np.random.default_rng([base, next(epochs) if rerandomize_each_iteration else 0])
+        for count in itertools.count(1):
+            context.count_iteration(count)
+            yield [np.array(random.integers(2**32))]
+
+    return Dataset(context, elements, INFINITE)
+
+
 @kernel("PrefetchDataset")
 def prefetch(handle: Array, buffer_size: Array) -> Dataset:
     require(scalar(buffer_size, "buffer_size") >= -1, "buffer_size must be at least -1")
@@ -67,7 +92,7 @@ def prefetch(handle: Array, buffer_size: Array) -> Dataset:
 
 
 @kernel("OptionsDataset", "ModelDataset", "OptimizeDataset", "OptimizeDatasetV2", "FinalizeDataset")
-@kernel("MaxIntraOpParallelismDataset", "PrivateThreadPoolDataset")
+@kernel("MaxIntraOpParallelismDataset", "PrivateThreadPoolDataset", "RewriteDataset", "NonSerializableDataset")
 def tuning(handle: Array, *hints: Array) -> Dataset:
     """These change only how quickly elements come."""
     return unbox(handle, Dataset)

@@ -5,10 +5,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from graphdef.interp.kernels._common import require, require_rank, scalar, vector, zeros
-from graphdef.interp.kernels._example import feature_values, named_features
+from graphdef.interp.kernels._example import feature_values, joined_values, named_features
 from graphdef.interp.kernels._rows import rows_and_columns, sparse_rows, splits_of
 from graphdef.interp.registry import kernel
 from graphdef.ir.dtypes import Array, DType
@@ -16,7 +14,7 @@ from graphdef.ir.errors import GraphError
 from graphdef.ir.shape import Shape
 
 
-class _Batch:
+class ExampleBatch:
     """The features of a vector of examples, or of one example, whose results have no batch axis."""
 
     def __init__(self, serialized: Array) -> None:
@@ -29,13 +27,20 @@ class _Batch:
 
     def ragged(self, key: bytes, dtype: DType) -> tuple[list[int], Array]:
         """How many values each example has, and all of them."""
-        rows = self._rows(key, dtype)
-        values = np.concatenate([np.empty(0, dtype.numpy), *(row for row in rows if row is not None)])
-        return [0 if row is None else len(row) for row in rows], values
+        return joined_values([example.get(key, b"") for example in self.examples], dtype, key)
 
     def sparse(self, key: bytes, dtype: DType) -> list[Array]:
         indices, values, shape = sparse_rows(*self.ragged(key, dtype))
         return [indices, values, shape] if self.shape else [indices[:, 1:], values, shape[1:]]
+
+    def values_and_splits(
+        self, keys: Sequence[bytes], value_types: Sequence[DType], split_types: Sequence[DType]
+    ) -> list[Array]:
+        """Every ragged feature's values, then their row splits."""
+        require(len(keys) == len(value_types) == len(split_types), "each ragged key must have two types")
+        rows = list(map(self.ragged, keys, value_types))
+        splits = [splits_of(lengths, dtype.numpy) for (lengths, _), dtype in zip(rows, split_types, strict=True)]
+        return [*(values for _, values in rows), *(item if self.shape else item[:0] for item in splits)]
 
     def dense(self, key: bytes, default: Array, shape: Shape) -> Array:
         dims: Any = shape.dims
@@ -82,7 +87,7 @@ class _Batch:
         return [*itertools.chain.from_iterable(parts), *map(self.dense, dense_keys, dense_defaults, dense_shapes)]
 
 
-def _check_names(names: Array, serialized: Array) -> None:
+def check_names(names: Array, serialized: Array) -> None:
     require(not names.size or names.shape == serialized.shape, "names must be empty or have the shape of serialized")
 
 
@@ -98,9 +103,9 @@ def parse_example(
     dense_shapes: tuple[Shape, ...],
 ) -> list[Array]:
     require_rank(serialized, 1, "serialized")
-    _check_names(names, serialized)
+    check_names(names, serialized)
     sparse, dense = ([scalar(key, "a key") for key in keys] for keys in (sparse_keys, dense_keys))
-    return _Batch(serialized).sparse_and_dense(sparse, sparse_types, dense, dense_defaults, dense_shapes)
+    return ExampleBatch(serialized).sparse_and_dense(sparse, sparse_types, dense, dense_defaults, dense_shapes)
 
 
 @kernel("ParseExampleV2")
@@ -117,16 +122,12 @@ def parse_example_v2(
     ragged_value_types: tuple[DType, ...],
     ragged_split_types: tuple[DType, ...],
 ) -> list[Array]:
-    _check_names(names, serialized)
-    batch = _Batch(serialized)
+    check_names(names, serialized)
+    batch = ExampleBatch(serialized)
     sparse, dense, ragged = (vector(keys, "a list of keys") for keys in (sparse_keys, dense_keys, ragged_keys))
-    require(len(ragged) == len(ragged_value_types) == len(ragged_split_types), "each ragged key must have two types")
-    rows = list(map(batch.ragged, ragged, ragged_value_types))
-    splits = [splits_of(lengths, dtype.numpy) for (lengths, _), dtype in zip(rows, ragged_split_types, strict=True)]
     return [
         *batch.sparse_and_dense(sparse, sparse_types, dense, dense_defaults, dense_shapes),
-        *(values for _, values in rows),
-        *(item if serialized.ndim else item[:0] for item in splits),
+        *batch.values_and_splits(ragged, ragged_value_types, ragged_split_types),
     ]
 
 
@@ -141,4 +142,6 @@ def parse_single_example(
     dense_shapes: tuple[Shape, ...],
 ) -> list[Array]:
     require_rank(serialized, 0, "serialized")
-    return _Batch(serialized).sparse_and_dense(sparse_keys, sparse_types, dense_keys, dense_defaults, dense_shapes)
+    return ExampleBatch(serialized).sparse_and_dense(
+        sparse_keys, sparse_types, dense_keys, dense_defaults, dense_shapes
+    )

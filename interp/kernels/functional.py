@@ -18,6 +18,12 @@ def call(arguments: list[Array], *, f: FunctionRef, context: Context) -> list[Ar
     return context.function(f)(arguments)
 
 
+@kernel("BatchFunction")
+def call_unbatched(arguments: list[Array], captured: list[Array], *, f: FunctionRef, context: Context) -> list[Array]:
+    """A server would gather several requests into one call. Here each is a batch of its own."""
+    return context.function(f)([*arguments, *captured])
+
+
 @kernel("SymbolicGradient")
 def symbolic_gradient(arguments: list[Array], *, f: FunctionRef, context: Context) -> list[Array]:
     return context.gradient(f)(arguments)

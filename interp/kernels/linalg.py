@@ -10,6 +10,10 @@ from graphdef.interp.registry import kernel
 from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
 
+_WORST_CONDITION = 1e5
+_LEAST_IMAGINARY_SHARE = 1e-6  # Less than this comes from rounding an eigenvalue of zero.
+_MOST_ROOT_STEPS, _SETTLED = 100, 1e-10
+
 
 def _has_nan(x: Array) -> Array:
     """For each matrix. LAPACK may take a NaN for a zero pivot."""
@@ -146,3 +150,35 @@ def solve_tridiagonal(diagonals: Array, rhs: Array, *, partial_pivoting: bool, p
 
 def _without_first_unknown(equation: Array) -> Array:
     return np.concatenate([equation[..., 1:3], np.zeros_like(equation[..., :1]), equation[..., 3:]], axis=-1)
+
+
+@kernel("MatrixSquareRoot")
+def square_root(x: Array) -> Array:
+    """The principal root. A real matrix with a negative eigenvalue has no real one, and gives NaN."""
+    require_square(x)
+    result = np.full(x.shape, np.nan, x.dtype)
+    for index in np.ndindex(x.shape[:-2] if x.size else 0):
+        if not np.isfinite(x[index]).all():
+            continue
+        root = _principal_root(x[index].astype(np.complex128))
+        if x.dtype.kind == "c":
+            result[index] = root
+        elif np.abs(root.imag).max() <= _LEAST_IMAGINARY_SHARE * np.abs(root).max():
+            result[index] = root.real
+    return result
+
+
+def _principal_root(matrix: Array) -> Array:
+    values, vectors = np.linalg.eig(matrix)
+    if np.linalg.cond(vectors) < _WORST_CONDITION:
+        return np.asarray(np.linalg.solve(vectors.T, (vectors * np.sqrt(values)).T).T)
+    # There are too few eigenvectors. The iteration of Denman and Beavers needs none.
+    root, inverse = matrix, identity_like(matrix)
+    for _ in range(_MOST_ROOT_STEPS):
+        if not (np.linalg.slogdet(root).sign and np.linalg.slogdet(inverse).sign):
+            break
+        previous = root
+        root, inverse = (root + np.linalg.inv(inverse)) / 2, (inverse + np.linalg.inv(root)) / 2
+        if np.abs(root - previous).max() <= _SETTLED * np.abs(root).max():
+            return root
+    return np.full_like(matrix, np.nan)

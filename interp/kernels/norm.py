@@ -92,6 +92,30 @@ def global_batch_norm(
     return normalize(wide, scale, beta, mean, variance, variance_epsilon).astype(x.dtype, copy=False)
 
 
+@kernel("BatchNormWithGlobalNormalizationGrad")
+def global_batch_norm_gradient(
+    x: Array,
+    mean: Array,
+    variance: Array,
+    gamma: Array,
+    gradient: Array,
+    *,
+    variance_epsilon: float,
+    scale_after_normalization: bool,
+) -> list[Array]:
+    """For the input, the mean, the variance, beta and gamma."""
+    require_rank(x, 4, "the input")
+    require_shape(gradient, x.shape, "backprop")
+    require_per_channel(x, m=mean, v=variance, gamma=gamma)
+    wide, mean, variance, gamma, gradient = map(working_copy, (x, mean, variance, gamma, gradient))
+    inverse = 1 / np.sqrt(variance + variance_epsilon)
+    scale = inverse * gamma if scale_after_normalization else inverse
+    total, moment = gradient.sum(axis=(0, 1, 2)), (gradient * (wide - mean)).sum(axis=(0, 1, 2))
+    of_gamma = moment * inverse if scale_after_normalization else np.zeros_like(gamma)
+    results = gradient * scale, -total * scale, -moment * scale * inverse**2 / 2, total, of_gamma
+    return [result.astype(x.dtype, copy=False) for result in results]
+
+
 def normalize(x: Array, scale: Array, offset: Array, mean: Array, variance: Array, epsilon: float) -> Array:
     """Batch normalisation with known statistics, for channels that come last."""
     y: Array = x - mean

@@ -8,9 +8,11 @@ from graphdef.interp.kernels._common import normalize_axis, require, require_ran
 from graphdef.interp.kernels._elementwise import check_broadcast
 from graphdef.interp.kernels._layout import require_shape, without_leading_slack
 from graphdef.interp.kernels._quantization import Range
+from graphdef.interp.kernels._sampling import along
 from graphdef.interp.kernels._window import sliding
 from graphdef.interp.kernels.conv import convolve
 from graphdef.interp.kernels.pool import max_pool, pool_spans, reduce_windows, window_counts
+from graphdef.interp.kernels.resize import grids_for, interpolate
 from graphdef.interp.kernels.shape import reshape
 from graphdef.interp.registry import kernel
 from graphdef.ir.dtypes import Array, DType
@@ -78,6 +80,51 @@ def bias_add(x: Array, bias: Array, *ends: Array, out_type: DType) -> Quantized:
     bound = max(left.high, -left.low, right.high, -right.low) * _BIAS_HEADROOM
     total = Range(_INT32, -bound, bound)
     return total.encode(left.decode(x)) + total.encode(right.decode(bias)) + total.code(0), total.low, total.high
+
+
+@kernel("QuantizedInstanceNorm")
+def instance_norm(
+    codes: Array,
+    low: Array,
+    high: Array,
+    *,
+    output_range_given: bool,
+    given_y_min: float,
+    given_y_max: float,
+    variance_epsilon: float,
+    min_separation: float,
+) -> Quantized:
+    require_rank(codes, 4, "the input")
+    given = Range.of(codes.dtype, low, high)
+    require(given.low < given.high and codes.size, "neither the input nor its range may be empty")
+    require(given_y_min < given_y_max or not output_range_given, "given_y_min must be less than given_y_max")
+    centred = codes.astype(np.float32) - codes.mean(axis=(1, 2), keepdims=True, dtype=np.float32)
+    variance = given.step**2 * np.mean(centred**2, axis=(1, 2), keepdims=True)
+    y = given.step * centred / np.sqrt(variance + variance_epsilon)
+    least, most = map(np.float32, (given_y_min, given_y_max) if output_range_given else (y.min(), y.max()))
+    result = Range(codes.dtype, least, max(most, least + np.float32(min_separation)))
+    return result.encode(y), result.low, result.high
+
+
+@kernel("QuantizedResizeBilinear")
+def resize_bilinear(
+    images: Array, size: Array, low: Array, high: Array, *, align_corners: bool, half_pixel_centers: bool
+) -> Quantized:
+    given = Range.of(images.dtype, low, high)
+    if images.dtype.kind == "f":
+        return interpolate(images, size, align_corners, half_pixel_centers), given.low, given.high
+    rows, columns = (grid.neighbours() for grid in grids_for(images, size, align_corners, half_pixel_centers))
+    # TensorFlow interpolates in fixed point, and its divisions truncate.
+    one = 1 << (7 if images.itemsize == 1 else 30)
+    down, across = (along((side[2] * one).astype(np.int64), axis) for axis, side in ((1, rows), (2, columns)))
+    left, right = (images.take(places, 2).astype(np.int64) for places in columns[:2])
+    top, bottom = ((left * one + (right - left) * across).take(places, 1) for places in rows[:2])
+    scaled = top + _truncated(bottom - top, one) * down
+    return _truncated(scaled + one // 2, one).astype(images.dtype), given.low, given.high
+
+
+def _truncated(x: Array, divisor: int) -> Array:
+    return np.asarray(np.sign(x) * (np.abs(x) // divisor))
 
 
 @kernel("QuantizedRelu", "QuantizedRelu6")

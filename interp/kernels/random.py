@@ -5,6 +5,7 @@ have the right distribution and can be repeated, but draw other values than Tens
 """
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from graphdef.interp.kernels import _philox
 from graphdef.interp.kernels._common import checked_shape, require, require_rank, scalar, vector
 from graphdef.interp.kernels._elementwise import check_broadcast
 from graphdef.interp.kernels._philox import Philox, Stream
+from graphdef.interp.kernels._special import ndtri, normal_cdf
 from graphdef.interp.program import Context
 from graphdef.interp.registry import kernel
 from graphdef.interp.values import Variable, unbox
@@ -21,6 +23,7 @@ from graphdef.ir.dtypes import Array, DType
 _PHILOX, _ANY_ALGORITHM = 1, 3
 _BLOCKS_PER_SAMPLE = 256  # How far a generator's counter moves on.
 _LARGEST_POISSON_RATE = 1e18  # NumPy draws these as int64.
+_FAR_TAIL = -35.0  # Deviations, beyond which the normal distribution function is about to underflow.
 
 _STATELESS = (
     "StatelessRandomUniform",
@@ -48,6 +51,11 @@ def _generator_of(stream: Philox) -> np.random.Generator:
 def _seeded(seed: Array) -> Philox:
     require(seed.shape == (2,), "the seed must have the shape [2]")
     return Philox.seeded(*seed.tolist())
+
+
+def seeded_generator(seed: Array) -> np.random.Generator:
+    """NumPy's generator for the seed of a stateless op."""
+    return _generator_of(_seeded(seed))
 
 
 def _keyed(key: Array, counter: Array, algorithm: Array) -> Philox:
@@ -220,7 +228,7 @@ def gamma(shape: Array, alpha: Array, *, seed: int, seed2: int, context: Context
 
 @kernel("StatelessRandomGammaV2")
 def seeded_gamma(shape: Array, seed: Array, alpha: Array) -> Array:
-    return _gamma(_generator_of(_seeded(seed)), _sizes_ending_with(shape, alpha), alpha)
+    return _gamma(seeded_generator(seed), _sizes_ending_with(shape, alpha), alpha)
 
 
 @kernel("StatelessRandomGammaV3")
@@ -241,14 +249,56 @@ def poisson(shape: Array, rate: Array, *, dtype: DType, seed: int, seed2: int, c
 
 @kernel("StatelessRandomPoisson")
 def seeded_poisson(shape: Array, seed: Array, rate: Array, *, dtype: DType) -> Array:
-    return _poisson(_generator_of(_seeded(seed)), _sizes_ending_with(shape, rate), rate, dtype)
+    return _poisson(seeded_generator(seed), _sizes_ending_with(shape, rate), rate, dtype)
 
 
-@kernel("StatelessRandomBinomial")
-def seeded_binomial(shape: Array, seed: Array, counts: Array, probs: Array, *, dtype: DType) -> Array:
+def _binomial(generator: np.random.Generator, shape: Array, counts: Array, probs: Array, dtype: DType) -> Array:
     check_broadcast(counts, probs)
     counts, probs = np.broadcast_arrays(counts, probs)
     sizes = _sizes_ending_with(shape, probs)
     trials, chance = np.maximum(counts.astype(np.int64), 0), np.clip(probs.astype(np.float64), 0, 1)
-    drawn = _generator_of(_seeded(seed)).binomial(trials, np.nan_to_num(chance), sizes)
+    drawn = generator.binomial(trials, np.nan_to_num(chance), sizes)
     return np.where(np.isnan(chance), np.nan, drawn).astype(dtype.numpy)
+
+
+@kernel("StatelessRandomBinomial")
+def seeded_binomial(shape: Array, seed: Array, counts: Array, probs: Array, *, dtype: DType) -> Array:
+    return _binomial(seeded_generator(seed), shape, counts, probs, dtype)
+
+
+@kernel("StatefulRandomBinomial")
+def generator_binomial(
+    resource: Array, algorithm: Array, shape: Array, counts: Array, probs: Array, *, dtype: DType
+) -> Array:
+    return _binomial(_generator_of(_taken_stream(resource, algorithm, shape, dtype)), shape, counts, probs, dtype)
+
+
+def _bounded_normal(generator: np.random.Generator, sizes: tuple[int, ...], parameters: Sequence[Array]) -> Array:
+    mean, deviation, least, most = (x.astype(np.float64) for x in parameters)
+    require((deviation > 0).all() and (least < most).all(), "a deviation must be positive, and minval below maxval")
+    low, high = (least - mean) / deviation, (most - mean) / deviation
+    # The distribution function keeps its precision only below the mean, so an interval above it is mirrored.
+    sign = np.where(low + high > 0, -1, 1)
+    low, high = np.minimum(sign * low, sign * high), np.maximum(sign * low, sign * high)
+    share = 1 - generator.random(sizes)
+    inverted = ndtri(normal_cdf(low) + share * (normal_cdf(high) - normal_cdf(low)))
+    in_far_tail = -np.sqrt(high**2 - 2 * np.log1p((1 - share) * np.expm1((high**2 - low**2) / 2)))
+    drawn = mean + sign * deviation * np.where(high < _FAR_TAIL, in_far_tail, inverted)
+    return np.asarray(np.clip(drawn, least, most), parameters[0].dtype)
+
+
+@kernel("ParameterizedTruncatedNormal")
+def bounded_normal(shape: Array, *parameters: Array, seed: int, seed2: int, context: Context) -> Array:
+    """A parameter is one number, or one for each index of axis 0."""
+    sizes = _sizes(shape, parameters[0].dtype)
+    require(sizes, "the result must have rank 1 or more")
+    require(all(x.shape in ((), (1,), sizes[:1]) for x in parameters), f"a parameter must have 1 or {sizes[0]} values")
+    columns = [x.reshape(-1, *[1] * (len(sizes) - 1)) for x in parameters]
+    return _bounded_normal(context.random(seed, seed2), sizes, columns)
+
+
+@kernel("StatelessParameterizedTruncatedNormal")
+def seeded_bounded_normal(shape: Array, seed: Array, *parameters: Array) -> Array:
+    check_broadcast(*parameters)
+    sizes = _sizes_ending_with(shape, np.broadcast_arrays(*parameters)[0])
+    return _bounded_normal(seeded_generator(seed), sizes, parameters)

@@ -14,7 +14,7 @@ from graphdef.ir.dtypes import Array
 
 @kernel("ResizeNearestNeighbor")
 def resize_nearest(images: Array, size: Array, *, align_corners: bool, half_pixel_centers: bool) -> Array:
-    rows, columns = _grids(images, size, align_corners, half_pixel_centers)
+    rows, columns = grids_for(images, size, align_corners, half_pixel_centers)
     return images.take(columns.nearest(), axis=2).take(rows.nearest(), axis=1)
 
 
@@ -25,7 +25,7 @@ def resize_bilinear(images: Array, size: Array, *, align_corners: bool, half_pix
 
 def interpolate(images: Array, size: Array, align_corners: bool, half_pixel_centers: bool) -> Array:
     """Bilinear resizing in the images' own floating-point type."""
-    rows, columns = _grids(images, size, align_corners, half_pixel_centers)
+    rows, columns = grids_for(images, size, align_corners, half_pixel_centers)
     result = images
     if (rows.count, columns.count) == images.shape[1:3]:
         return result
@@ -42,19 +42,21 @@ def interpolate(images: Array, size: Array, align_corners: bool, half_pixel_cent
 
 @kernel("ResizeBicubic")
 def resize_bicubic(images: Array, size: Array, *, align_corners: bool, half_pixel_centers: bool) -> Array:
-    return _resample(images, [grid.cubic() for grid in _grids(images, size, align_corners, half_pixel_centers)])
+    return _resample(images, [grid.cubic() for grid in grids_for(images, size, align_corners, half_pixel_centers)])
 
 
 @kernel("ResizeArea")
 def resize_area(images: Array, size: Array, *, align_corners: bool) -> Array:
-    return _resample(images, [grid.area() for grid in _grids(images, size, align_corners, False)])
+    return _resample(images, [grid.area() for grid in grids_for(images, size, align_corners, False)])
 
 
 @kernel("ScaleAndTranslate")
 def scale_and_translate(
     images: Array, size: Array, scale: Array, translation: Array, *, kernel_type: str, antialias: bool
 ) -> Array:
-    return _resample(images, _filters(_grids(images, size, False, False), scale, translation, kernel_type, antialias))
+    return _resample(
+        images, _filters(grids_for(images, size, False, False), scale, translation, kernel_type, antialias)
+    )
 
 
 @kernel("ResizeNearestNeighborGrad")
@@ -83,7 +85,7 @@ def scale_and_translate_gradient(
     return _resample_transposed(gradient, images, _filters(grids, scale, translation, kernel_type, antialias))
 
 
-def _grids(images: Array, size: Array, align_corners: bool, half_pixel_centers: bool) -> list[Grid]:
+def grids_for(images: Array, size: Array, align_corners: bool, half_pixel_centers: bool) -> list[Grid]:
     require_rank(images, 4, "the images")
     require_shape(size, [2], "size")
     require(images.shape[3], "the images must have at least one channel")

@@ -84,6 +84,18 @@ def top_k_v2(x: Array, k: Array, *, index_type: DType) -> list[Array]:
     return top_k(x, k=scalar(k, "k"), index_type=index_type)
 
 
+@kernel("ApproxTopK")
+def approximate_top_k(
+    x: Array, *, k: int, reduction_dimension: int, is_max_k: bool, aggregate_to_topk: bool
+) -> list[Array]:
+    """The exact answer meets any target for recall."""
+    require(aggregate_to_topk, "without aggregate_to_topk, the size of the result depends on the device")
+    axis = normalize_axis(reduction_dimension, x.ndim)
+    rows = np.moveaxis(x, axis, -1)
+    places = np.moveaxis(top_k(rows if is_max_k else -rows, k=k)[1], -1, axis)
+    return [np.take_along_axis(x, places, axis), places]
+
+
 @kernel("InTopK")
 def in_top_k(predictions: Array, targets: Array, *, k: int) -> Array:
     """False where the target is out of range, or a prediction is not finite."""

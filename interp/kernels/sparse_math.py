@@ -77,6 +77,39 @@ def sparse_add(
     return [indices[order[starts[kept]]], sums[kept], a_shape]
 
 
+@kernel("SparseSparseMaximum", "SparseSparseMinimum")
+def sparse_extreme(
+    a_indices: Array, a_values: Array, a_shape: Array, b_indices: Array, b_values: Array, b_shape: Array, *, op: str
+) -> list[Array]:
+    sizes = sparse_shape(a_indices, a_values, a_shape)
+    require(sizes and sizes == sparse_shape(b_indices, b_values, b_shape), "the operands must have the same shape")
+    indices = np.concatenate([a_indices, b_indices])
+    order, starts = _groups(indices)
+    union = indices[order[starts]]
+    a, b = _values_at(union, a_indices, a_values), _values_at(union, b_indices, b_values)
+    return [union, np.maximum(a, b) if op.endswith("Maximum") else np.minimum(a, b)]
+
+
+def _values_at(wanted: Array, indices: Array, values: Array) -> Array:
+    """A sparse tensor's values at some coordinates, with zero where it has none."""
+    require(wanted.ndim == 2 and indices.shape == (*values.shape, wanted.shape[1]), "the indices do not fit together")
+    distinct, codes = np.unique(np.concatenate([indices, wanted]), axis=0, return_inverse=True)
+    table = np.zeros(len(distinct), values.dtype)
+    table[codes.ravel()[: len(values)]] = values
+    return np.asarray(table[codes.ravel()[len(values) :]])
+
+
+@kernel("SparseAddGrad")
+def sparse_add_gradient(gradient: Array, a_indices: Array, b_indices: Array, sum_indices: Array) -> list[Array]:
+    return [_values_at(indices, sum_indices, gradient) for indices in (a_indices, b_indices)]
+
+
+@kernel("SparseSliceGrad")
+def sparse_slice_gradient(gradient: Array, indices: Array, start: Array, sliced_indices: Array) -> Array:
+    require(start.shape == indices.shape[1:], "input_start must have a number for each axis")
+    return _values_at(indices - start, sliced_indices, gradient)
+
+
 @kernel("SparseReduceSumSparse", "SparseReduceMaxSparse")
 def sparse_reduce(indices: Array, values: Array, shape: Array, axes: Array, *, op: str, keep_dims: bool) -> list[Array]:
     """Only the values that are present take part."""

@@ -31,9 +31,10 @@ def _require_at_least(x: Array, sizes: list[int]) -> None:
 
 
 @kernel("FFT", "FFT2D", "FFT3D", "IFFT", "IFFT2D", "IFFT3D")
+@kernel("BatchFFT", "BatchFFT2D", "BatchFFT3D", "BatchIFFT", "BatchIFFT2D", "BatchIFFT3D")
 def complex_fft(x: Array, *, op: str) -> Array:
     axes = _axes(x, op)
-    transform = np.fft.ifftn if op.startswith("I") else np.fft.fftn
+    transform = np.fft.ifftn if "IFFT" in op else np.fft.fftn
     return transform(x, axes=axes).astype(x.dtype, copy=False) if x.size else x
 
 

@@ -70,7 +70,7 @@ def _array(handle: Array, dtype: DType | None = None) -> TensorArray:
     return array
 
 
-@kernel("TensorArrayV2", "TensorArrayV3")
+@kernel("TensorArray", "TensorArrayV2", "TensorArrayV3")
 def new_array(
     size: Array,
     *,
@@ -80,17 +80,17 @@ def new_array(
     clear_after_read: bool,
     identical_element_shapes: bool = False,
     op: str,
-) -> list[Array]:
+) -> list[Array] | Array:
     array = TensorArray(dtype, scalar(size, "size"), element_shape.dims)
     require(array.size >= 0, f"a TensorArray cannot have size {array.size}")
     array.grows, array.clears, array.is_uniform = dynamic_size, clear_after_read, identical_element_shapes
-    return [box(array)] if op.endswith("V2") else [box(array), np.zeros((), np.float32)]
+    return [box(array), np.zeros((), np.float32)] if op.endswith("V3") else box(array)
 
 
-@kernel("TensorArrayGradV2", "TensorArrayGradV3")
-def gradient(handle: Array, flow: Array, *, source: str, op: str) -> list[Array]:
+@kernel("TensorArrayGrad", "TensorArrayGradV2", "TensorArrayGradV3")
+def gradient(handle: Array, flow: Array, *, source: str, op: str) -> list[Array] | Array:
     result = box(_array(handle).gradient(source))
-    return [result] if op.endswith("V2") else [result, flow]
+    return [result, flow] if op.endswith("V3") else result
 
 
 @kernel("TensorArrayGradWithShape")
@@ -98,30 +98,30 @@ def gradient_with_shape(handle: Array, flow: Array, leading: Array, *, source: s
     return box(_array(handle).gradient(source, tuple(vector(leading, "shape_to_prepend")))), flow
 
 
-@kernel("TensorArraySizeV2", "TensorArraySizeV3")
+@kernel("TensorArraySize", "TensorArraySizeV2", "TensorArraySizeV3")
 def size(handle: Array, flow: Array) -> Array:
     return np.array(_array(handle).size, np.int32)
 
 
-@kernel("TensorArrayCloseV2", "TensorArrayCloseV3")
+@kernel("TensorArrayClose", "TensorArrayCloseV2", "TensorArrayCloseV3")
 def close(handle: Array) -> None:
     array = _array(handle)
     array.is_closed = True
     array.values.clear()
 
 
-@kernel("TensorArrayWriteV2", "TensorArrayWriteV3")
+@kernel("TensorArrayWrite", "TensorArrayWriteV2", "TensorArrayWriteV3")
 def write(handle: Array, index: Array, value: Array, flow: Array) -> Array:
     _array(handle).write(scalar(index, "index"), value)
     return flow
 
 
-@kernel("TensorArrayReadV2", "TensorArrayReadV3")
+@kernel("TensorArrayRead", "TensorArrayReadV2", "TensorArrayReadV3")
 def read(handle: Array, index: Array, flow: Array, *, dtype: DType) -> Array:
     return _array(handle, dtype).read(scalar(index, "index"))
 
 
-@kernel("TensorArrayScatterV2", "TensorArrayScatterV3")
+@kernel("TensorArrayScatter", "TensorArrayScatterV2", "TensorArrayScatterV3")
 def scatter(handle: Array, indices: Array, value: Array, flow: Array) -> Array:
     array, positions, rows = _array(handle), vector(indices, "indices"), rows_of(value)
     require(len(rows) == len(positions), f"there are {len(positions)} indices for {len(rows)} rows")
@@ -130,7 +130,14 @@ def scatter(handle: Array, indices: Array, value: Array, flow: Array) -> Array:
     return flow
 
 
-@kernel("TensorArraySplitV2", "TensorArraySplitV3")
+@kernel("TensorArrayUnpack")
+def unpack(handle: Array, value: Array, flow: Array) -> Array:
+    array, count = _array(handle), len(rows_of(value))
+    require(count == array.size or (array.grows and count > array.size), f"the tensor must have {array.size} rows")
+    return scatter(handle, np.arange(count), value, flow)
+
+
+@kernel("TensorArraySplit", "TensorArraySplitV2", "TensorArraySplitV3")
 def split(handle: Array, value: Array, lengths: Array, flow: Array) -> Array:
     array, pieces = _array(handle), pieces_of(value, lengths)
     fits = len(pieces) == array.size or (array.grows and len(pieces) > array.size)
@@ -140,7 +147,7 @@ def split(handle: Array, value: Array, lengths: Array, flow: Array) -> Array:
     return flow
 
 
-@kernel("TensorArrayGatherV2", "TensorArrayGatherV3")
+@kernel("TensorArrayGather", "TensorArrayGatherV2", "TensorArrayGatherV3")
 def gather(handle: Array, indices: Array, flow: Array, *, dtype: DType, element_shape: Shape) -> Array:
     array, positions = _array(handle, dtype), vector(indices, "indices")
     array.dims = merged_dims(array.dims, element_shape.dims)
@@ -151,7 +158,13 @@ def gather(handle: Array, indices: Array, flow: Array, *, dtype: DType, element_
     return result
 
 
-@kernel("TensorArrayConcatV2", "TensorArrayConcatV3")
+@kernel("TensorArrayPack")
+def pack(handle: Array, flow: Array, *, dtype: DType, element_shape: Shape) -> Array:
+    indices = np.arange(*checked_shape([_array(handle).size], np.dtype(np.int64)))
+    return gather(handle, indices, flow, dtype=dtype, element_shape=element_shape)
+
+
+@kernel("TensorArrayConcat", "TensorArrayConcatV2", "TensorArrayConcatV3")
 def concat(handle: Array, flow: Array, *, dtype: DType, element_shape_except0: Shape) -> tuple[Array, Array]:
     array, tail = _array(handle, dtype), element_shape_except0.dims
     if not array.size:

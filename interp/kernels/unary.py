@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from graphdef.interp.kernels import _gamma, _special
+from graphdef.interp.kernels import _gamma, _integrals, _special
 from graphdef.interp.kernels._common import require
 from graphdef.interp.kernels._elementwise import UnaryFunction, require_inexact, working_copy
 from graphdef.interp.registry import kernel, reference_kernels
@@ -54,14 +54,26 @@ _APPROXIMATE: dict[str, UnaryFunction] = {
     "BesselI0e": functools.partial(_special.scaled_bessel_i, 0),
     "BesselI1": functools.partial(_bessel_i, 1),
     "BesselI1e": functools.partial(_special.scaled_bessel_i, 1),
+    "BesselJ0": functools.partial(_integrals.bessel_j, 0),
+    "BesselJ1": functools.partial(_integrals.bessel_j, 1),
+    "BesselK0": functools.partial(_integrals.bessel_k, 0),
+    "BesselK1": functools.partial(_integrals.bessel_k, 1),
+    "BesselK0e": functools.partial(_integrals.scaled_bessel_k, 0),
+    "BesselK1e": functools.partial(_integrals.scaled_bessel_k, 1),
+    "BesselY0": functools.partial(_integrals.bessel_y, 0),
+    "BesselY1": functools.partial(_integrals.bessel_y, 1),
     "Cos": np.cos,
     "Cosh": np.cosh,
+    "Dawsn": _integrals.dawson,
     "Digamma": _gamma.digamma,
     "Erf": _erf,
     "Erfc": _special.erfc,
     "Erfinv": _special.erfinv,
     "Exp": np.exp,
+    "Expint": _integrals.exponential_integral,
     "Expm1": np.expm1,
+    "FresnelCos": lambda x: _integrals.fresnel(x).real,
+    "FresnelSin": lambda x: _integrals.fresnel(x).imag,
     "Inv": lambda x: 1 / x,
     "Lgamma": _gamma.lgamma,
     "Log": np.log,
@@ -72,6 +84,7 @@ _APPROXIMATE: dict[str, UnaryFunction] = {
     "Sigmoid": sigmoid,
     "Sin": np.sin,
     "Sinh": np.sinh,
+    "Spence": _integrals.spence,
     "Sqrt": np.sqrt,
     "Tan": np.tan,
     "Tanh": np.tanh,

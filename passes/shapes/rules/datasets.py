@@ -1,5 +1,6 @@
 """tf.data pipelines. A dataset's fact holds those of its elements; its `output_shapes` is not trusted."""
 
+import functools
 from collections.abc import Iterable
 
 from graphdef.ir.dtypes import DType
@@ -28,6 +29,12 @@ def from_slices(components: list[Fact]) -> Result:
     return dataset_of(Fact(x.dtype, after(x, 1)) for x in components)
 
 
+@shape_rule("ListDataset")
+def from_list(tensors: list[Fact], *, output_types: tuple[DType, ...]) -> Result:
+    width = len(output_types)
+    return functools.reduce(Fact.join, (dataset_of(tensors[at : at + width]) for at in range(0, len(tensors), width)))
+
+
 @shape_rule("RangeDataset", "RandomDataset", "RandomDatasetV2")
 def numbers(*inputs: Fact, output_types: tuple[DType, ...]) -> Result:
     return dataset_of([Fact(output_types[0], ())])
@@ -37,7 +44,7 @@ def numbers(*inputs: Fact, output_types: tuple[DType, ...]) -> Result:
 @shape_rule("CacheDatasetV2", "ShuffleDataset", "ShuffleDatasetV2", "ShuffleDatasetV3", "ShuffleAndRepeatDataset")
 @shape_rule("ShuffleAndRepeatDatasetV2", "OptionsDataset", "ModelDataset", "OptimizeDataset", "OptimizeDatasetV2")
 @shape_rule("FinalizeDataset", "MaxIntraOpParallelismDataset", "PrivateThreadPoolDataset", "AssertCardinalityDataset")
-@shape_rule("UniqueDataset", "IgnoreErrorsDataset", "NonSerializableDataset")
+@shape_rule("UniqueDataset", "IgnoreErrorsDataset", "NonSerializableDataset", "RewriteDataset")
 def same_elements(dataset: Fact, *others: Fact) -> Result:
     return dataset
 

@@ -49,3 +49,25 @@ def parse_single_example(
     serialized: Fact, defaults: list[Fact], *, num_sparse: int, dense_shapes: tuple[Shape, ...]
 ) -> list[Result]:
     return _features((), num_sparse, dense_shapes)
+
+
+@shape_rule("ParseSequenceExample", "ParseSequenceExampleV2", "ParseSingleSequenceExample")
+def parse_sequences(
+    serialized: Fact,
+    *others: Fact | list[Fact],
+    Ncontext_sparse: int,
+    context_dense_shapes: tuple[Shape, ...],
+    Nfeature_list_sparse: int,
+    feature_list_dense_shapes: tuple[Shape, ...],
+    context_ragged_value_types: tuple[DType, ...] = (),
+    feature_list_ragged_value_types: tuple[DType, ...] = (),
+    op: str,
+) -> list[Result]:
+    batch = () if "Single" in op else serialized.sizes
+    return [
+        *_features(batch, Ncontext_sparse, context_dense_shapes),
+        *[(None,)] * (2 * len(context_ragged_value_types)),
+        *_features(concatenated(batch, (None,)), Nfeature_list_sparse, feature_list_dense_shapes),
+        *[batch] * (0 if "Single" in op else len(feature_list_dense_shapes)),
+        *[(None,)] * (3 * len(feature_list_ragged_value_types)),
+    ]

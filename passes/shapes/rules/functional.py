@@ -21,6 +21,16 @@ def call(arguments: list[Fact], *, f: FunctionRef, context: Context) -> list[Fac
     return context.apply(f, arguments)
 
 
+@shape_rule("BatchFunction")
+def call_batched(arguments: list[Fact], captured: list[Fact], *, f: FunctionRef, context: Context) -> list[Fact]:
+    """A server may join or pad the arguments on axis 0, and cuts the results up again."""
+
+    def of_any_length(x: Fact) -> Fact:
+        return Fact(x.dtype, x.sizes and (None, *x.sizes[1:]))
+
+    return list(map(of_any_length, context.apply(f, [*map(of_any_length, arguments), *captured])))
+
+
 @shape_rule("SymbolicGradient")
 def symbolic_gradient(inputs: list[Fact], *, f: FunctionRef, Tout: tuple[DType, ...], context: Context) -> list[Fact]:
     for row in context.graph.library.gradients:

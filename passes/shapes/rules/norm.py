@@ -50,3 +50,9 @@ def global_batch_norm(x: Fact, *statistics: Fact) -> Result:
 @shape_rule("LRN", "LRNGrad")
 def local_response_norm(*images: Fact) -> Result:
     return merge(with_rank(images[0], 4), merged_sizes(images))
+
+
+@shape_rule("BatchNormWithGlobalNormalizationGrad")
+def global_batch_norm_gradient(x: Fact, *others: Fact) -> list[Result]:
+    sizes = with_rank(x, 4)
+    return [sizes, *[sizes[3:]] * 4]

@@ -2,13 +2,14 @@
 
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.registry import shape_rule
-from graphdef.passes.shapes.rules._common import Result
+from graphdef.passes.shapes.rules._common import Result, with_rank
 from graphdef.passes.shapes.rules.array import concat
 from graphdef.passes.shapes.rules.binary import broadcasting
 from graphdef.passes.shapes.rules.conv import convolution
 from graphdef.passes.shapes.rules.matmul import matmul
 from graphdef.passes.shapes.rules.nn import bias_add
 from graphdef.passes.shapes.rules.pool import pool
+from graphdef.passes.shapes.rules.resize import resize
 from graphdef.passes.shapes.rules.shape import reshape
 
 
@@ -55,3 +56,13 @@ def quantized_reshape(x: Fact, shape: Fact, *ranges: Fact) -> list[Result]:
 @shape_rule("QuantizedConcat")
 def quantized_concat(axis: Fact, values: list[Fact], *ranges: list[Fact]) -> list[Result]:
     return _with_range(concat(axis, values))
+
+
+@shape_rule("QuantizedInstanceNorm")
+def quantized_instance_norm(x: Fact, *ranges: Fact) -> list[Result]:
+    return _with_range(with_rank(x, 4))
+
+
+@shape_rule("QuantizedResizeBilinear")
+def quantized_resize(images: Fact, size: Fact, *ranges: Fact) -> list[Result]:
+    return _with_range(resize(images, size))

@@ -42,7 +42,7 @@ def get_key_counter(seed: Fact, *, op: str) -> list[Result]:
 
 
 @shape_rule("StatefulUniform", "StatefulUniformInt", "StatefulUniformFullInt")
-@shape_rule("StatefulStandardNormalV2", "StatefulTruncatedNormal")
+@shape_rule("StatefulStandardNormalV2", "StatefulTruncatedNormal", "StatefulRandomBinomial")
 def sample_from_generator(generator: Fact, algorithm: Fact, shape: Fact, *bounds: Fact) -> Result:
     return shape.items
 

@@ -1,5 +1,6 @@
 """Ops that find, rank and tell apart values."""
 
+from graphdef.interp.kernels._common import normalize_axis
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.registry import shape_rule
 from graphdef.passes.shapes.rules._common import (
@@ -54,6 +55,14 @@ def top_k(x: Fact, *, k: int) -> list[Result]:
 @shape_rule("TopKV2")
 def top_k_v2(x: Fact, k: Fact) -> list[Result]:
     return _top(x, lone_size(k))
+
+
+@shape_rule("ApproxTopK")
+def approximate_top_k(x: Fact, *, k: int, reduction_dimension: int, aggregate_to_topk: bool) -> list[Result]:
+    if x.sizes is None:
+        return [None, None]
+    axis = normalize_axis(reduction_dimension, len(x.sizes))
+    return [replaced(x.sizes, axis, k if aggregate_to_topk else None)] * 2
 
 
 @shape_rule("InTopK", "InTopKV2")

@@ -2,7 +2,7 @@
 
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.registry import shape_rule
-from graphdef.passes.shapes.rules._common import Result, entry_count, length_of, sparse_tensor
+from graphdef.passes.shapes.rules._common import Result, entry_count, first_size, length_of, sparse_tensor
 from graphdef.passes.shapes.rules.matmul import matmul
 from graphdef.passes.shapes.rules.reduce import reduction
 from graphdef.passes.shapes.sizes import merge
@@ -38,3 +38,18 @@ def reduce_to_dense(indices: Fact, values: Fact, shape: Fact, axes: Fact, *, kee
 @shape_rule("SparseReduceSumSparse", "SparseReduceMaxSparse")
 def reduce_to_sparse(indices: Fact, values: Fact, shape: Fact, axes: Fact, *, keep_dims: bool) -> list[Result]:
     return sparse_tensor(length_of(shape, "input_shape") if keep_dims else None)
+
+
+@shape_rule("SparseSparseMaximum", "SparseSparseMinimum")
+def sparse_extreme(indices: Fact, values: Fact, shape: Fact, *others: Fact) -> list[Result]:
+    return sparse_add(indices, values, shape)[:2]
+
+
+@shape_rule("SparseAddGrad")
+def sparse_add_gradient(gradient: Fact, a_indices: Fact, b_indices: Fact, sum_indices: Fact) -> list[Result]:
+    return [(first_size(a_indices),), (first_size(b_indices),)]
+
+
+@shape_rule("SparseSliceGrad")
+def sparse_slice_gradient(gradient: Fact, indices: Fact, *others: Fact) -> Result:
+    return (first_size(indices),)

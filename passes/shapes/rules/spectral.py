@@ -10,6 +10,7 @@ def _axis_count(op: str) -> int:
 
 
 @shape_rule("FFT", "FFT2D", "FFT3D", "IFFT", "IFFT2D", "IFFT3D")
+@shape_rule("BatchFFT", "BatchFFT2D", "BatchFFT3D", "BatchIFFT", "BatchIFFT2D", "BatchIFFT3D")
 def complex_fft(x: Fact, *, op: str) -> Result:
     at_least(x, _axis_count(op))
     return shape_like(x)
