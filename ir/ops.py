@@ -41,7 +41,8 @@ def op_signature(op: str) -> Signature | None:
             tuple(map(_decode_arg, inputs)),
             tuple(map(_decode_arg, outputs)),
             tuple(map(_decode_spec, specs)),
-            is_stateful="is_stateful" in flags,
+            # TensorFlow does not mark the old ops that reach a TensorArray through a string.
+            is_stateful="is_stateful" in flags or name.startswith("TensorArray"),
             is_commutative="is_commutative" in flags,
         )
     return signature
