@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -25,11 +25,15 @@ from graphdef.ir.refs import Ref, producer
 from graphdef.ir.shape import dims_compatible, format_dims
 from graphdef.ir.tensor import to_array
 
+if TYPE_CHECKING:
+    from graphdef.interp.profiling import Profile
+
 Result = TypeVar("Result")
 Watch: TypeAlias = Callable[[Node, list[Any]], object]
 FunctionWatch: TypeAlias = Callable[[str, Node, list[Any]], object]
 
 _MOST_PLANS = 64
+_WARM_UP_RUNS = 3
 
 
 class _Feed:
@@ -107,16 +111,39 @@ class Interpreter:
         `watch(node, outputs)` is called after each node of the main graph, and `watch_functions(function, node,
         outputs)` after each node in a function. An output that has no value is None.
         """
-        feeds = feeds or {}
-        names = (fetches,) if isinstance(fetches, str) else tuple(self._graph.outputs if fetches is None else fetches)
         observer = _observer(watch, watch_functions) if watch or watch_functions else None
-        key = (tuple(feeds), names, observer is not None)
+        names, plan, arguments = self._start(feeds or {}, fetches, observer is not None)
+        results = _within_run(plan.execute, observer, arguments, observer)
+        return {name: None if value is None else value.copy() for name, value in zip(names, results, strict=True)}
+
+    def profile(
+        self, feeds: Mapping[str, Any] | None = None, fetches: str | Iterable[str] | None = None, *, runs: int = 5
+    ) -> Profile:
+        """The time of a warm run, by op and by backend. Three runs come first, and all of them change any state."""
+        from graphdef.interp.profiling import Stopwatch
+
+        if runs < 1:
+            raise GraphError(f"a profile needs at least one run, not {runs}")
+        _, plan, arguments = self._start(feeds or {}, fetches, False)
+        for _ in range(_WARM_UP_RUNS):
+            _within_run(plan.execute, None, arguments, None)
+        stopwatch = Stopwatch()
+        for _ in range(runs):
+            stopwatch.restart()
+            _within_run(plan.execute, stopwatch, arguments, stopwatch)
+        return stopwatch.profile(runs)
+
+    def _start(
+        self, feeds: Mapping[str, Any], fetches: str | Iterable[str] | None, as_written: bool
+    ) -> tuple[tuple[str, ...], Executable, list[Array]]:
+        """The names of the fetches, and the plan with its arguments."""
+        names = (fetches,) if isinstance(fetches, str) else tuple(self._graph.outputs if fetches is None else fetches)
+        key = (tuple(feeds), names, as_written)
         converters, plan = self._plans.get(key) or self._plan(key)
         arguments = [feed.convert(feeds[feed.name]) for feed in converters]
         if self._pending_init:
             self._initialize()
-        results = _within_run(plan.execute, observer, arguments, observer)
-        return {name: None if value is None else value.copy() for name, value in zip(names, results, strict=True)}
+        return names, plan, arguments
 
     def variables(self) -> dict[str, Array]:
         """A copy of each variable that has a value, by its `shared_name`, or else by the name of its node."""

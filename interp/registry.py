@@ -45,6 +45,11 @@ def register_kernel(op: str, /, *, override: bool = False) -> Callable[[AnyKerne
     return register
 
 
+def is_built_in(op: str) -> bool:
+    """Whether the op means what TensorFlow says, as nobody has registered a kernel of their own for it."""
+    return getattr(_kernels.get(op), "__module__", "").startswith("graphdef.interp.kernels.")
+
+
 def reference_kernel(op: str) -> Kernel | None:
     """The kernel of one op. Families are imported only until it turns up, which shortens start-up."""
     if op not in _kernels:

@@ -293,12 +293,15 @@ class Plan:
             for node, slot in self.constants:
                 observer(scope, node, [slots[slot]])
         self.block.execute(slots, observer)
-        results = [slots[slot] for slot in self.results]
+        return self.finish([slots[slot] for slot in self.results])
+
+    def finish(self, results: list[Any]) -> list[Any]:
+        """Read the results that are references, and refuse those that are dead."""
         for index, node in self.indirect:
             try:
                 if results[index] is DEAD:
                     raise GraphError("it has no value, since it is on a branch of a Switch that was not taken")
                 results[index] = dereference(results[index])
             except GraphError as error:
-                raise located(error, node, scope.describe(node)) from None
+                raise located(error, node, self.block.scope.describe(node)) from None
         return results

@@ -27,6 +27,10 @@ def prepare_to_run(graph: Graph, feeds: Sequence[Ref], fetches: Sequence[Ref], p
     if any(_owns_state(graph, node) for function in graph.functions.values() for node in function.node_list):
         defaults = tuple(each for each in DEFAULT_PASSES if each not in _MOVING_PASSES)
     chosen = [each for item in passes for each in (defaults if item == "default" else (item,))]
+    if defaults[0] in chosen and any(node.op.startswith("_Mkl") for node in graph.node_list):
+        from graphdef.passes import restore_from_onednn
+
+        graph = restore_from_onednn(graph)  # The rules and the backends know the plain ops.
     narrowed = graph.with_io({ref: ref for ref in feeds}, {ref: ref for ref in fetches}, init=())
     return optimize(narrowed, passes=chosen)
 

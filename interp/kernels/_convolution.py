@@ -72,14 +72,14 @@ def _patch_blocks(x: Array, spans: Sequence[Span], groups: int) -> Iterator[tupl
     patches = windows(x, spans)
     positions = patches.shape[: len(spans) + 1]
     elements = patches.size // math.prod(positions)
-    for block in _blocks(positions, max(SCRATCH_BYTES // (elements * x.itemsize), 1)):
+    for block in blocks(positions, max(SCRATCH_BYTES // (elements * x.itemsize), 1)):
         part = patches[block]
         if groups > 1:
             part = np.moveaxis(part.reshape(*part.shape[:-1], groups, -1), -2, 0)
         yield block, np.ascontiguousarray(part).reshape(groups, -1, elements // groups)
 
 
-def _blocks(shape: tuple[int, ...], most: int) -> Iterator[Index]:
+def blocks(shape: tuple[int, ...], most: int) -> Iterator[Index]:
     """Indices of consecutive parts of an array, of at most that many elements each."""
     if math.prod(shape) <= most:
         yield ()

@@ -56,14 +56,14 @@ def cross(a: Array, b: Array) -> Array:
 
 @kernel("Einsum")
 def einsum(inputs: list[Array], *, equation: str) -> Array:
-    labels, wanted = _einsum_labels(equation, [x.ndim for x in inputs])
+    labels, wanted = einsum_labels(equation, [x.ndim for x in inputs])
     sizes = _label_sizes(inputs, labels)
     shape = checked_shape((sizes[label] for label in wanted), inputs[0].dtype)
     result = _contract(inputs, labels, wanted, sizes) if len(inputs) == 2 else _arranged(inputs[0], labels[0], wanted)
     return result.reshape(shape).astype(inputs[0].dtype, copy=False)
 
 
-def _einsum_labels(equation: str, ranks: list[int]) -> tuple[list[list[str]], list[str]]:
+def einsum_labels(equation: str, ranks: list[int]) -> tuple[list[list[str]], list[str]]:
     """A label for each axis of each input, and of the output. Those under an ellipsis are ".0" (the last), ".1"..."""
     sides = equation.split("->")
     require(len(sides) == 2, "the equation must have exactly one '->'")

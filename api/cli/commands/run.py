@@ -23,6 +23,7 @@ def add_parser(commands: Commands) -> None:
     parser.add_argument("--save", metavar="FILE", help="write the outputs to this .npz file, and print only shapes")
     parser.add_argument("--backend", default="auto", help="reference, numpy, onednn or a plug-in (default: the best)")
     parser.add_argument("--max-iterations", type=int, metavar="N", help="stop with an error if a loop runs longer")
+    parser.add_argument("--profile", action="store_true", help="then time some warm runs, by op and by backend")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -37,6 +38,10 @@ def run(args: argparse.Namespace) -> None:
 
         save_arrays({name: value for name, value in results.items() if value is not None}, args.save)
     _print_results(results, with_values=not args.save)
+    if args.profile:
+        with status_line("profiling"):
+            profile = interpreter.profile(feeds)
+        say(f"\n{profile}")
 
 
 def _print_results(results: Mapping[str, Array | None], *, with_values: bool) -> None:

@@ -5,7 +5,10 @@ from graphdef.interp.steps import Executable, Plan
 
 
 def _compile(plan: Plan) -> Executable:
-    return plan
+    # A process that runs its graph once never gets here, so it need not import the compiler.
+    from graphdef.interp.backends.numpy.specializing import Specializer
+
+    return Specializer(plan)
 
 
 NUMPY = Backend("numpy", passes=("default",), lazy=True, priority=10, compile_plan=_compile)
