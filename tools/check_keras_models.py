@@ -20,7 +20,7 @@ APPLICATIONS = {
     "DenseNet121": 64,
     "EfficientNetB0": 64,
     "EfficientNetV2B0": 64,
-    "InceptionV3": 192,  # On less, its last norms see so few values that one ulp of input moves the result by 1%.
+    "InceptionV3": 128,
     "MobileNet": 64,
     "MobileNetV3Small": 64,
     "NASNetMobile": 64,
@@ -63,6 +63,7 @@ def application(name, random):
     for layer in model.layers:
         if isinstance(layer, keras.layers.BatchNormalization):
             layer.momentum = 0.0
+            layer.beta.assign(layer.beta + 0.5)  # Centred on ReLU's kink, a deep random network amplifies rounding.
     model(x, training=True)
     return model, x
 

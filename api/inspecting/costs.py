@@ -63,7 +63,7 @@ class _Counter:
             try:
                 shapes = [_known(fact) for fact in (facts[node.name], *given[:3])]
                 total += Flops(2 * rule(node, *shapes))
-            except (KeyError, IndexError, TypeError, ValueError):
+            except (AttributeError, LookupError, TypeError, ValueError):  # A size is unknown, or the node is malformed.
                 total += Flops(is_complete=False)
         return total + Flops(is_complete=not (total.count and any(node.op in ENTERS for node in nodes)))
 
