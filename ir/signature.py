@@ -8,7 +8,7 @@ from typing import Any
 
 from attrs import field, frozen
 
-from graphdef.ir.attributes import AttrPlaceholder, Attrs, has_kind
+from graphdef.ir.attributes import Attrs, has_kind
 from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.frozen import FrozenDict, Message, exact_key
@@ -73,8 +73,6 @@ class AttrSpec:
 
     def objection(self, value: Any) -> str | None:
         """What is wrong with `value`, if anything."""
-        if type(value) is AttrPlaceholder:
-            return None
         if not has_kind(value, self.type):
             return f"attribute {self.name!r} must be of type {self.type}, not {value!r:.80}"
         if self.allowed and type(self.allowed) is tuple:

@@ -2,7 +2,7 @@ import pytest
 from support.corpus import assert_gives_answer, cases, graph_of
 
 import graphdef as gd
-from graphdef.ir import DType, Node, function_body, make_function, map_bodies
+from graphdef.ir import AttrPlaceholder, DType, Node, function_body, make_function, map_bodies
 
 
 def small():
@@ -71,6 +71,7 @@ def test_an_interface_names_only_what_exists():
         (Node("y", "Neg", ["sum", "x"], attrs={"T": DType.float64}), "takes 1 inputs, but has 2"),
         (Node("y", "Neg", ["sum"]), "attribute 'T' is missing"),
         (Node("y", "Neg", ["y"], attrs={"T": DType.float64}), "cycle at 'y'"),
+        (Node("y", "Neg", ["sum"], attrs={"T": AttrPlaceholder("T")}), "'T' must be of type type"),
         (Node("y", "Nge", ["sum"]), "not one of TensorFlow's"),
         (Node("y", "NoOp", (), ["gone"]), "waits for 'gone'"),
     ],
