@@ -123,8 +123,6 @@ def _plan(judge: Judge, start: Attempt, samples: int | None, seed: int) -> Itera
     """For each sample, feeds to try until the first graph takes one."""
     yield [start.feeds]
     if not start.guesses or start.error:
-        if judge.before.is_stateful:
-            yield [start.feeds]
         return
     deadline = time.monotonic() + _SECONDS_FOR_ALL_SAMPLES if samples is None else math.inf
     if samples is None:

@@ -25,7 +25,7 @@ def with_interface_of(graph: Graph, model: Graph) -> Graph:
         inputs = {name: ref for name, ref in graph.inputs.items() if ref not in taken} | borrowed
     if graph.declared_init is None and not graph.init and model.init:
         init = [name for name in model.init if name in graph.nodes]
-    return graph if inputs is outputs is init is None else graph.with_io(inputs, outputs, init)
+    return graph if (inputs, outputs, init) == (None, None, None) else graph.with_io(inputs, outputs, init)
 
 
 def needed_inputs(graph: Graph, fetches: Sequence[str], pinned: Collection[str]) -> list[str]:

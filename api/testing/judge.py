@@ -63,11 +63,21 @@ class Judge:
 
     def judge(self, feeds: Feeds) -> Verdict:
         """Interpreters are kept while all is well. A difference is looked into with fresh ones."""
+        if self._running is None and self._is_stateful:
+            # What a first run does to the state may show only in the next.
+            first = self._judge_one_run(feeds)
+            if self._running is None or not (second := self._judge_one_run(feeds)).differs:
+                return first
+            return second
+        return self._judge_one_run(feeds)
+
+    def _judge_one_run(self, feeds: Feeds) -> Verdict:
+        has_run = self._running is not None
         old_one, new_one = self._running = self._running or (self.before.start(), self.after.start())
         old = self.before.run(old_one, feeds)
         new = old if is_incidental(old) else self.after.run(new_one, feeds)
         verdict = self._compare(old, new)
-        if self._is_stateful and (verdict.finding is not Finding.SAME or _holds_nan(old)):
+        if self._is_stateful and (verdict.finding is not Finding.SAME or (has_run and _holds_nan(old))):
             self._running = None
         if not verdict.differs:
             return verdict

@@ -88,7 +88,8 @@ class Side:
 
     def run_afresh(self, feeds: Feeds, runs: int, probes: Sequence[Probe] = ()) -> list[Result]:
         """Some runs of a new interpreter, up to the first that fails."""
-        interpreter, results = self.start(probes), []
+        interpreter = self.start(probes)
+        results: list[Result] = []
         for _ in range(runs):
             result = self.run(interpreter, feeds)
             if isinstance(result, GraphError):
@@ -96,7 +97,7 @@ class Side:
             for probe in probes:
                 result = probe.results(result)
             results.append(result)
-        return list(results)
+        return results
 
     def watch(self, feeds: Feeds) -> dict[str, list[Any]]:
         """The outputs of each node of the main graph, in the order of running and up to any failure."""

@@ -198,8 +198,6 @@ class Trial:
 
 def _feeds_of(example: Example, index: int, rounds: int) -> Iterator[Feeds]:
     yield example.feeds
-    if not example.inputs:
-        yield example.feeds  # A second run may differ from the first.
     rng = np.random.default_rng(index)
     for _ in range(rounds):
         yield from example.more_feeds(rng)

@@ -75,7 +75,7 @@ def float_info(dtype: np.dtype[Any]) -> np.finfo[Any]:
         return np.finfo(dtype)
     import ml_dtypes  # An array of such a type exists, so the package is there.
 
-    info: np.finfo[Any] = ml_dtypes.finfo(dtype)
+    info: np.finfo[Any] = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call, unused-ignore]
     return info
 
 
@@ -132,7 +132,9 @@ def _extreme_floats(dtype: DType) -> Array:
 
 def _integers(rng: np.random.Generator, dtype: DType, size: int, flavour: Flavour, echoes: Array | None) -> Array:
     if flavour is Flavour.EXTREME:
-        return _pick(rng, _extreme_integers(dtype), size)
+        # Products of the edges wrap around to round numbers, so some are random bits.
+        anything = np.frombuffer(rng.bytes(size * dtype.numpy.itemsize), dtype.numpy)
+        return np.where(rng.random(size) < 0.4, anything, _pick(rng, _extreme_integers(dtype), size))
     if flavour is Flavour.ECHO and echoes is not None and len(echoes):
         numbers = np.clip(_pick(rng, echoes, size), -1e4, 1e4) + _pick(rng, np.array([0, 0, 1, -1]), size)
     else:
@@ -140,7 +142,7 @@ def _integers(rng: np.random.Generator, dtype: DType, size: int, flavour: Flavou
         numbers = np.floor(low + (high - low) * rng.random(size))
     if dtype.numpy.kind == "u":
         numbers = np.abs(numbers)
-    return numbers.astype(np.int64).astype(dtype.numpy)
+    return np.asarray(numbers).astype(np.int64).astype(dtype.numpy)
 
 
 _INTEGER_RANGES = {Flavour.POSITIVE: (1, 6), Flavour.TIES: (-1, 3), Flavour.WIDE: (-300, 300)}

@@ -14,6 +14,7 @@ from graphdef.testing.generator.draft import (
     ANYTHING,
     BOOLS,
     FLOATS,
+    INDICES,
     INTEGERS,
     NUMBERS,
     REALS,
@@ -108,7 +109,8 @@ def copy(draft: Draft) -> Value:
 @move(30, _COMMON_UNARY, _RARE_UNARY)
 def related_unaries(draft: Draft) -> Value:
     first, second = draft.choose.shuffled(draft.choose.pick(_RELATED).split(":"))
-    return unary(draft, unary(draft, draft.operand(FLOATS), first), second)
+    takes_integers = {first, second} <= set(_SIGNED_UNARY.split()) and draft.choose.chance(0.4)
+    return unary(draft, unary(draft, draft.operand(INDICES if takes_integers else FLOATS), first), second)
 
 
 @move(16, _COMMON_UNARY)
@@ -138,6 +140,17 @@ def neutral_operand(draft: Draft) -> Value:
     )
     shape = choose.pick(((), (), x.shape, broadcastable(draft, x.shape)))
     return either_way(draft, op, x, draft.const(np.full(shape, choose.pick(numbers)), x.dtype))
+
+
+@move(22, _INTEGER_BINARY)
+def integer_arithmetic(draft: Draft) -> Value:
+    """Whole numbers truncate and wrap around, so most of algebra fails for them in its own way."""
+    choose, x = draft.choose, draft.operand((*INDICES, DType.int8))
+    c = draft.const(choose.pick((2, 2, 2, 4, 3, -2, -1, 8)), x.dtype)
+    x = draft.op(draft.pick_op("Div Div FloorDiv Mod FloorMod TruncateDiv Mul AddV2"), x, c)
+    if choose.chance(0.6):
+        return x
+    return draft.op(draft.pick_op(f"Mul Div FloorDiv {_COMPARISONS}"), x, c if choose.chance() else partner(draft, x))
 
 
 @move(16, _ARITHMETIC, _COMPARISONS)
@@ -194,7 +207,7 @@ def binary_of_unary(draft: Draft) -> Value:
     """As in a / sqrt(b), a + -b, x * sigmoid(x), exp(a) * exp(b), or exp(x) - 1."""
     choose, x = draft.choose, draft.operand(FLOATS)
     op = draft.pick_op("Neg Neg Sqrt Sqrt Sqrt Exp Log Sigmoid Sigmoid Reciprocal Square Abs Relu Rsqrt Tanh Sign")
-    y = choose.pick((lambda: x, lambda: tensor_beside(draft, x), lambda: partner(draft, x)))()
+    y = x if choose.chance(0.33) else choose.pick((tensor_beside, partner))(draft, x)
     y = unary(draft, y, op) if choose.chance(0.2) else y
     usual = {"Neg": "AddV2 Sub", "Sqrt": "RealDiv", "Exp": "Mul Sub", "Log": "AddV2 Sub"}.get(op, "Mul")
     return either_way(draft, draft.pick_op(usual if choose.chance(0.7) else _ARITHMETIC), y, unary(draft, x, op))

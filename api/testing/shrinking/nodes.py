@@ -68,7 +68,7 @@ def _peeled(case: Case, names: Sequence[str]) -> Case:
 def _replaced_by_leaves(case: Case, names: Sequence[str], constant: bool) -> Case:
     graph, build = case.graph, Builder(case.graph)
     moves: dict[Ref, Ref] = {}
-    feeds = {}
+    feeds: dict[str, Any] = {}
     for ref in read_tensors(graph, names):
         value, dtype = case.value(ref), graph.dtype_of(ref)
         if dtype in (None, DType.resource, DType.variant) or (constant and value is None):
