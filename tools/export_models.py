@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
 from support.corpus import CORPUS, encode_tensor
@@ -125,6 +126,24 @@ def evaluation(folder):
         return [call(None, {"x": value}, {"y": session.run(y, {x: value})}) for value in (normal(2), normal(3))]
 
 
+def hub_module(folder):
+    """As TensorFlow Hub's first format has it: no saver, no tags for inference, and a partitioned variable."""
+    os.makedirs(f"{folder}/variables")
+    with tf.Graph().as_default(), v1.Session() as session:
+        ids, parts = v1.placeholder(tf.int32, [None]), v1.fixed_size_partitioner(2)
+        table = v1.get_variable("table", [5, 2], partitioner=parts, use_resource=True)
+        rows = tf.nn.embedding_lookup(table, ids) * v1.get_variable("gain", initializer=normal(2), use_resource=False)
+        meta = v1.train.export_meta_graph()
+        meta.signature_def["default"].CopyFrom(v1.saved_model.predict_signature_def({"ids": ids}, {"rows": rows}))
+        model = SavedModel(meta_graphs=[meta, meta])
+        model.meta_graphs[0].meta_info_def.tags.append("train")
+        Path(folder, "saved_model.pb").write_bytes(model.SerializeToString())
+        session.run(v1.global_variables_initializer())
+        v1.train.Saver().save(session, f"{folder}/variables/variables", write_meta_graph=False, write_state=False)
+        feeds = {"ids": np.array([4, 0, 3], np.int32)}
+        return [call("default", feeds, session.run({"rows": rows}, {ids: feeds["ids"]}))]
+
+
 def partitioned(folder):
     """TensorFlow 1: two shards, a partitioned variable, a ref variable in a loop, an asset and two meta graphs."""
     Path("colours.tsv").write_text("apple\t7\npear\t-3\n")
@@ -174,7 +193,8 @@ def training(folder):
 
 if __name__ == "__main__":
     os.chdir(CORPUS / "exports")  # An export keeps the paths that it is given, so they are relative.
-    exports = {each.__name__: each for each in (control_flow, shared_state, partitioned, training, nested, evaluation)}
+    makers = control_flow, shared_state, partitioned, training, nested, evaluation, hub_module
+    exports = {each.__name__: each for each in makers}
     for name in sys.argv[1:] or exports:
         shutil.rmtree(name, ignore_errors=True)
         calls = exports[name](name)

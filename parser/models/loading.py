@@ -45,14 +45,16 @@ def load_model(
     try:
         meta = pick_meta_graph(meta_graphs(document.message, document.kind), tags)
         whole = with_asset_names(meta.graph, meta.assets)
-        if checkpoint is not None and not meta.restore_op:
-            whole, restore_op = with_restore_op(whole)
+        has_checkpoint = checkpoint is not None
+        if checkpoint is None and document.kind == "saved_model":
+            checkpoint = os.path.join(folder, "variables", "variables")
+            has_checkpoint = os.path.exists(f"{checkpoint}.index")
+        if has_checkpoint and not meta.restore_op:
+            whole, restore_op = with_restore_op(whole, meta.saved_variables)
         else:
             restore_op = meta.restore_op
         restore_ops = [restore_op] if restore_op else []
         whole = with_plain_handles(whole, [*restore_ops, *meta.init_ops])
-        if checkpoint is None and document.kind == "saved_model":
-            checkpoint = os.path.join(folder, "variables", "variables")
         by_signature = signature is not None or bool(meta.signatures) or document.kind == "saved_model"
         graph, roots = _select(whole, meta, by_signature, signature, outputs)
         opened = functools.cache(lambda: _open(checkpoint))

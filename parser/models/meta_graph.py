@@ -11,6 +11,7 @@ from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError, did_you_mean, listed
 from graphdef.ir.frozen import Message
 from graphdef.ir.graph import Graph
+from graphdef.ir.refs import producer
 from graphdef.ir.shape import Shape
 from graphdef.parser.binary_reader import decode_message
 
@@ -79,9 +80,20 @@ class MetaGraph:
         return set(self._initializers("variables"))
 
     def _initializers(self, collection: str) -> list[str]:
-        records = (decode_message("VariableDef", data) for data in self._collection(collection, "bytes_list"))
-        names = (_get(record, "initializer_name", default="") for record in records)
+        names = (_get(record, "initializer_name", default="") for record in self._variables(collection))
         return [name for name in names if name in self.graph.nodes]
+
+    @property
+    def saved_variables(self) -> dict[str, tuple[str, str]]:
+        """For each global variable: its key in a checkpoint, and which part of that tensor it is, if not all."""
+        saved = {}
+        for record in self._variables("variables"):
+            name, part = producer(_get(record, "variable_name", default="")), _get(record, "save_slice_info_def")
+            saved[name] = (_get(part, "full_name", default=""), _spelt_part(part)) if part else (name, "")
+        return saved
+
+    def _variables(self, collection: str) -> list[Message]:
+        return [decode_message("VariableDef", data) for data in self._collection(collection, "bytes_list")]
 
     @property
     def assets(self) -> dict[str, str]:
@@ -114,6 +126,12 @@ class MetaGraph:
         )
 
 
+def _spelt_part(part: Message) -> str:
+    shape, starts, lengths = (_get(part, key, default=()) for key in ("full_shape", "var_offset", "var_shape"))
+    extents = ":".join(f"{start},{length}" for start, length in zip(starts, lengths, strict=False))
+    return " ".join([*map(str, shape), extents])
+
+
 def _choices(signatures: Mapping[str, Ports]) -> str:
     return f"Choose among {listed(list(signatures), 20)}." if signatures else "It has none: name its outputs."
 
@@ -123,15 +141,16 @@ def meta_graphs(message: Message, kind: str) -> list[MetaGraph]:
 
 
 def pick_meta_graph(candidates: Sequence[MetaGraph], tags: str | Iterable[str] | None) -> MetaGraph:
-    """The one with exactly these tags. By default the only one, or the one for serving."""
+    """The one with exactly these tags. By default the only one, the one for serving, or the one without tags."""
     if not candidates:
         raise GraphError("the model holds no graph")
     if tags is None and len(candidates) == 1:
         return candidates[0]
     wanted = {"serve"} if tags is None else {tags} if isinstance(tags, str) else set(tags)
-    for candidate in candidates:
-        if set(candidate.tags) == wanted:
-            return candidate
+    matches = [candidate for candidate in candidates if set(candidate.tags) == wanted]
+    matches += [candidate for candidate in candidates if tags is None and not candidate.tags]
+    if matches:
+        return matches[0]
     choices = ", ".join(str(sorted(candidate.tags)) for candidate in candidates[:20])
     raise GraphError(f"the model has no meta graph with the tags {sorted(wanted)}. Choose among {choices}.")
 

@@ -1,6 +1,6 @@
 """Putting a checkpoint's tensors in the place of the ops that would read them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError
@@ -50,8 +50,11 @@ def _string_input(graph: Graph, node: Node, index: int, position: int) -> str:
     return str(value.array.flat[position].decode(errors="replace"))
 
 
-def with_restore_op(graph: Graph) -> tuple[Graph, str]:
-    """For a graph that has no saver: the graph with one that goes by the variables' names, and its restore op."""
+def with_restore_op(graph: Graph, saved: Mapping[str, tuple[str, str]]) -> tuple[Graph, str]:
+    """For a graph that has no saver: the graph with one, and its restore op.
+
+    `saved` gives the key and the part for each variable to restore. If it is empty, they all go by their names.
+    """
     names, nodes, assigns = NameUniquer(taken=graph.nodes), list[Node](), []
 
     def add(op: str, inputs: Iterable[str] = (), **attrs: object) -> str:
@@ -62,9 +65,10 @@ def with_restore_op(graph: Graph) -> tuple[Graph, str]:
         return add("Const", dtype=DType.string, value=Tensor.of(value))
 
     for variable in graph.node_list:
-        if variable.op in VARIABLE_OPS:
-            key, dtype = variable.attrs.get("shared_name") or variable.name, variable.attrs.get("dtype")
-            value = add("RestoreV2", [text(""), text([key]), text([""])], dtypes=[dtype])
+        if variable.op in VARIABLE_OPS and (variable.name in saved or not saved):
+            key, part = saved.get(variable.name, (variable.attrs.get("shared_name") or variable.name, ""))
+            dtype = variable.attrs.get("dtype")
+            value = add("RestoreV2", [text(""), text([key]), text([part])], dtypes=[dtype])
             if variable.op == "VarHandleOp":
                 assigns.append(add("AssignVariableOp", [variable.name, value], dtype=dtype))
             else:

@@ -101,6 +101,12 @@ def test_local_variables_start_from_their_initialisers():
         assert_answers(interpreter, call)
 
 
+def test_a_model_without_a_saver_or_tags_is_restored_from_its_collection_of_variables():
+    graph = gd.load(EXPORTS / "hub_module")
+    assert not ops_in(graph) & VARIABLE_OPS
+    assert_answers(gd.Interpreter(graph), calls("hub_module")[0])
+
+
 def test_tags_pick_the_meta_graph():
     assert list(gd.load(EXPORTS / "partitioned", tags="train").outputs) == ["gain"]
     with pytest.raises(gd.GraphError, match=r"Choose among \['serve'\], \['train'\]"):
