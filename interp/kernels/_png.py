@@ -14,6 +14,7 @@ _DEPTH_AT = 24
 _COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # By the number of channels.
 _HAS_COLOUR, _HAS_ALPHA = 2, 4
 _GREY_WEIGHTS = (9797, 19234, 3737)  # Out of 2**15.
+_SRGB_GAMMA, _NEGLIGIBLE_GAMMA = 0.45455, 0.05
 
 
 def decode_png(contents: bytes, channels: int, bits: int) -> Array:
@@ -29,12 +30,23 @@ def decode_png(contents: bytes, channels: int, bits: int) -> Array:
         else:
             require(depth < 16 or bits < 16, "a PNG image with colour or alpha can be read at 8 bits, but not at 16")
             pixels = np.asarray(image.convert("RGBA"))
+        gamma = _SRGB_GAMMA if "srgb" in image.info else image.info.get("gamma") or 1
     if channels <= 2:
-        pixels = np.stack([pixels[..., :3] @ _GREY_WEIGHTS >> 15, pixels[..., 3]], axis=2).astype(pixels.dtype)
+        grey = _grey(pixels[..., :3], gamma) if colour_type & _HAS_COLOUR else pixels[..., 0]
+        pixels = np.stack([grey, pixels[..., 3]], axis=2)
     pixels = pixels[..., :channels]
     if pixels.itemsize * 8 == bits:
         return pixels
     return pixels * np.uint16(0x101) if bits == 16 else (pixels >> 8).astype(np.uint8)
+
+
+def _grey(colours: Array, gamma: float) -> Array:
+    """If the file states its gamma, libpng mixes the colours in linear light."""
+    if abs(gamma - 1) <= _NEGLIGIBLE_GAMMA:
+        return np.asarray(colours @ _GREY_WEIGHTS >> 15, np.uint8)
+    to_linear, from_linear = ((255 * np.linspace(0, 1, 256) ** power + 0.5).astype(int) for power in (1 / gamma, gamma))
+    mixed = from_linear[(to_linear[colours] @ _GREY_WEIGHTS + 2**14) >> 15]
+    return np.where(np.ptp(colours, axis=2), mixed, colours[..., 0]).astype(np.uint8)
 
 
 def encode_png(image: Array, compression: int = -1) -> bytes:

@@ -6,7 +6,7 @@ import itertools
 import numpy as np
 from cases._arrays import i32, text
 from cases._scripts import Script
-from PIL import Image
+from PIL import Image, PngImagePlugin
 from recording import op
 
 
@@ -48,6 +48,10 @@ def lossless():
     files += [saved("PNG", mode, (3, 5), transparency=int(pixels()[0, 0, 0])) for mode in ("P", "L")]
     for file, channels in itertools.product(files, (0, 1, 3, 4)):
         yield from (op("DecodePng", file, channels=channels, dtype=dtype) for dtype in ("uint8", "uint16"))
+    for chunk, data in (b"gAMA", (45455).to_bytes(4)), (b"gAMA", (130000).to_bytes(4)), (b"sRGB", b"\0"):
+        info = PngImagePlugin.PngInfo()
+        info.add(chunk, data)
+        yield from (op("DecodePng", saved("PNG", mode, pnginfo=info), channels=1) for mode in ("RGB", "P", "L"))
     yield op("DecodePng", saved("PNG", "1", (3, 5)))
     yield op("DecodePng", text(files[3].item()[:50]))
     for mode, channels in itertools.product(("L", "RGB", "RGBA"), (0, 1, 3, 4)):
