@@ -1,0 +1,172 @@
+"""Writing operations down, with their shapes checked and worked out."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from graphdef.interp.backends.onednn import operations as ops
+from graphdef.interp.backends.onednn.operations import Activation, Algorithm, Sizes, Value, decline_unless
+from graphdef.interp.kernels._window import Span
+from graphdef.ir.dtypes import Array
+
+# oneDNN unrolls its code along a window.
+_WIDEST_WINDOW = 256
+_MOST_MERGED_AXES = 3
+
+
+def constant(array: Array) -> Value:
+    return Value(array.shape, array)
+
+
+def spatial_sizes(x: Value, channel_axis: int) -> Sizes:
+    return x.shape[2:] if channel_axis == 1 else x.shape[1:-1]
+
+
+def _image(x: Value, sizes: Sequence[int], channels: int, channel_axis: int) -> Value:
+    return Value((x.shape[0], channels, *sizes) if channel_axis == 1 else (x.shape[0], *sizes, channels))
+
+
+def check_spans(spans: Sequence[Span]) -> None:
+    """Keep to windows that all touch the input. oneDNN's kernels are not to be trusted with the others."""
+    for span in spans:
+        reach = (span.window - 1) * span.dilation + 1
+        decline_unless(max(span.before, span.after) < reach, "a window lies in the padding")
+        decline_unless(span.dilation == 1 or span.dilation < span.size, "a window steps over the input")
+        decline_unless(span.window <= _WIDEST_WINDOW and span.stride <= span.size + reach, "a window is too large")
+        # See `without_leading_slack`.
+        decline_unless(len(spans) < 3 or span.slack < 2, "TensorFlow may shift these windows")
+
+
+class Expressions:
+    """Each method adds operations and gives their result, or raises Declined."""
+
+    def __init__(self) -> None:
+        self.operations: list[ops.Operation] = []
+
+    def _add(self, operation: ops.Operation) -> Value:
+        self.operations.append(operation)
+        return operation.output
+
+    def reshape(self, x: Value, shape: Sequence[int]) -> Value:
+        decline_unless(math.prod(shape) == x.size, "the sizes differ")
+        if tuple(shape) == x.shape:
+            return x
+        if x.constant is not None:
+            return constant(x.constant.reshape(shape))
+        return self._add(ops.Reshape([x], Value(tuple(shape))))
+
+    def with_rank(self, x: Value, rank: int) -> Value:
+        return self.reshape(x, (1,) * (rank - len(x.shape)) + x.shape)
+
+    def transpose(self, x: Value, order: Sequence[int]) -> Value:
+        axes = list(range(len(x.shape)))
+        decline_unless(sorted(order) == axes, "it is no permutation")
+        if list(order) == axes:
+            return x
+        if x.constant is not None:
+            return constant(x.constant.transpose(order))
+        return self._add(ops.Transpose([x], Value(tuple(x.shape[axis] for axis in order)), tuple(order)))
+
+    def convolution(self, x: Value, filters: Value, spans: Sequence[Span], channel_axis: int) -> Value:
+        """The filter has the axes [*window, input channels of one group, output channels]."""
+        check_spans(spans)
+        *window, group_channels, outputs = filters.shape
+        groups, rest = divmod(x.shape[channel_axis], group_channels)
+        decline_unless(not rest and outputs % groups == 0, "the channels do not form groups")
+        rank = len(window)
+        if groups > 1:
+            filters = self.reshape(filters, (*window, group_channels, groups, outputs // groups))
+        filters = self.transpose(filters, (*range(rank + 1, len(filters.shape)), rank, *range(rank)))
+        output = _image(x, [span.count for span in spans], outputs, channel_axis)
+        return self._add(ops.Convolution([x, filters], output, channel_axis, spans))
+
+    def transposed_convolution(self, x: Value, filters: Value, spans: Sequence[Span], channel_axis: int) -> Value:
+        """The gradient of a convolution with these spans and this filter."""
+        check_spans(spans)
+        rank = len(spans)
+        decline_unless(spatial_sizes(x, channel_axis) == tuple(span.count for span in spans), "the sizes differ")
+        decline_unless(x.shape[channel_axis] == filters.shape[-1], "the channels differ")
+        decline_unless(all(span.slack <= 0 and span.dilation == 1 for span in spans), "the windows leave gaps")
+        output = _image(x, [span.size for span in spans], filters.shape[-2], channel_axis)
+        filters = self.transpose(filters, (rank, rank + 1, *range(rank)))
+        return self._add(ops.Convolution([x, filters], output, channel_axis, spans, is_transposed=True))
+
+    def matmul(self, a: Value, b: Value) -> Value:
+        decline_unless(min(len(a.shape), len(b.shape)) >= 2 and a.shape[-1] == b.shape[-2], "the sizes differ")
+        batch = _broadcast(a.shape[:-2], b.shape[:-2])
+        shape = (*batch, a.shape[-2], b.shape[-1])
+        if math.prod(b.shape[:-2]) == 1:
+            a, b = self.reshape(a, (a.size // a.shape[-1], a.shape[-1])), self.reshape(b, b.shape[-2:])
+            return self.reshape(self._add(ops.MatMul([a, b], Value((a.shape[0], b.shape[1])), 1)), shape)
+        operands = [self.with_rank(operand, len(shape)) for operand in (a, b)]
+        decline_unless(all(operand.shape[:-2] == batch for operand in operands), "oneDNN broadcasts batches slowly")
+        return self._add(ops.MatMul(operands, Value(shape), len(shape) - 1))
+
+    def pool(self, x: Value, algorithm: Algorithm, spans: Sequence[Span], channel_axis: int) -> Value:
+        check_spans(spans)
+        output = _image(x, [span.count for span in spans], x.shape[channel_axis], channel_axis)
+        return self._add(ops.Pool([x], output, algorithm, channel_axis, spans))
+
+    def softmax(self, x: Value, algorithm: Algorithm) -> Value:
+        rows = self._rows(x)
+        return self.reshape(self._add(ops.Softmax([rows], Value(rows.shape), algorithm)), x.shape)
+
+    def layer_norm(self, x: Value, scale: Value, offset: Value, epsilon: float) -> Value:
+        rows = self._rows(x)
+        decline_unless(scale.shape == offset.shape == x.shape[-1:], "the sizes differ")
+        decline_unless(epsilon > 0, "it may divide by zero")
+        return self.reshape(self._add(ops.LayerNorm([rows, scale, offset], Value(rows.shape), epsilon)), x.shape)
+
+    def batch_norm(self, x: Value, statistics: Sequence[Value], channel_axis: int, epsilon: float) -> Value:
+        variance = statistics[-1].constant
+        decline_unless(all(each.shape == (x.shape[channel_axis],) for each in statistics), "the sizes differ")
+        decline_unless(variance is not None and (variance + epsilon > 0).all(), "it may divide by zero")
+        return self._add(ops.BatchNorm([x, *statistics], Value(x.shape), channel_axis, epsilon))
+
+    def _rows(self, x: Value) -> Value:
+        decline_unless(x.shape, "it is a scalar")
+        return self.reshape(x, (x.size // x.shape[-1], x.shape[-1]))
+
+    def activate(self, x: Value, activation: Activation) -> Value:
+        decline_unless(x.shape and ops.is_tame(np.array(activation[1:])), "it is a scalar, or may overflow")
+        return self._add(ops.Unary([x], Value(x.shape), activations=[activation]))
+
+    def binary(self, algorithm: Algorithm, x: Value, y: Value) -> Value:
+        shape = _broadcast(x.shape, y.shape)
+        decline_unless(shape, "it is a scalar")
+        x, y = self.with_rank(x, len(shape)), self.with_rank(y, len(shape))
+        if algorithm is not Algorithm.SUBTRACT and (x.shape != shape or (x.constant is not None and y.shape == shape)):
+            x, y = y, x
+        decline_unless(x.shape == shape, "the first operand broadcasts")
+        if y.constant is not None and y.size == 1:
+            return self.activate(x, _linear(algorithm, y.constant.item()))
+        decline_unless(len(ops.merged_axes(shape, y.shape)[0]) <= _MOST_MERGED_AXES, "oneDNN broadcasts this slowly")
+        return self._add(ops.Binary([x, y], Value(shape), algorithm))
+
+    def concat(self, parts: Sequence[Value], axis: int) -> Value:
+        first = parts[0].shape
+        others = {(len(part.shape), part.shape[:axis], part.shape[axis + 1 :]) for part in parts}
+        decline_unless(0 <= axis < len(first) and len(others) == 1, "the sizes differ")
+        shape = (*first[:axis], sum(part.shape[axis] for part in parts), *first[axis + 1 :])
+        return self._add(ops.Concat(list(parts), Value(shape), axis))
+
+    def pad(self, x: Value, pads: Sequence[tuple[int, int]]) -> Value:
+        decline_unless(len(pads) == len(x.shape) > 0 and min(map(min, pads)) >= 0, "the pads do not fit")
+        shape = tuple(size + sum(pair) for size, pair in zip(x.shape, pads, strict=True))
+        return x if shape == x.shape else self._add(ops.Pad([x], Value(shape), pads))
+
+
+def _linear(algorithm: Algorithm, number: float) -> Activation:
+    if algorithm is Algorithm.MULTIPLY:
+        return Activation(Algorithm.LINEAR, number, -0.0)  # Adding -0.0 keeps the sign of a zero.
+    return Activation(Algorithm.LINEAR, 1.0, number if algorithm is Algorithm.ADD else -number)
+
+
+def _broadcast(first: Sizes, second: Sizes) -> Sizes:
+    try:
+        return np.broadcast_shapes(first, second)
+    except ValueError:
+        raise ops.Declined("the shapes do not broadcast") from None

@@ -1,0 +1,183 @@
+"""Recognising the groups of steps in which graphs spell out an activation or a layer norm."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import heapq
+import itertools
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from graphdef.interp.backends.onednn.expressions import Expressions, constant
+from graphdef.interp.backends.onednn.formulas import Atom, Formula
+from graphdef.interp.backends.onednn.operations import Declined, Value, decline_unless
+from graphdef.interp.backends.onednn.tracing import Seen, is_plain, seen
+from graphdef.interp.backends.onednn.translation import ACTIVATIONS
+from graphdef.interp.steps import Loop, Plan, Step
+from graphdef.ir.dtypes import Array
+
+Express: TypeAlias = Callable[[Expressions, Value], Value]
+
+_MOST_STEPS = 24
+_X = Formula.of(Atom("x"))
+_ACTIVATIONS = {
+    _X * 0.5 * ((_X * math.sqrt(0.5)).into("erf") + 1): "GeluExact",
+    _X * 0.5 * (((_X + _X * _X * _X * 0.044715) * math.sqrt(2 / math.pi)).into("tanh") + 1): "GeluApproximate",
+    _X * _X.into("sigmoid"): "_MklSwish",
+    _X * (_X + 3).into("relu6") * (1 / 6): "_FusedHardSwish",
+}
+_CENTRED = _X - _X.into("mean")
+_VARIANCE = (_CENTRED * _CENTRED).into("mean")
+# Keras takes off what rounding has left of the mean.
+_VARIANCES = (_VARIANCE, (_VARIANCE - _CENTRED.into("mean") * _CENTRED.into("mean")).into("relu"))
+
+
+def _power(base: Formula, exponent: Formula) -> Formula:
+    decline_unless(exponent.is_number and exponent.constant_term in (2, 3), "it is no small power")
+    return base * base if exponent.constant_term == 2 else base * base * base
+
+
+def _quotient(x: Formula, y: Formula) -> Formula:
+    for root in y.atoms("sqrt"):
+        if y == Formula.of(root):
+            return x * Formula.of(Atom("rsqrt", root.argument))
+    decline_unless(y.is_number and y.constant_term, "it may divide by zero")
+    return x * (1 / y.constant_term)
+
+
+def _maximum(x: Formula, y: Formula) -> Formula:
+    decline_unless(not y.terms, "it is no ReLU")
+    return x.into("relu")
+
+
+_RULES: dict[str, Callable[..., Formula]] = {
+    "Add": Formula.__add__,
+    "AddV2": Formula.__add__,
+    "Sub": Formula.__sub__,
+    "Mul": Formula.__mul__,
+    "RealDiv": _quotient,
+    "Pow": _power,
+    "Maximum": _maximum,
+    "Neg": lambda x: x * -1,
+    "Square": lambda x: x * x,
+    "SquaredDifference": lambda x, y: (x - y) * (x - y),
+    "Erfc": lambda x: (x * -1).into("erf") + 1,
+    "Identity": lambda x: x,
+    "StopGradient": lambda x: x,
+}
+_RULES |= {
+    op: functools.partial(Formula.into, function=op.lower())
+    for op in ["Erf", "Relu", "Relu6", "Rsqrt", "Sigmoid", "Sqrt", "Tanh"]
+}
+
+
+class Idiom(NamedTuple):
+    """Steps that compute the output of the last from `source` alone, and whose other results nothing reads."""
+
+    steps: Sequence[Step]
+    source: int
+    express: Express
+
+
+def with_idioms(plan: Plan, traced: Mapping[int, Seen | None]) -> list[Step | Loop | Idiom]:
+    """The plan's steps, with each idiom in the place of its last."""
+    finder, steps = _Finder(plan, traced), plan.block.steps
+    owners: dict[Step | Loop, Idiom] = {}
+    for slot, readers in finder.readers.items():
+        source = traced.get(slot)
+        # Every idiom reads its source twice.
+        if len(readers) > 1 and source is not None and source.sizes is None and source.shape:
+            idiom = finder.longest_idiom(slot, source)
+            if idiom is not None and owners.keys().isdisjoint(idiom.steps):
+                owners.update(dict.fromkeys(idiom.steps, idiom))
+    return [owners.get(step, step) for step in steps if step not in owners or owners[step].steps[-1] is step]
+
+
+class _Finder:
+    def __init__(self, plan: Plan, traced: Mapping[int, Seen | None]) -> None:
+        self._plan, self._traced, self._results = plan, traced, set(plan.results)
+        self.readers: dict[int, list[int]] = {}
+        for index, step in enumerate(plan.block.steps):
+            for slot in step.reads:
+                self.readers.setdefault(slot, []).append(index)
+
+    def longest_idiom(self, slot: int, source: Seen) -> Idiom | None:
+        formulas, steps = self._follow(slot, source)
+        for last in reversed(steps.values()):
+            result = self._traced.get(last.outputs[0])
+            if result is not None and result.shape == source.shape:
+                express = self._recognize(formulas[last.outputs[0]], source.shape[-1])
+                if express is not None and (members := self._private_ancestors(last, steps)):
+                    return Idiom(members, slot, express)
+        return None
+
+    def _follow(self, slot: int, source: Seen) -> tuple[dict[int, Formula], dict[int, Step]]:
+        """The steps that need only the source and constants, by their index, and the formulas of their slots."""
+        formulas, pending = {slot: _X}, self.readers[slot][:_MOST_STEPS]
+        steps: dict[int, Step] = {}
+        while pending and len(steps) < _MOST_STEPS:
+            index = heapq.heappop(pending)
+            step = self._plan.block.steps[index]
+            if index not in steps and isinstance(step, Step) and is_plain(step):
+                with contextlib.suppress(Declined):
+                    formula = self._formula(step, formulas, source)
+                    formulas[step.outputs[0]], steps[index] = formula, step
+                    for reader in self.readers.get(step.outputs[0], [])[:_MOST_STEPS]:
+                        heapq.heappush(pending, reader)
+        return formulas, steps
+
+    def _formula(self, step: Step, formulas: Mapping[int, Formula], source: Seen) -> Formula:
+        op, rank = step.node.op, len(source.shape)
+        result = self._traced.get(step.outputs[0]) if op == "Mean" or op in _RULES else None
+        decline_unless(result is not None and len(result.shape) == rank, "it is not part of a known formula")
+        if op != "Mean":
+            return _RULES[op](*[formulas.get(slot) or self._constant(slot) for slot in step.inputs])
+        axes = self._plan.template[step.inputs[1]]
+        decline_unless(axes is not None and axes.ravel().tolist() in ([-1], [rank - 1]), "it is over other axes")
+        decline_unless(step.inputs[0] in formulas, "it is the mean of something else")
+        return formulas[step.inputs[0]].into("mean")
+
+    def _constant(self, slot: int) -> Formula:
+        value = self._plan.template[slot]
+        is_row = value is not None and math.prod(value.shape[:-1]) == 1
+        decline_unless(is_row and value.dtype == np.float32 and seen(value), "it is no number or row of numbers")
+        return Formula.of(value.item() if value.size == 1 else Atom("row", slot))
+
+    def _recognize(self, formula: Formula, width: int) -> Express | None:
+        if formula in _ACTIVATIONS:
+            return functools.partial(Expressions.activate, activation=ACTIVATIONS[_ACTIVATIONS[formula]])
+        for root in formula.atoms("rsqrt"):
+            assert isinstance(root.argument, Formula)
+            epsilon = root.argument.constant_term
+            if epsilon > 0 and root.argument - epsilon in _VARIANCES:
+                return self._layer_norm(formula, _CENTRED * Formula.of(root), epsilon, width)
+        return None
+
+    def _layer_norm(self, formula: Formula, normalized: Formula, epsilon: float, width: int) -> Express | None:
+        rows: list[Atom | float] = [*formula.atoms("row")[:2]]
+        for scale, offset in itertools.product([1.0, *rows], [0.0, *rows]):
+            if formula == normalized * Formula.of(scale) + Formula.of(offset):
+                first, second = (constant(self._row(each, width)) for each in (scale, offset))
+                return functools.partial(Expressions.layer_norm, scale=first, offset=second, epsilon=epsilon)
+        return None
+
+    def _row(self, term: Atom | float, width: int) -> Array:
+        if not isinstance(term, Atom):
+            return np.full(width, term, np.float32)
+        assert isinstance(term.argument, int)
+        return np.ravel(self._plan.template[term.argument])
+
+    def _private_ancestors(self, last: Step, steps: dict[int, Step]) -> list[Step]:
+        """The steps that lead to `last`, or none if anything else needs one of them."""
+        needed, members = set(last.outputs), {}
+        for index, step in reversed(steps.items()):
+            if step.outputs[0] in needed:
+                members[index] = step
+                needed.update(step.inputs)
+        inner = [step.outputs[0] for step in members.values() if step is not last]
+        is_private = self._results.isdisjoint(inner) and all(i in members for slot in inner for i in self.readers[slot])
+        return list(reversed(members.values())) if is_private else []

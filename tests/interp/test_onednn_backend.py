@@ -1,0 +1,284 @@
+import gc
+import os
+import subprocess
+import sys
+import textwrap
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from support import corpus
+from support.networks import Network, random_network
+from support.onednn import Spy, assert_agrees, needs_onednn, warmed_up
+
+import graphdef as gd
+from graphdef import testing
+from graphdef.interp.backends import onednn
+from graphdef.interp.backends.onednn import library, primitives
+from graphdef.interp.backends.onednn.locating import PATH_VARIABLE
+from graphdef.interp.backends.onednn.operations import Declined
+from graphdef.interp.backends.onednn.specializing import MOST_VERSIONS
+
+pytestmark = needs_onednn
+
+SAME = {"strides": [1, 1, 1, 1], "padding": "SAME"}
+
+
+@pytest.fixture
+def spy(monkeypatch):
+    return Spy(monkeypatch)
+
+
+def finished(net, *outputs):
+    return net.build.graph(list(net.feeds), list(outputs)), net.feeds
+
+
+def residual_block(size=6, channels=8):
+    net = Network()
+    x = net.op("Conv2D", net.fed(net.numbers(1, size, size, 3)), net.numbers(3, 3, 3, channels), **SAME)
+    x = net.op("Relu", x)
+    y = net.op("BiasAdd", net.op("Conv2D", x, net.numbers(3, 3, channels, channels), **SAME), net.numbers(channels))
+    y = net.op("Pad", net.op("Relu", net.op("AddV2", y, x)), [[0, 0], [1, 1], [1, 1], [0, 0]])
+    return finished(net, net.op("MaxPool", y, ksize=[1, 3, 3, 1], strides=[1, 2, 2, 1], padding="VALID"))
+
+
+def after_a_product(layer):
+    net = Network()
+    product = net.op("MatMul", net.fed(net.numbers(5, 7)), net.numbers(7, 20))
+    return finished(net, layer(net, product))
+
+
+def in_new_process(script, folder, **environment):
+    graph, feeds = residual_block(size=32, channels=32)
+    gd.save(graph, folder / "block.pb")
+    prelude = f"""
+        import os, sys, numpy as np, graphdef as gd
+        graph, feeds = gd.load("block.pb"), {{"x0": np.ones({feeds["x0"].shape}, np.float32)}}
+        def is_loaded():
+            return "graphdef.interp.backends.onednn.library" in sys.modules and sys.modules[
+                "graphdef.interp.backends.onednn.library"].library.cache_info().currsize > 0
+    """
+    command = [sys.executable, "-c", textwrap.dedent(prelude) + textwrap.dedent(script)]
+    done = subprocess.run(command, cwd=folder, env=os.environ | environment, capture_output=True, timeout=120)
+    assert done.returncode == 0, done.stderr.decode()
+
+
+def test_bias_sum_activation_and_padding_cost_no_pass_of_their_own(spy):
+    graph, feeds = residual_block()
+    assert spy.kinds(warmed_up(graph, feeds), feeds) == ["convolution", "convolution", "pooling"]
+    assert len(spy.finished) == 1
+
+
+def test_the_first_run_is_native_too(spy):
+    graph, feeds = residual_block()
+    assert spy.kinds(gd.Interpreter(graph, backend="onednn"), feeds) == ["convolution", "convolution", "pooling"]
+
+
+@pytest.mark.parametrize("layer", [Network.gelu, Network.tanh_gelu, Network.swish, Network.hard_swish])
+def test_an_activation_that_is_spelt_out_joins_the_product(spy, layer):
+    graph, feeds = after_a_product(layer)
+    assert spy.kinds(warmed_up(graph, feeds), feeds) == ["matmul"]
+    assert len(spy.finished[0].instructions) == 1
+    assert {row.op for row in warmed_up(graph, feeds).profile(feeds).rows} <= {"MatMul", "_OneDnnRegion", "Identity"}
+
+
+def test_a_layer_norm_that_is_spelt_out_is_one_primitive(spy):
+    graph, feeds = after_a_product(Network.layer_norm)
+    assert spy.kinds(warmed_up(graph, feeds), feeds) == ["matmul", "layer_normalization"]
+
+
+def test_a_formula_that_only_looks_like_gelu_keeps_its_value(spy):
+    def lookalike(net, x):
+        return net.op("Mul", net.op("Mul", 0.5, x), net.op("Erfc", net.op("Mul", x, -0.72)))
+
+    graph, feeds = after_a_product(lookalike)
+    assert "matmul" in spy.kinds(warmed_up(graph, feeds), feeds)
+
+
+def test_a_step_within_an_idiom_can_be_fetched(spy):
+    net = Network()
+    x = net.op("MatMul", net.fed(net.numbers(5, 7)), net.numbers(7, 20))
+    gate = net.op("Sigmoid", x)
+    graph, feeds = finished(net, net.op("Mul", x, gate), gate)
+    assert spy.kinds(warmed_up(graph, feeds), feeds) == ["matmul", "eltwise", "binary"]
+
+
+def test_a_sum_does_not_overwrite_an_addend_that_is_still_needed(spy):
+    net = Network()
+    x = net.fed(net.numbers(4, 4))
+    first = net.op("MatMul", x, net.numbers(4, 4))
+    total = net.op("AddV2", net.op("MatMul", x, net.numbers(4, 4)), first)
+    graph, feeds = finished(net, net.op("Mul", total, first))
+    assert spy.kinds(warmed_up(graph, feeds), feeds) == ["matmul", "matmul", "binary"]
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, 1e30])
+def test_values_that_onednn_would_lose_go_to_numpy_for_that_run_only(spy, value):
+    graph, feeds = residual_block()
+    vm, hard = warmed_up(graph, feeds), feeds["x0"].copy()
+    hard[0, 2, 2, 0] = value
+    assert spy.kinds(vm, {"x0": hard}) == []
+    assert spy.kinds(vm, feeds) != []
+
+
+def test_an_infinite_mask_keeps_only_its_own_steps_from_onednn(spy):
+    mask = np.where(np.arange(20) < 9, 0, -np.inf).astype(np.float32)
+    graph, feeds = after_a_product(lambda net, x: net.op("Softmax", net.op("AddV2", x, mask)))
+    assert spy.kinds(warmed_up(graph, feeds), feeds) == ["matmul"]
+
+
+def test_shapes_that_depend_on_values_are_checked_in_every_run(spy):
+    build = gd.Builder()
+    x, count = build.placeholder("x", "float32", [6, 4]), build.placeholder("count", "int32", [1])
+    rows = build.op("StridedSlice", x, [0], count, [1])
+    shape = build.placeholder("shape", "int32", [2])
+    y = build.op("Reshape", build.op("MatMul", rows, np.eye(4, dtype=np.float32) * 2), shape)
+    feeds = {"x": Network().numbers(6, 4), "count": [4], "shape": [2, -1]}
+    vm = warmed_up(build.graph(list(feeds), [y]), feeds)
+    assert spy.kinds(vm, feeds) == ["matmul"]
+    for change in {"count": [6]}, {"count": [0], "shape": [0, 4]}, {"shape": [8, 2]}:
+        assert spy.kinds(vm, feeds | change) == []
+    with pytest.raises(gd.GraphError, match="Reshape"):
+        vm.run(feeds | {"shape": [5, 5]})
+
+
+def test_feeds_may_lie_anyhow_in_memory(spy):
+    graph, feeds = residual_block()
+    vm, x = warmed_up(graph, feeds), feeds["x0"]
+    unaligned = np.frombuffer(b"\0" + x.tobytes(), np.float32, offset=1).reshape(x.shape)
+    for other in np.asfortranarray(x), x[:, ::-1], np.broadcast_to(x[:, :1], x.shape), unaligned:
+        assert spy.kinds(vm, {"x0": other}) != []
+
+
+def test_a_result_outlives_later_runs(spy):
+    graph, feeds = residual_block()
+    vm = warmed_up(graph, feeds)
+    [first] = vm.run(feeds).values()
+    kept = first.copy()
+    vm.run({"x0": -feeds["x0"]})
+    np.testing.assert_array_equal(first, kept)
+
+
+def test_threads_share_an_interpreter():
+    graph, feeds = residual_block(size=24, channels=16)
+    vm = gd.Interpreter(graph, backend="onednn")
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda scale: assert_agrees(vm, {"x0": feeds["x0"] * scale}), range(60)))
+
+
+def test_versions_are_bounded_share_their_weights_and_are_freed(spy):
+    graph, feeds = after_a_product(lambda net, x: x)
+    vm, made = gd.Interpreter(graph, backend="onednn"), weakref.WeakSet()
+    for rows in range(20, 20 + 3 * MOST_VERSIONS):
+        for _ in range(4):
+            vm.run({"x0": np.ones((rows, 7), np.float32)})
+    made.update(spy.finished)
+    assert len(made) > MOST_VERSIONS
+    assert len({each.instructions[0].buffers[primitives.Arg.WEIGHTS].data.ctypes.data for each in made}) == 1
+    spy.finished.clear()
+    gc.collect()
+    assert len(made) == MOST_VERSIONS
+    del vm
+    gc.collect()
+    assert not made
+
+
+def test_a_profile_credits_each_op_to_onednn():
+    graph, feeds = residual_block()
+    rows = gd.Interpreter(graph, backend="onednn").profile(feeds).rows
+    assert {("Conv2D", "onednn", 2), ("MaxPool", "onednn", 1)} <= {(row.op, row.backend, row.nodes) for row in rows}
+
+
+def test_an_array_that_is_too_small_never_reaches_the_library():
+    layout = primitives.Layout.strided([8, 8], [8, 1])
+    arrays = {primitives.Arg.SRC: np.zeros(63, np.float32), primitives.Arg.DST: np.zeros(64, np.float32)}
+    with pytest.raises(Declined, match="does not fit"):
+        primitives.Call(primitives.Primitive("reorder", layout, layout), primitives.new_stream(), arrays)
+
+
+def test_small_dense_networks_are_left_to_numpy():
+    graph, feeds = after_a_product(Network.swish)
+    assert "onednn" not in gd.Interpreter(graph, backend="onednn").profile(feeds).by_backend
+
+
+def test_auto_loads_the_library_only_once_that_pays(tmp_path):
+    script = """
+        vm = gd.Interpreter(graph)
+        assert vm.backend.name == "onednn"
+        for count in range(40):
+            vm.run(feeds)
+            assert count > 5 or not is_loaded()
+        assert is_loaded()
+    """
+    in_new_process(script, tmp_path)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
+def test_a_forked_child_runs_with_threads_of_its_own(tmp_path):
+    script = """
+        import signal
+        vm = gd.Interpreter(graph, backend="onednn")
+        [want] = [vm.run(feeds) for _ in range(4)][-1].values()
+        child = os.fork()
+        signal.alarm(60)
+        assert np.allclose(*vm.run(feeds).values(), want, rtol=1e-4, atol=1e-3)
+        assert not child or os.waitpid(child, 0)[1] == 0
+    """
+    in_new_process(script, tmp_path, OMP_NUM_THREADS="2")
+
+
+def test_a_broken_library_is_reported_by_name_and_passed_over_by_auto(tmp_path):
+    (tmp_path / "broken.so").write_bytes(b"not a library")
+    script = """
+        vm = gd.Interpreter(graph)
+        for _ in range(40):
+            vm.run(feeds)
+        try:
+            gd.run(graph, feeds, backend="onednn")
+        except gd.GraphError as error:
+            sys.exit("broken.so cannot be used" not in str(error))
+        sys.exit("it ran")
+    """
+    in_new_process(script, tmp_path, **{PATH_VARIABLE: str(tmp_path / "broken.so")})
+
+
+def test_a_missing_library_says_how_to_install_it(monkeypatch, tmp_path):
+    monkeypatch.setenv(PATH_VARIABLE, str(tmp_path / "absent.so"))
+    with pytest.raises(gd.GraphError, match=r"graphdef\[onednn\]"):
+        onednn.load()
+
+
+def test_another_major_version_is_refused(monkeypatch):
+    path = library.library().path
+    monkeypatch.setattr(library, "MAJOR_VERSION", 4)
+    with pytest.raises(OSError, match=r"it is version 3\.\d+, not 4"):
+        library.Library(path)
+
+
+def test_random_networks_agree_with_the_reference_and_run_natively(spy):
+    kinds = set()
+    for seed in range(80):
+        graph, feeds = random_network(seed)
+        kinds.update(spy.kinds(warmed_up(graph, feeds), {name: np.flip(x) * 0.7 for name, x in feeds.items()}))
+    products = {"convolution", "deconvolution", "matmul"}
+    norms = {"batch_normalization", "layer_normalization", "softmax"}
+    assert kinds == products | norms | {"pooling", "eltwise", "binary", "concat"}
+
+
+def test_it_passes_the_conformance_tests(spy):
+    report = testing.check_backend("onednn", examples=100)
+    assert report.ok, report
+    assert len(spy.finished) > 50
+
+
+@pytest.mark.parametrize("word", ["Conv", "Pool", "MatMul", "Einsum"])
+def test_later_runs_give_tensorflows_answers(spy, word):
+    for case in corpus.cases("ops", "recorded"):
+        if word in case["name"].partition("/")[0] and case["expect"] != "error":
+            vm, feeds = gd.Interpreter(corpus.graph_of(case), backend="onednn"), corpus.feeds_of(case)
+            for _ in range(3):
+                for got, spec in zip(vm.run(feeds).values(), case["expect"], strict=True):
+                    want = corpus.decode_tensor(spec)
+                    corpus.assert_close(got, want, rtol=case["rtol"], atol=case["atol"], label=case["name"])
+    assert spy.finished
