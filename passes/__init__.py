@@ -19,6 +19,7 @@ __getattr__, __dir__ = lazy_exports(
         "graphdef.passes.batching": "batching vectorize vectorize_function vectorize_maps",
         "graphdef.passes.op_renaming": "OpRenaming rename_ops",
         "graphdef.passes.onednn": "restore_from_onednn rewrite_for_onednn",
+        "graphdef.passes.onednn_fusion": "fuse_for_onednn",
         "graphdef.passes.editing.cutting": "bypass_nodes extract remove_nodes",
         "graphdef.passes.editing.dropout": "strip_dropout",
         "graphdef.passes.editing.inputs": "fix_inputs set_batch_size set_input_shapes",

@@ -152,7 +152,7 @@ def rewrite_for_onednn(graph: Graph) -> Graph:
 
         return evolve(row, applies=applies)
 
-    return rename_ops(graph, map(guarded, TABLE), skip_functions=_off_limits_functions(graph))
+    return rename_ops(graph, map(guarded, TABLE), skip_functions=off_limits_functions(graph))
 
 
 class _EmptyTensors:
@@ -175,7 +175,7 @@ class _EmptyTensors:
 @register
 def restore_from_onednn(graph: Graph) -> Graph:
     """The inverse of `rewrite_for_onednn`."""
-    inverse = [OpRenaming(row.new, row.old, applies=_has_no_workspace, copy_attrs=_unlabelled) for row in TABLE]
+    inverse = [OpRenaming(row.new, row.old, applies=_has_no_workspace, copy_attrs=unlabelled) for row in TABLE]
     return rename_ops(graph, inverse)
 
 
@@ -183,7 +183,7 @@ def _has_no_workspace(graph: Graph, node: Node) -> bool:
     return not node.attrs.get("workspace_enabled")
 
 
-def _unlabelled(graph: Graph, node: Node) -> dict[str, Any]:
+def unlabelled(graph: Graph, node: Node) -> dict[str, Any]:
     return {name: value for name, value in node.attrs.items() if name not in _ONEDNN_ONLY_ATTRS}
 
 
@@ -194,16 +194,16 @@ def _is_float32_on_cpu(graph: Graph, node: Node) -> bool:
         return False
     if len(node.inputs) != len(signature.input_dtypes(attrs)):
         return False
-    return "_kernel" not in attrs and not _is_off_limits(node)
+    return "_kernel" not in attrs and not is_off_limits(node)
 
 
-def _is_off_limits(node: Node) -> bool:
+def is_off_limits(node: Node) -> bool:
     devices = [part.lower().removeprefix("device:") for part in node.device.split("/") if not _PLACE.match(part)]
     is_on_cpu = all(device.partition(":")[0] in ("", "*", "cpu") for device in devices)
     return not is_on_cpu or any(node.attrs.get(mark) for mark in _XLA_MARKS)
 
 
-def _off_limits_functions(graph: Graph) -> set[str]:
+def off_limits_functions(graph: Graph) -> set[str]:
     """The functions that TensorFlow may compile, differentiate or run on another device, none of which suits `_Mkl`."""
     library = graph.library
 
@@ -211,7 +211,7 @@ def _off_limits_functions(graph: Graph) -> set[str]:
         return [name for node in nodes for name in library.callees(node)]
 
     nodes = [*graph.node_list, *(node for function in library.function_list for node in function.node_list)]
-    pending = callees(node for node in nodes if node.op == "SymbolicGradient" or _is_off_limits(node))
+    pending = callees(node for node in nodes if node.op == "SymbolicGradient" or is_off_limits(node))
     pending += [name for name, function in library.functions.items() if any(map(function.attrs.get, _XLA_MARKS))]
     found: set[str] = set()
     while pending:

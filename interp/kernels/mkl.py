@@ -52,9 +52,7 @@ def max_pool_with_workspace(
     data_format: str,
     workspace_enabled: bool,
 ) -> tuple[Array, Array]:
-    require(
-        not workspace_enabled, "workspace_enabled is not supported, as a workspace is in a format private to oneDNN"
-    )
+    require(not workspace_enabled, "workspace_enabled is not supported: the format of a workspace is private")
     pooled = max_pool(x, op=op, ksize=ksize, strides=strides, padding=padding, data_format=data_format)
     return pooled, np.zeros(0, np.uint8)
 
