@@ -13,7 +13,7 @@ from graphdef.testing.generator.examples import generate
 
 
 def change_nothing(graph: gd.Graph) -> gd.Graph:
-    """Each example is drawn four times, and nothing is run."""
+    """Each example is drawn five times, and nothing is run."""
     return graph
 
 

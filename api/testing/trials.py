@@ -27,7 +27,7 @@ from graphdef.testing.sides import Feeds, Side, output_label
 
 # Generated loops turn a few times, so one that goes on has been broken.
 _MAX_ITERATIONS = 100
-_DRAWS = 4
+_DRAWS = 5
 
 
 class Kind(enum.Enum):

@@ -12,7 +12,18 @@ from graphdef.testing.generator.draft import Draft, Value
 MoveFunction: TypeAlias = Callable[[Draft], Value | Iterable[Value]]
 AnyMove = TypeVar("AnyMove", bound=MoveFunction)
 
-_FAMILIES = ("elementwise", "reductions", "layout", "slicing", "layers", "twins", "functions", "branches", "state")
+_FAMILIES = [
+    "elementwise",
+    "reductions",
+    "layout",
+    "slicing",
+    "layers",
+    "pairs",
+    "twins",
+    "functions",
+    "branches",
+    "state",
+]
 
 
 @attrs.frozen

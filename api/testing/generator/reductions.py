@@ -25,6 +25,8 @@ def _prepared(draft: Draft, x: Value) -> Value:
     """The tensor behind an op that a rule might move past a reduction."""
     if x.dtype.is_floating and draft.choose.chance(0.8):
         return unary(draft, x, draft.pick_op(_MONOTONIC))
+    if x.dtype.is_integer and draft.choose.chance(0.6):
+        return unary(draft, x)
     if draft.choose.chance(0.25):
         return draft.op("Transpose", x, draft.choose.shuffled(range(x.rank)))
     return either_way(draft, arithmetic_op(draft, x), x, constant(draft, x.dtype))
