@@ -13,7 +13,7 @@ PNG_MAGIC = b"\x89PNG\r\n\x1a\n"
 _DEPTH_AT = 24
 _COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # By the number of channels.
 _HAS_COLOUR, _HAS_ALPHA = 2, 4
-_GREY_WEIGHTS = (9797, 19234, 3737)  # Out of 2**15.
+_GREY_WEIGHTS = np.array([9797, 19234, 3737], np.int32)  # Out of 2**15.
 _SRGB_GAMMA, _NEGLIGIBLE_GAMMA = 0.45455, 0.05
 
 
@@ -43,7 +43,7 @@ def decode_png(contents: bytes, channels: int, bits: int) -> Array:
 def _grey(colours: Array, gamma: float) -> Array:
     """If the file states its gamma, libpng mixes the colours in linear light."""
     if abs(gamma - 1) <= _NEGLIGIBLE_GAMMA:
-        return np.asarray(colours @ _GREY_WEIGHTS >> 15, np.uint8)
+        return np.asarray(np.dot(colours, _GREY_WEIGHTS) >> 15, np.uint8)
     to_linear, from_linear = ((255 * np.linspace(0, 1, 256) ** power + 0.5).astype(int) for power in (1 / gamma, gamma))
     mixed = from_linear[(to_linear[colours] @ _GREY_WEIGHTS + 2**14) >> 15]
     return np.where(np.ptp(colours, axis=2), mixed, colours[..., 0]).astype(np.uint8)
