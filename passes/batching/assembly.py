@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from graphdef.ir.attributes import function_refs
 from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.frozen import FrozenDict
@@ -27,6 +28,7 @@ def assemble(original: Graph, done: Conversion, batched: Sequence[Ref]) -> Graph
         if name not in build.nodes:
             build.copy(original.nodes[name])
     names = _final_names(done, exits)
+    called = [ref for node in build.nodes.values() for ref in function_refs(node.attrs)]
 
     def output(ref: str) -> str:
         name, port = split_ref(ref)
@@ -35,7 +37,7 @@ def assemble(original: Graph, done: Conversion, batched: Sequence[Ref]) -> Graph
 
     result = original.replace(
         node_list=[renamed_node(node, names) for node in build.nodes.values()],
-        library=build.blank_graph().library,
+        library=original.library.with_functions(build.functions.needed(called)),
         extras=None,
         declared_outputs=FrozenDict({key: output(ref) for key, ref in original.outputs.items()}),
         declared_init=tuple(renamed_ref(name, names) for name in original.init),

@@ -9,7 +9,6 @@ from attrs import evolve
 
 from graphdef.ir.attributes import FunctionRef
 from graphdef.ir.dtypes import DType
-from graphdef.ir.graph import Graph
 from graphdef.ir.refs import Ref, producer
 from graphdef.passes.batching.calling import Batched
 from graphdef.passes.batching.operand import CannotBatchError, Operand
@@ -27,8 +26,8 @@ if TYPE_CHECKING:
 class BatchBuilder(ShapedBuilder):
     """`size` is the number of rows, and `results` has the facts of one row of each output of the node in hand."""
 
-    def __init__(self, source: Graph, shapes: Shapes, functions: Functions) -> None:
-        super().__init__(source, shapes)
+    def __init__(self, functions: Functions, shapes: Shapes, avoiding: Iterable[str]) -> None:
+        super().__init__(functions.graph, shapes, avoiding)
         self.functions = functions
         self.size: Ref = ""
         self.results: list[Fact] = []
@@ -46,8 +45,7 @@ class BatchBuilder(ShapedBuilder):
             self.declare(x.ref, Fact(x.dtype, (self._size_symbol, *x.fact.sizes)))
 
     def use(self, function: Batched) -> FunctionRef:
-        """Take a batched function into the library, and its fallbacks into the report."""
-        self.add_functions(function.functions)
+        """Take a batched function's fallbacks into the report."""
         self.fallbacks += function.fallbacks
         return function.ref
 

@@ -3,7 +3,6 @@
 from attrs import frozen
 
 from graphdef.ir.attributes import FunctionRef
-from graphdef.ir.library import Function
 from graphdef.passes.batching.operand import Operand
 from graphdef.passes.batching.report import Fallback
 
@@ -24,15 +23,11 @@ class Form:
 
 @frozen
 class Batched:
-    """A batched function. `functions` has it, last, and the new ones that it calls."""
+    """A batched function, and which of its results are batched."""
 
-    functions: tuple[Function, ...]
+    ref: FunctionRef
     results: tuple[Operand, ...]
     fallbacks: tuple[Fallback, ...]
-
-    @property
-    def ref(self) -> FunctionRef:
-        return FunctionRef(self.functions[-1].name)
 
     @property
     def flags(self) -> tuple[bool, ...]:

@@ -14,7 +14,6 @@ from graphdef.ir.refs import Ref
 from graphdef.passes.batching.builder import BatchBuilder
 from graphdef.passes.batching.calling import Batched, Form
 from graphdef.passes.batching.operand import CannotBatchError, Operand
-from graphdef.passes.batching.shaping import ShapedBuilder
 from graphdef.passes.batching.subgraphs import Subgraph, add_call, add_if, add_while
 from graphdef.passes.shapes.facts import Fact
 
@@ -87,7 +86,7 @@ class _Sieve:
     def __init__(self, test: FunctionRef, flags: Sequence[bool], changing: Sequence[int]) -> None:
         self._test, self._flags, self._changing = test, flags, changing
 
-    def apply(self, build: ShapedBuilder, variables: Sequence[Ref], rows: Ref, finished: Sequence[Ref]) -> list[Ref]:
+    def apply(self, build: BatchBuilder, variables: Sequence[Ref], rows: Ref, finished: Sequence[Ref]) -> list[Ref]:
         """The next state. `variables` starts with their number of rows, and `finished` with the rows' numbers."""
         size, *values = variables
         goes_on = build.cast(add_call(build, self._test, variables), DType.int32)
@@ -103,7 +102,7 @@ class _Sieve:
         return [build.op("Size", going), *staying, _pick(build, rows, going), *joined]
 
 
-def _pick(build: ShapedBuilder, ref: Ref, rows: Ref) -> Ref:
+def _pick(build: BatchBuilder, ref: Ref, rows: Ref) -> Ref:
     return build.op("GatherV2", ref, rows, 0)
 
 

@@ -81,7 +81,7 @@ class Conversion:
     ) -> None:
         self.graph, self._function, self._effects = graph, function, functions.effects
         self._shapes = infer_shapes(graph, inputs=facts)
-        self.build = BatchBuilder(graph, self._shapes, functions)
+        self.build = BatchBuilder(functions, self._shapes, graph.nodes)
         self.results: dict[Ref, Operand] = {}
         self.finishers: dict[str, list[str]] = {}  # For control edges: the new nodes that complete an old one.
         self.deferrals = list(first_fallbacks or ())

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 
-from graphdef.ir.attributes import FunctionRef
+from attrs import evolve
+
+from graphdef.ir.attributes import FunctionRef, function_refs
 from graphdef.ir.bodies import STRAY_EFFECTS, function_body, make_function
 from graphdef.ir.graph import Graph
+from graphdef.ir.library import Function
 from graphdef.ir.names import NameUniquer
+from graphdef.ir.node import Node
 from graphdef.ir.ops import EFFECTS_OP, RESULT_OP, op_names
 from graphdef.ir.reachability import without_dead_nodes
 from graphdef.ir.refs import Ref, producer
+from graphdef.ir.signature import Signature
 from graphdef.passes.batching.calling import Batched, Form
 from graphdef.passes.batching.effects import Effects
 from graphdef.passes.batching.engine import Conversion, convert
@@ -25,18 +30,40 @@ _PLAIN_OPS = {RESULT_OP: "Identity", EFFECTS_OP: "NoOp"}
 class Functions:
     """Converts each function of a graph once for each way in which it is called."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, avoiding: Iterable[str] = ()) -> None:
         self.graph = graph
         self.effects = Effects(graph.library)
-        self._names = NameUniquer(taken=[*graph.functions, *op_names()])
+        self._names = NameUniquer(taken=[*graph.functions, *op_names(), *avoiding])
         self._done: dict[Hashable, Batched | str] = {}
+        self._defined: dict[str, Function] = {}
         self._active: list[str] = []
 
-    def reserve(self, name: str) -> None:
-        self._names.reserve(name)
+    def define(self, name: str, body: Graph) -> FunctionRef:
+        """Make a function of a graph. New functions join a library at the end, if they turn out to be needed."""
+        function = make_function(self._names.unique(name), without_dead_nodes(body))
+        is_stateful = any(map(self._is_stateful, function.node_list))
+        self._defined[function.name] = function.replace(signature=evolve(function.signature, is_stateful=is_stateful))
+        return FunctionRef(function.name)
 
-    def fresh_name(self, wanted: str) -> str:
-        return self._names.unique(wanted)
+    def signature(self, function: FunctionRef) -> Signature:
+        return self._defined[function.name].signature
+
+    def needed(self, roots: Iterable[FunctionRef]) -> list[Function]:
+        """The new functions among these, and the new ones that they call."""
+        found: dict[str, Function] = {}
+        pending = list(roots)
+        while pending:
+            name = pending.pop().name
+            if name in self._defined and name not in found:
+                found[name] = self._defined[name]
+                pending += [ref for node in found[name].node_list for ref in function_refs(node.attrs)]
+        return list(found.values())
+
+    def _is_stateful(self, node: Node) -> bool:
+        callees = [ref for ref in function_refs(node.attrs) if ref.name in self._defined]
+        if callees:
+            return any(self.signature(ref).is_stateful for ref in callees)
+        return self.graph.library.is_stateful(node)
 
     def body(self, function: FunctionRef, *, runs_strays: bool = True) -> Graph:
         """The part of a function that runs, as a graph of ordinary ops."""
@@ -80,10 +107,8 @@ class Functions:
         if effects := done.waits_for(ref for key, ref in body.outputs.items() if key not in results):
             outputs["^effects"] = done.build.op("NoOp", control_inputs=effects, name="effects")
         inputs = {**(size if form.takes_size else {}), **body.inputs}
-        graph = without_dead_nodes(done.build.graph(inputs, outputs, []))
-        helpers = [new for new in graph.library.function_list if new.name not in self.graph.functions]
-        main = make_function(self.fresh_name(f"{function.name}_batched"), graph)
-        return Batched((*helpers, main), tuple(results.values()), tuple(done.build.fallbacks))
+        batched_function = self.define(f"{function.name}_batched", done.build.graph(inputs, outputs, []))
+        return Batched(batched_function, tuple(results.values()), tuple(dict.fromkeys(done.build.fallbacks)))
 
 
 def _results(done: Conversion, forced: Sequence[bool] | None) -> dict[str, Operand]:

@@ -59,20 +59,19 @@ def _check_fits_in_loop(region: Region) -> None:
 
 
 def _step(outer: BatchBuilder, region: Region, state: Sequence[Ref]) -> FunctionRef:
-    step = Subgraph(outer, state, avoiding=region.nodes)
+    inside = {node.name for node in region.nodes}
+    step = Subgraph(outer, state, avoiding=inside)
     build, (index, *rest) = step.build, step.arguments
     kept, lists = rest[: 1 + len(region.inputs)], rest[1 + len(region.inputs) :]
     rows = {
         ref: build.op("GatherV2", argument, index, 0, name="row") if x.batched else argument
         for (ref, x), argument in zip(region.inputs.items(), kept[1:], strict=True)
     }
-    inside = {node.name for node in region.nodes}
     for node in region.nodes:
         inputs, waits = [rows.get(ref, ref) for ref in node.inputs], filter(inside.__contains__, node.control_inputs)
         build.copy(node.replace(inputs=inputs, control_inputs=waits).with_attrs(_class=None))
-    written = [
-        build.op("TensorListSetItem", *pair) for pair in zip(lists, [index] * len(lists), region.outputs, strict=True)
-    ]
+    pairs = zip(lists, region.outputs, strict=True)
+    written = [build.op("TensorListSetItem", handle, index, result) for handle, result in pairs]
     return step.finish("one_row", [build.op("AddV2", index, 1), *kept, *written], region.effects)
 
 

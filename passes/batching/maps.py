@@ -130,7 +130,7 @@ class _Pipelines:
             return None
         if any(x.dtype is DType.variant for x in outcome.results):
             return None
-        self._added += outcome.functions
+        self._added += self._functions.needed([outcome.ref])
         return mapping.with_attrs(f=outcome.ref)
 
 

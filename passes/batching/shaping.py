@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
@@ -25,13 +26,12 @@ _SLICE_TO_THE_END = 2**31 - 1
 
 
 class ShapedBuilder(Builder):
-    """Starts empty, with the library of `source` and avoiding its names. New nodes are named within `scope`."""
+    """Starts empty, with the library of `source`. New nodes are named within `scope`."""
 
-    def __init__(self, source: Graph, shapes: Shapes) -> None:
+    def __init__(self, source: Graph, shapes: Shapes, avoiding: Iterable[str]) -> None:
         super().__init__(Graph((), source.library, source.versions))
-        for name in source.nodes:
+        for name in avoiding:
             self._names.reserve(name)
-        self._versions = source.versions
         self.shapes = shapes
         self.scope = ""
         self.waits: list[str] = []  # Every new node but a constant runs after these.
@@ -40,10 +40,6 @@ class ShapedBuilder(Builder):
 
     def begin(self, scope: str, waits: Iterable[str] = ()) -> None:
         self.scope, self.waits, self.emitted = scope, list(waits), []
-
-    def blank_graph(self) -> Graph:
-        """A graph with the library so far, and no nodes."""
-        return Graph((), self._library, self._versions)
 
     def unique_name(self, wanted: str) -> str:
         return super().unique_name(f"{self.scope}/{wanted}" if self.scope else wanted)
@@ -106,10 +102,10 @@ class ShapedBuilder(Builder):
     def item(self, vector: Ref, index: int) -> Ref:
         return self.op("StridedSlice", vector, [index], [index + 1], [1], shrink_axis_mask=1)
 
-    def part(self, vector: Ref, start: Dim = 0, stop: Dim | None = None) -> Ref:
-        """`vector[start:stop]`"""
+    def part(self, ref: Ref, start: Dim = 0, stop: Dim | None = None) -> Ref:
+        """`ref[start:stop]`"""
         end = _SLICE_TO_THE_END if stop is None else stop
-        return self._folded(self.op("StridedSlice", vector, self.vector(start), self.vector(end), [1]))
+        return self._folded(self.op("StridedSlice", ref, self.vector(start), self.vector(end), [1]))
 
     def shape(self, ref: Ref, start: Dim = 0, stop: Dim | None = None) -> Ref:
         """The sizes of some axes, as a vector."""
@@ -125,12 +121,15 @@ class ShapedBuilder(Builder):
         flat = [item for piece in pieces for item in ([piece] if isinstance(piece, int | str) else piece)]
         others = (self.dtype_of(item) for item in flat if isinstance(item, str))
         dtype = dtype or next((other for other in others if other is not DType.int32), DType.int32)
-        values = [item if isinstance(item, int) else self.fact(item).value for item in flat]
-        known = [np.ravel(value).tolist() for value in values if value is not None]
-        if len(known) == len(flat):
-            return self.const([number for numbers in known for number in numbers], dtype)
-        parts = [self._as_vector(item, dtype) for item in flat]
-        return parts[0] if len(parts) == 1 else self.op("ConcatV2", parts, 0)
+        parts = []
+        for is_known, run in itertools.groupby(flat, key=lambda item: self._numbers(item) is not None):
+            if not is_known:
+                parts += [self._as_vector(str(item), dtype) for item in run]
+            elif numbers := [number for item in run for number in self._numbers(item) or ()]:
+                parts.append(self.const(numbers, dtype))
+        if len(parts) > 1:
+            return self.op("ConcatV2", parts, 0)
+        return parts[0] if parts else self.const([], dtype)
 
     def repeated(self, number: int, count: Dim) -> Ref:
         return self._folded(self.op("Fill", self.vector(count), number))
@@ -160,10 +159,15 @@ class ShapedBuilder(Builder):
             return self.op("GatherV2", self.reshape(ref, 1, self.shape(ref)), self.repeated(0, count), 0)
         return self.op("BroadcastTo", ref, self.vector(count, self.shape(ref)))
 
-    def _as_vector(self, item: Dim, dtype: DType) -> Ref:
-        if isinstance(item, int):
-            return self.const([item], dtype)
-        return self.cast(item if self.fact(item).rank == 1 else self.op("Reshape", item, [-1]), dtype)
+    def _numbers(self, item: Dim) -> list[int] | None:
+        value = item if isinstance(item, int) else self.fact(item).value
+        return None if value is None else list(np.ravel(value).tolist())
+
+    def _as_vector(self, ref: Ref, dtype: DType | None) -> Ref:
+        rank = self.fact(ref).rank
+        if rank != 1:
+            ref = self.op("Pack", [ref]) if rank == 0 else self.op("Reshape", ref, [-1])
+        return self.cast(ref, dtype)
 
     def _folded(self, ref: Ref) -> Ref:
         fact = self.fact(ref)

@@ -76,8 +76,7 @@ def vectorize_function(
     name = name or f"{function}_batched"
     if graph.library.signature(name) is not None:
         raise GraphError(f"{name!r} is the name of a function or an op already; give another as `name`")
-    functions = Functions(graph)
-    functions.reserve(name)
+    functions = Functions(graph, avoiding=[name])
     functions.effects.refuse_writes(body, body.node_list)
     arguments = [Operand(key, key in batched, Fact(body.dtype_of(key), shapes.get(key))) for key in body.inputs]
     for x in arguments:
@@ -85,7 +84,7 @@ def vectorize_function(
             _check_batchable(x.ref, x.dtype)
     outcome = functions.batched(FunctionRef(function), arguments, Form(forced=None, takes_size=False))
     report(outcome.fallbacks, on_fallback, strict=strict)
-    *helpers, main = outcome.functions
+    main, *helpers = functions.needed([outcome.ref])
     return graph.with_functions([*helpers, main.replace(signature=evolve(main.signature, name=name))])
 
 

@@ -72,8 +72,11 @@ def tile(build: BatchBuilder, node: Node, x: Operand, multiples: Operand) -> Ref
 
 @batching_rule("Reverse")
 def reverse(build: BatchBuilder, node: Node, x: Operand, flags: Operand) -> Ref:
+    """Unlike ReverseV2, this op refuses an empty batch."""
     require_rank_within(x, _MAX_REVERSE_RANK)
-    return build.like(node, x.ref, build.op("ConcatV2", [build.const([False]), flags.shared()], 0))
+    return build.op(
+        "ReverseV2", x.ref, build.op("AddV2", build.op("Reshape", build.op("Where", flags.shared()), [-1]), 1)
+    )
 
 
 @batching_rule("ReverseV2")

@@ -5,6 +5,8 @@ TensorFlow's CPU kernels have for few ops, so the windows are copied out and mul
 products are: b row, n image, p output position, k tap of the filter, g group, i and o channels within a group.
 """
 
+from typing import Any
+
 from graphdef.ir.dtypes import DType
 from graphdef.ir.node import Node
 from graphdef.ir.refs import Ref
@@ -65,14 +67,15 @@ class _Windows:
     """The geometry of a convolution of one row, from the shapes of its input, channels last, and of its filter."""
 
     def __init__(self, build: BatchBuilder, node: Node, input_shape: Ref, filter_shape: Ref) -> None:
+        if 0 in (build.fact(filter_shape).items or ()):
+            raise CannotBatchError("its filter is empty")
         self._build, self._rank = build, _rank_of(node)
         self._images, channels = (build.calc("GatherV2", input_shape, axis, 0) for axis in (0, self._rank - 1))
         inputs, outputs = (build.calc("GatherV2", filter_shape, self._rank - back, 0) for back in (2, 1))
-        if node.op.startswith("Depthwise"):
-            self._groups, self._inputs, self._outputs = channels, 1, outputs
-        else:
-            self._groups, self._inputs = build.calc("FloorDiv", channels, inputs), inputs
-            self._outputs = build.calc("FloorDiv", outputs, self._groups)
+        is_depthwise = node.op.startswith("Depthwise")
+        self._inputs = 1 if is_depthwise else inputs
+        self._groups = build.calc("FloorDiv", channels, self._inputs)
+        self._outputs = outputs if is_depthwise else build.calc("FloorDiv", outputs, self._groups)
         spatial, window = build.part(input_shape, 1, -1), build.part(filter_shape, 0, -2)
         self._pixels, self._taps = build.calc("Prod", spatial, 0), build.calc("Prod", window, 0)
         self._grid = self._trace(node, spatial, window)
@@ -87,16 +90,11 @@ class _Windows:
         build = self._build
         numbers = build.cast(build.range(1, build.calc("AddV2", self._pixels, 1)), DType.float64)
         copier = build.op("MatrixDiag", build.cast(build.repeated(1, self._taps), DType.float64))
-        geometry = {
-            key: node.attrs[key]
-            for key in ("strides", "padding", "dilations", "explicit_paddings")
-            if node.attrs.get(key)
-        }
-        if _is_channels_first(node):
-            geometry = {
-                key: value if key == "padding" else _moved_last(value, self._rank) for key, value in geometry.items()
-            }
         image, filters = build.reshape(numbers, 1, spatial, 1), build.reshape(copier, window, 1, self._taps)
+        geometry = _geometry(node)
+        if node.op.startswith("Conv3DBackprop") and geometry["padding"] == b"SAME":
+            # Where windows leave gaps, Conv3D centres them and its gradients do not.
+            image, geometry["padding"] = _padded_as_same(build, image, window, geometry), b"VALID"
         return build.op(f"Conv{self._rank - 2}D", image, filters, **geometry)
 
     def output_shape(self) -> Ref:
@@ -127,6 +125,23 @@ class _Windows:
 
     def _reshaped(self, x: Operand, *sizes: Dim) -> Operand:
         return Operand(self._build.reshape(x.ref, [self._build.size] * x.batched, sizes), x.batched)
+
+
+def _geometry(node: Node) -> dict[str, Any]:
+    """The attributes that place the windows, for channels that come last."""
+    lists = {key: node.attrs[key] for key in ("strides", "dilations", "explicit_paddings") if node.attrs.get(key)}
+    if _is_channels_first(node):
+        lists = {key: _moved_last(entries, _rank_of(node)) for key, entries in lists.items()}
+    return {**lists, "padding": node.attrs["padding"]}
+
+
+def _padded_as_same(build: BatchBuilder, volume: Ref, window: Ref, geometry: dict[str, Any]) -> Ref:
+    dilations = geometry.get("dilations", [1] * 5)
+    reach = build.op("Mul", build.op("Sub", build.vector(1, window, 1), 1), dilations)
+    room = build.op("FloorMod", build.op("Sub", build.shape(volume), 1), geometry["strides"])
+    total = build.op("Maximum", build.op("Sub", reach, room), 0)
+    before = build.op("FloorDiv", total, 2)
+    return build.op("Pad", volume, build.op("Pack", [before, build.op("Sub", total, before)], axis=1))
 
 
 def _rank_of(node: Node) -> int:

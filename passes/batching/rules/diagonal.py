@@ -1,5 +1,6 @@
 """Diagonals and bands of matrices."""
 
+from graphdef.ir.dtypes import DType
 from graphdef.ir.node import Node
 from graphdef.ir.refs import Ref
 from graphdef.passes.batching.builder import BatchBuilder
@@ -29,4 +30,10 @@ def padded_diagonals(build: BatchBuilder, node: Node, x: Operand, *others: Opera
 
 @batching_rule("MatrixSetDiag", "MatrixSetDiagV2", "MatrixSetDiagV3")
 def set_diagonals(build: BatchBuilder, node: Node, x: Operand, diagonals: Operand, *band: Operand) -> Ref:
-    return on_leading_axes(build, node, [x, diagonals], band, axes=2)
+    if x.rank is None or diagonals.rank != x.rank:
+        return on_leading_axes(build, node, [x, diagonals], band, axes=2)
+    # TensorFlow's shape check rejects a band of diagonals unless every size is known, and the batch size is not.
+    blank, limits = build.op("Fill", build.row_shape(x), 0), [each.shared() for each in band]
+    in_band = build.like(node, blank, build.op("Fill", build.row_shape(diagonals), 1), *limits)
+    placed = rearranged(build, diagonals, lambda numbers: build.like(node, blank, numbers, *limits))
+    return build.op("SelectV2", build.cast(in_band, DType.bool), placed, x.ref)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from graphdef.ir.node import Node
 from graphdef.ir.refs import Ref
 from graphdef.passes.batching.builder import BatchBuilder
-from graphdef.passes.batching.operand import Operand
+from graphdef.passes.batching.operand import CannotBatchError, Operand
 from graphdef.passes.batching.registry import batching_rule
 from graphdef.passes.batching.rules._common import on_leading_axes
 from graphdef.passes.batching.rules._ranges import flat_range, with_range_axis, without_range_axis
@@ -52,6 +52,11 @@ def quantize_and_dequantize(
     data = with_range_axis(build, x, own_axis)
     place = 1 if own_axis is None else own_axis
     if range_given:
+        # Only V3 takes a given range for each channel, and it has one way of rounding.
+        if node.attrs.get("round_mode", b"HALF_TO_EVEN") != b"HALF_TO_EVEN":
+            raise CannotBatchError("its range differs between rows, and it rounds halves up")
+        shared = shared or [build.const(node.attrs.get("num_bits", 8))]
+        node = node.replace(op="QuantizeAndDequantizeV3").with_attrs(range_given=True)
         limits = [flat_range(build, limit) for limit in (low, high)]
     else:
         limits = [build.op("Fill", build.vector(build.dim(data, place)), build.const(0, x.dtype))] * 2

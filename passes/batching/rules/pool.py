@@ -26,7 +26,12 @@ def average_pool_gradient(build: BatchBuilder, node: Node, shape: Operand, gradi
 
 @batching_rule("MaxPoolWithArgmax")
 def max_pool_with_argmax(build: BatchBuilder, node: Node, x: Operand, *, include_batch_in_index: bool) -> list[Ref]:
-    values, positions = on_folded_batch(build, node, [x])
+    images = build.fold(x)
+    count = build.dim(images, 0)
+    # The op refuses an empty batch, so that gets one blank image.
+    widths = build.reshape(build.vector(0, build.calc("Sub", 1, build.calc("Minimum", count, 1)), [0] * 6), 4, 2)
+    results = build.outputs(build.like(node, build.op("Pad", images, widths)))
+    values, positions = (build.unfold(build.part(ref, 0, count), x) for ref in results)
     if include_batch_in_index:
         positions = build.op("FloorMod", positions, build.scalar(build.count(x.ref, 1), build.dtype_of(positions)))
     return [values, positions]
