@@ -28,8 +28,10 @@ class Backend:
 
     It declines a node while planning if `accepts(node, attrs)` is false, and while running if the kernel returns
     `NotImplemented`. `passes` are those that it wants run on a graph first; if it is `lazy`, they wait until feeds of
-    the same shapes come a second time. `compile_plan` is for the backends of this package, and serves those that fall
-    back on them too. The backend "auto" is the one with the highest `priority` above 0.
+    the same shapes come a second time. The backend "auto" is the one with the highest `priority` above 0.
+
+    The other two are for the backends of this package. `compile_plan` also serves the backends that fall back on this
+    one, and `when_automatic` stands in for it where "auto" chooses it.
     """
 
     name: str
@@ -40,6 +42,7 @@ class Backend:
     priority: int = field(default=0, kw_only=True)
     lazy: bool = field(default=False, kw_only=True)
     _compile_plan: Callable[[Plan], Executable] | None = field(default=None, kw_only=True, repr=False)
+    _when_automatic: Backend | None = field(default=None, kw_only=True, repr=False)
 
     def executable(self, plan: Plan) -> Executable:
         """The fastest way that the backend knows to run a plan."""
@@ -86,7 +89,8 @@ def get_backend(backend: str | Backend) -> Backend:
     if isinstance(backend, Backend):
         return backend
     if backend == "auto":
-        return max(map(get_backend, available_backends()), key=lambda each: each.priority)
+        best = max(map(get_backend, available_backends()), key=lambda each: each.priority)
+        return best._when_automatic or best
     if backend not in _backends:
         _backends[backend] = _load(backend)
     return _backends[backend]

@@ -114,7 +114,11 @@ class Interpreter:
         observer = _observer(watch, watch_functions) if watch or watch_functions else None
         names, plan, arguments = self._start(feeds or {}, fetches, observer is not None)
         results = _within_run(plan.execute, observer, arguments, observer)
-        return {name: None if value is None else value.copy() for name, value in zip(names, results, strict=True)}
+        fetched = {}
+        for index, name in enumerate(names):  # On a small model, a comprehension over a `zip` is a tenth of the run.
+            value = results[index]
+            fetched[name] = None if value is None else value.copy()
+        return fetched
 
     def profile(
         self, feeds: Mapping[str, Any] | None = None, fetches: str | Iterable[str] | None = None, *, runs: int = 5
@@ -187,7 +191,7 @@ class Interpreter:
     def _prepared_plan(self, feeds: Sequence[Ref], fetches: Sequence[Ref]) -> Executable:
         graph = self._prepare(feeds, fetches)
         program = self._tuned if graph is self._graph else Program(graph, self._settings, self._state, tuned=True)
-        return program.executable(program.plan(feeds, fetches))
+        return self.backend.executable(program.plan(feeds, fetches))
 
     def _initialize(self) -> None:
         with self._lock:
@@ -199,11 +203,11 @@ class Interpreter:
                 del self._pending_init[0]  # One that has failed is tried again, but none runs twice.
 
 
+@np.errstate(all="ignore")
 def _within_run(work: Callable[..., Result], observer: Observer | None, *arguments: Any) -> Result:
     token = current_run.set(Run(observer))
     try:
-        with np.errstate(all="ignore"):
-            return work(*arguments)
+        return work(*arguments)
     except ObserverError as carrier:
         raise carrier.error from carrier.error.__cause__
     finally:

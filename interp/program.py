@@ -32,13 +32,14 @@ Item = TypeVar("Item")
 _CALLS_PER_THREAD = 40
 # A polymorphic function can call ever new instances of itself. Those past this many are planned when they are called.
 _INSTANCES_PLANNED_AHEAD = 32
+_CALLS_THAT_PAY = 1000
 
 
 class Program:
-    """Makes the plans of one graph, which share its functions. If it is `tuned`, the backend may compile them."""
+    """Makes the plans of one graph, which share its functions. If it is `tuned`, they are compiled at once."""
 
     def __init__(self, graph: Graph, settings: Settings, state: State, *, tuned: bool = False) -> None:
-        self._tuned = tuned
+        self.is_tuned = tuned
         self.graph, self.settings, self.state, self.backend = graph, settings, state, settings.backend
         self._functions: dict[tuple[FunctionRef, bool], Callee] = {}
 
@@ -53,9 +54,6 @@ class Program:
         for callee in callees:
             callee.plan()
         return self.planner(scope).plan(nodes, feeds, fetches)
-
-    def executable(self, plan: Plan) -> Executable:
-        return self.backend.executable(plan) if self._tuned else plan
 
     def planner(self, scope: Scope) -> Planner:
         return Planner(scope, self.settings, lambda node: Context(self, scope, node), self.function)
@@ -126,6 +124,7 @@ class Callee:
         self._dtypes = list(numpy_dtypes([body.nodes[name].attrs["dtype"] for name in self._arguments]) or ())
         self._plan: Plan | None = None
         self._executable: Executable | None = None
+        self._calls = 0
 
     def plan(self) -> Plan:
         if self._plan is None:
@@ -135,13 +134,23 @@ class Callee:
             self._plan = self._program.planner(self.scope).plan(self.nodes, self._arguments, self._results)
         return self._plan
 
+    def _choose_executable(self) -> Executable:
+        """Even a graph that runs only once may call a function often enough for compiling to pay."""
+        program = self._program
+        self._calls += 1
+        if not program.is_tuned and (self._calls < _CALLS_THAT_PAY or program.settings.intercept is not None):
+            return self._plan or self.plan()
+        self._executable = program.backend.executable(self.plan())
+        return self._executable
+
     def __call__(self, arguments: Sequence[Array]) -> list[Array]:
         if [argument.dtype for argument in arguments] != self._dtypes:
             wanted, given = ", ".join(map(str, self._dtypes[:12])), ", ".join(map(describe_value, arguments[:12]))
             raise GraphError(f"function {self.name!r:.200} takes ({wanted}), but is given ({given})")
-        if self._executable is None:
-            self._executable = self._program.executable(self.plan())
-        run, plan, limit = current_run.get(), self._executable, self._program.settings.max_call_depth
+        run, limit = current_run.get(), self._program.settings.max_call_depth
+        plan = self._executable or self._choose_executable()
+        if run.observer is not None and not self._program.is_tuned:
+            plan = self.plan()  # Compiled code has no values to show to a watch.
         if run.depth >= limit:
             raise RunLimitError(f"calls are nested more than {limit:,} deep. Raise max_call_depth if they should be.")
         run.depth += 1

@@ -6,13 +6,23 @@ import threading
 import warnings
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 from graphdef.interp.steps import Executable, Observer, Plan, Step, all_steps
 from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
 
+Shapes: TypeAlias = tuple[tuple[int, ...], ...]
+
 _MOST_REMEMBERED_SHAPES = 4096
+# Stateful by their signatures, though they change nothing.
+_HARMLESS_OPS = frozenset(
+    {"Assert", "CheckNumerics", "CheckNumericsV2", "VarHandleOp", "ReadVariableOp", "ResourceGather", "VariableV2"}
+)
+
+
+def shapes_of(arguments: Sequence[Array]) -> Shapes:
+    return (arguments[0].shape,) if len(arguments) == 1 else tuple([argument.shape for argument in arguments])
 
 
 class Tiers:
@@ -24,11 +34,11 @@ class Tiers:
     def __init__(self, written: Plan, prepare: Callable[[], Executable]) -> None:
         self._written, self._prepare = written, prepare
         self._prepared: Executable | None = None
-        self._answered: set[tuple[tuple[int, ...], ...]] = set()
+        self._answered: set[Shapes] = set()
         self._lock = threading.Lock()
 
     def execute(self, arguments: Sequence[Array], observer: Observer | None) -> list[Any]:
-        shapes = tuple([argument.shape for argument in arguments])
+        shapes = shapes_of(arguments)
         if shapes not in self._answered:
             results = self._written.execute(arguments, observer)
             if len(self._answered) >= _MOST_REMEMBERED_SHAPES:
@@ -62,9 +72,3 @@ class Tiers:
 
     def _has_effect(self, step: Step) -> bool:
         return step.node.op not in _HARMLESS_OPS and self._written.block.scope.graph.library.is_stateful(step.node)
-
-
-# Stateful by their signatures, though they change nothing.
-_HARMLESS_OPS = frozenset(
-    {"Assert", "CheckNumerics", "CheckNumericsV2", "VarHandleOp", "ReadVariableOp", "ResourceGather", "VariableV2"}
-)

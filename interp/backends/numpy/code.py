@@ -150,7 +150,7 @@ class Code:
 
 
 # NumPy spends longer on starting a short row than on copying it, unless it takes each row for one element.
-_SHORTEST_RUN, _LONGEST_RUN, _FEWEST_RUNS = 8, 512, 64
+_SHORTEST_RUN, _LONGEST_RUN, _FEWEST_RUNS = 8, 1024, 64
 
 
 def _common_run(source: Array, out: Array) -> int:

@@ -20,7 +20,6 @@ from graphdef.ir.dtypes import Array
 # NumPy copies the operands of a broadcast through a buffer unless their rows are at least as long as that.
 LONG_ROW = 1024
 _FEWEST_BYTES_FOR_LONG_ROWS = 1 << 16
-# The other functions take `out` as a keyword, which costs more.
 _OUT_COMES_LAST = frozenset({np.ndarray.dot, load})
 _OUT_IS_A_KEYWORD = frozenset({np.maximum, np.minimum})
 
@@ -75,6 +74,7 @@ class Machine:
         self.compiled, self.registers = compiled, list(compiled.registers)
         self._arena = np.empty(compiled.arena_bytes + CACHE_LINE, np.uint8)
         self._start = -self._arena.ctypes.data % CACHE_LINE
+        self._arrays: dict[tuple[Any, ...], Array] = {}
         self._routine = self._link(compiled.instructions)
 
     def run(self, arguments: Sequence[Any], observer: Observer | None) -> list[Any]:
@@ -83,11 +83,8 @@ class Machine:
         registers[: len(arguments)] = arguments
         self._routine.run(observer)
         results = [registers[register] for register in self.compiled.results]
-        self.reset()
+        registers[:] = self.compiled.registers
         return results
-
-    def reset(self) -> None:
-        self.registers[:] = self.compiled.registers
 
     def _link(self, instructions: Sequence[Instruction]) -> Routine:
         return Routine(instructions, list(map(self._bind, instructions)), self.registers)
@@ -101,7 +98,10 @@ class Machine:
         out = self._operand(instruction.out)
         if function is copy:
             return functools.partial(out.__setitem__, ..., *operands)
-        if function in _OUT_COMES_LAST or (isinstance(function, np.ufunc) and function not in _OUT_IS_A_KEYWORD):
+        if function in _OUT_IS_A_KEYWORD:
+            first, second = operands
+            return lambda: function(first, second, out=out)  # A partial with a keyword takes twice as long.
+        if function in _OUT_COMES_LAST or isinstance(function, np.ufunc):
             return functools.partial(function, *operands, out)
         return functools.partial(function, *operands, out=out)
 
@@ -109,7 +109,11 @@ class Machine:
         if type(operand) is not View:
             return self.registers if operand is REGISTERS else operand
         offset = self._start + self.compiled.offsets[operand.buffer] + operand.offset
-        return np.ndarray(operand.shape, operand.dtype, self._arena, offset, operand.strides)
+        # NumPy looks into whether two operands overlap, unless they are the same object.
+        key = (operand.shape, operand.dtype, offset, operand.strides)
+        if key not in self._arrays:
+            self._arrays[key] = np.ndarray(operand.shape, operand.dtype, self._arena, offset, operand.strides)
+        return self._arrays[key]
 
 
 @attrs.frozen

@@ -6,15 +6,14 @@ import threading
 import warnings
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from graphdef.interp.backends.numpy.guards import MissError
 from graphdef.interp.backends.numpy.machine import Compiled, Machine
 from graphdef.interp.backends.numpy.samples import record
 from graphdef.interp.backends.numpy.tracing import compile_plan
 from graphdef.interp.steps import Block, Observer, Plan, Step
-
-Shapes: TypeAlias = tuple[tuple[int, ...], ...]
+from graphdef.interp.tiers import Shapes, shapes_of
 
 _MOST_VERSIONS = 8
 _MOST_IDLE_MACHINES = 8
@@ -29,7 +28,7 @@ class Specializer:
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self._versions: dict[Shapes, tuple[Compiled, list[Machine]]] = {}
+        self._versions: dict[Shapes, tuple[Compiled | None, list[Machine]]] = {}
         self._waiting: Counter[Shapes] = Counter()
         self._failed: set[Hashable] = set()
         self._is_worthwhile = True
@@ -38,11 +37,13 @@ class Specializer:
     def execute(self, arguments: Sequence[Any], observer: Observer | None) -> list[Any]:
         if not self._is_worthwhile:
             return self._plan.execute(arguments, observer)
-        shapes = tuple([argument.shape for argument in arguments])
+        shapes = shapes_of(arguments)
         version = self._versions.get(shapes)
         if version is None:
             return self._without_version(shapes, arguments, observer)
         compiled, idle = version
+        if compiled is None:
+            return self._plan.execute(arguments, observer)
         try:
             machine = idle.pop()
         except IndexError:
@@ -54,7 +55,7 @@ class Specializer:
             return self._rest_of_plan(machine, miss.position).execute(arguments, observer)
         if len(idle) < _MOST_IDLE_MACHINES:
             idle.append(machine)
-        return self._plan.finish(results)
+        return self._plan.finish(results) if self._plan.indirect else results
 
     def _without_version(self, shapes: Shapes, arguments: Sequence[Any], observer: Observer | None) -> list[Any]:
         # The lock is taken if another thread is tracing, or if the plan is a function that calls itself.
@@ -82,12 +83,11 @@ class Specializer:
             machines = [] if compiled is None else [Machine(compiled)]
         except Exception as error:  # The run has had its effects, and its answer is good.
             warnings.warn(f"compiling a plan failed, so it runs step by step: {error!r}", stacklevel=1)
-            compiled = None
-        if compiled is None:
-            self._is_worthwhile = bool(self._versions)
-            return
+            compiled, machines = None, []
         newest = list(self._versions.items())[1 - _MOST_VERSIONS :]
         self._versions, self._waiting = {**dict(newest), shapes: (compiled, machines)}, Counter()
+        if len(self._versions) == _MOST_VERSIONS and not any(code for code, _ in self._versions.values()):
+            self._is_worthwhile = False
 
     def _learn(self, guess: Hashable) -> None:
         self._failed.add(guess)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 from collections import Counter
-from collections.abc import Container, Hashable, Sequence
+from collections.abc import Collection, Container, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,12 +29,14 @@ from graphdef.ir.ops import EFFECTS_OP
 
 _IDLE_OPS = frozenset({"NoOp", EFFECTS_OP})
 _SHAPE_OPS = frozenset({"Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike"})
+_VARIABLE_UPDATES = ("Assign", "ResourceApply", "ResourceScatter", "ResourceSparseApply")
 _BULKY_BYTES = 1 << 18
 
 
-def compile_plan(plan: Plan, samples: Sequence[Any], arity: int, failed: Container[Hashable]) -> Compiled | None:
+def compile_plan(plan: Plan, samples: Sequence[Any], arity: int, failed: Collection[Hashable]) -> Compiled | None:
     """Code that makes none of the `failed` guesses, or None if it would be no faster than the plan."""
-    tracer = Tracer(failed)
+    writes_variables = any(step.node.op.startswith(_VARIABLE_UPDATES) for step in plan.block.steps)
+    tracer = Tracer({*failed, guards.VARIABLES_STAY} if writes_variables else failed)
     arguments = [tracer.in_register(sample, guess=index) for index, sample in enumerate(samples[:arity])]
     results = tracer.trace(plan, samples, arguments)
     if not tracer.savings or (tracer.has_branches and guards.BRANCHES_STAY in failed):

@@ -78,7 +78,10 @@ def erfc(site: Site, x: Array) -> Array:
 
 
 def gelu(site: Site, x: Array) -> Array:
-    """x * (1 + erf(x / sqrt(2))) / 2, which is x / (1 + 2 ** Q(x)) for an odd polynomial Q."""
+    """x * (1 + erf(x / sqrt(2))) / 2, which is x / (1 + 2 ** Q(x)) for an odd polynomial Q.
+
+    As with the first form in float32, the error is about one rounding of x, even where the result is far smaller.
+    """
     coefficients = [-2 / math.log(2) * each / math.sqrt(2) ** (2 * n + 1) for n, each in enumerate(_ERF_AS_TANH)]
     odds = apply(site, np.exp2, _odd_polynomial(site, x, coefficients))
     return apply(site, np.divide, x, apply(site, np.add, odds, 1))

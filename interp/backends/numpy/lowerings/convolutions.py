@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from graphdef.interp.backends.numpy.code import Code, constant
 from graphdef.interp.backends.numpy.lowerings.arrays import padded
@@ -32,24 +33,32 @@ def convolution(site: Site, x: Array, filters: Array) -> Array | None:
         filters = code.reshape(filters, (*filters.shape[:2], 1, -1))
     spans = slide.spans(x.shape[1:-1], filters.shape[:-2])
     out = site.new(output_shape(len(x), spans, filters.shape[-1]))
-    patches = _windows(code, x, spans)
-    if filters.shape[-2] == 1 < x.shape[-1] == filters.shape[-1]:
-        _depthwise(code, patches, filters[..., 0, :], out)
-    elif filters.shape[-2] == 1 < x.shape[-1]:
-        return None
+    if filters.shape[-2] == 1 < x.shape[-1]:
+        multiplier = filters.shape[-1] // x.shape[-1]
+        if multiplier > 1:
+            x = code.copy(x[..., None], site.new((*x.shape, multiplier))).reshape(*x.shape[:-1], -1)
+        _depthwise(code, _padded(code, x, spans), spans, filters[..., 0, :], out)
     else:
-        _by_patches(code, patches, filters, out)
+        _by_patches(code, _windows(_padded(code, x, spans), spans), filters, out)
     return in_format(out, data_format)
 
 
-def _windows(code: Code, x: Array, spans: Sequence[Span]) -> Array:
+def _padded(code: Code, x: Array, spans: Sequence[Span]) -> Array:
+    return code.contiguous(padded(code, x, [(0, 0), *[(span.before, span.after) for span in spans], (0, 0)]))
+
+
+def _windows(x: Array, spans: Sequence[Span]) -> Array:
     """A view with the axes [batch, *position, *place in the window, channel]."""
-    x = code.contiguous(padded(code, x, [(0, 0), *[(span.before, span.after) for span in spans], (0, 0)]))
     batch_step, *steps, _ = x.strides
-    moves = [step * span.stride * (span.count > 1) for step, span in zip(steps, spans, strict=True)]
-    gaps = [step * span.dilation * (span.window > 1) for step, span in zip(steps, spans, strict=True)]
     shape = (len(x), *[span.count for span in spans], *[span.window for span in spans], x.shape[-1])
-    return np.ndarray(shape, x.dtype, x, 0, (batch_step, *moves, *gaps, x.itemsize))
+    return as_strided(x, shape, (batch_step, *_steps(steps, spans), x.itemsize))
+
+
+def _steps(strides: Sequence[int], spans: Sequence[Span]) -> list[int]:
+    """The strides from window to window, and then those within one. One that is never taken may be too large."""
+    pairs = list(zip(strides, spans, strict=True))
+    moves = [stride * span.stride * (span.count > 1) for stride, span in pairs]
+    return moves + [stride * span.dilation * (span.window > 1) for stride, span in pairs]
 
 
 def _by_patches(code: Code, patches: Array, filters: Array, out: Array) -> None:
@@ -63,12 +72,25 @@ def _by_patches(code: Code, patches: Array, filters: Array, out: Array) -> None:
         multiply(code, rows, weights, out[block].reshape(-1, groups, weights.shape[-1]).swapaxes(0, 1))
 
 
-def _depthwise(code: Code, patches: Array, filters: Array, out: Array) -> None:
-    rank = filters.ndim - 1
-    place, (width, channels) = "ijk"[:rank], out.shape[-2:]
-    if patches.strides[rank] == channels * out.itemsize and code.is_constant(filters):
-        # With the filter repeated along a row of the image, the innermost loop runs over that whole row.
-        patches = np.moveaxis(patches, rank, -2)
-        patches = patches.reshape(*patches.shape[:-2], -1)
-        filters, out = constant(np.tile(filters, width)), out.reshape(*out.shape[:-2], -1)
+def _depthwise(code: Code, x: Array, spans: Sequence[Span], filters: Array, out: Array) -> None:
+    """With the filter repeated along a row of the image, the innermost loop of `einsum` runs over that whole row."""
+    *leading, last = spans
+    if not code.is_constant(filters):
+        patches = _windows(x, spans)
+    else:
+        rows = _shifted_rows(code, x, last)
+        # The rows are like channels to the other axes.
+        steps = rows.strides[1 : len(spans)]
+        shape = (len(x), *[span.count for span in leading], *[span.window for span in leading], *rows.shape[-2:])
+        patches = as_strided(rows, shape, (rows.strides[0], *_steps(steps, leading), *rows.strides[-2:]))
+        filters, out = constant(np.tile(filters, last.count)), out.reshape(*out.shape[:-2], -1)
+    place = "ijk"[: len(spans)]
     code.emit(np.einsum, f"...{place}c,{place}c->...c", patches, filters, out=out)
+
+
+def _shifted_rows(code: Code, x: Array, span: Span) -> Array:
+    """For each row of `x` and each place in the window, all that falls on that place, as one vector."""
+    *outer, step, _ = x.strides
+    move, gap = _steps([step], [span])
+    rows = as_strided(x, (*x.shape[:-2], span.window, span.count, x.shape[-1]), (*outer, gap, move, x.itemsize))
+    return code.reshape(rows, (*rows.shape[:-2], -1))

@@ -78,7 +78,7 @@ def _arranged(code: Code, operands: Sequence[Array], out: Array, *, spread_scala
     arrays = [x.reshape(()) if x.size == 1 else x for x in (*operands, out)]
     if not all(x.flags.c_contiguous for x in arrays):
         return [*arrays[:-1], out]
-    smaller = [x for x in arrays if x.size < out.size and (x.ndim or (spread_scalars and out.size >= LONG_ROW))]
+    smaller = [x for x in arrays if x.size < out.size and (x.ndim or spread_scalars)]
     if not smaller:
         return [x.reshape(-1) if x.ndim else x for x in arrays]
     width = _row_width(smaller[0], out) if len(smaller) == 1 and code.is_constant(smaller[0]) else None

@@ -1,0 +1,41 @@
+import itertools
+
+import numpy as np
+import pytest
+from support.backends import NO_FALLING_BACK, UNOPTIMIZED
+
+import graphdef as gd
+from graphdef.interp import Backend
+from graphdef.testing import check_backend
+
+pytestmark = NO_FALLING_BACK
+
+
+@pytest.mark.parametrize("backend", ["numpy", UNOPTIMIZED])
+def test_the_numpy_backend_conforms(backend):
+    report = check_backend(backend, examples=200)
+    assert report.ok, str(report)
+    assert report.runs > 5 * report.examples
+
+
+def test_a_wrong_kernel_is_shown_on_a_small_graph():
+    backend = Backend("careless", {"Relu": lambda x: np.where(x > 0, x, 0 * x)})
+    report = check_backend(backend, ops=["Relu", "Neg", "AddV2"])
+    assert not report.ok
+    assert "= Relu(" in str(report) and len(report.graph.nodes) <= 3
+    assert not gd.testing.compare(report.graph, report.graph, feeds=report.feeds[-1], backend=("reference", backend))
+
+
+def test_a_kernel_that_goes_wrong_only_when_warm_is_found():
+    def negate(x, *, context):
+        return x if next(context.private("calls", itertools.count)) >= 2 else -x
+
+    assert "on run 3" in str(check_backend(Backend("tiring", {"Neg": negate}), ops=["Neg"]))
+
+
+def test_a_kernel_that_is_wrong_only_on_large_tensors_is_found():
+    assert not check_backend(Backend("hasty", {"Relu6": lambda x: x if x.size > 2000 else NotImplemented}))
+
+
+def test_a_kernel_that_writes_to_a_feed_is_found():
+    assert not check_backend(Backend("greedy", {"Neg": lambda x: np.negative(x, out=x)}), ops=["Neg"])
