@@ -1,10 +1,11 @@
 """TensorFlow's Grappler as a pass, for graphdef to test. It needs TensorFlow. From the root of the checkout:
 
-    graphdef fuzz --pass examples.grappler:optimize --tolerant --keep-going --save findings
+    graphdef fuzz --pass examples.grappler:optimize --tolerant --keep-going --jobs 2 --save findings
     python examples/grappler.py confirm findings/*
 
 The first hunts for graphs that Grappler gets wrong, and the second runs each of them in TensorFlow itself, before and
-after. The same through files, as any tool in any language can be tested, though each start of TensorFlow takes seconds:
+after. Grappler aborts on some graphs, so `--jobs` keeps it out of the main process. Any tool can also be tested through
+files, though here each start of TensorFlow takes seconds:
 
     graphdef fuzz --tolerant --command 'python examples/grappler.py optimize {in} {out} {inputs} {outputs} {init}'
 """

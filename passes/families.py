@@ -78,3 +78,19 @@ WHILES = _ops("While StatelessWhile")
 SWITCHES = _ops("Switch RefSwitch")
 ENTERS = _ops("Enter RefEnter")
 EXITS = _ops("Exit RefExit")
+
+# Stateful ops that draw random numbers.
+RANDOM_OPS = frozenset(
+    [
+        "Multinomial",
+        "ParameterizedTruncatedNormal",
+        "RandomGamma",
+        "RandomPoisson",
+        "RandomPoissonV2",
+        "RandomShuffle",
+        "RandomStandardNormal",
+        "RandomUniform",
+        "RandomUniformInt",
+        "TruncatedNormal",
+    ]
+)

@@ -7,23 +7,9 @@ from typing import Any, TypeAlias
 from graphdef.ir.builder import Builder
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
+from graphdef.passes.families import RANDOM_OPS
 
 Compute: TypeAlias = Callable[[list[Any]], list[Any]]
-
-RANDOM_OPS = frozenset(
-    [
-        "Multinomial",
-        "ParameterizedTruncatedNormal",
-        "RandomGamma",
-        "RandomPoisson",
-        "RandomPoissonV2",
-        "RandomShuffle",
-        "RandomStandardNormal",
-        "RandomUniform",
-        "RandomUniformInt",
-        "TruncatedNormal",
-    ]
-)
 
 
 class Probe:

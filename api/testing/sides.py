@@ -12,7 +12,8 @@ from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
 from graphdef.ir.ops import op_signature
-from graphdef.testing.probes import RANDOM_OPS, Compute, Probe, exposed_to_probes
+from graphdef.passes.families import RANDOM_OPS
+from graphdef.testing.probes import Compute, Probe, exposed_to_probes
 from graphdef.testing.values import all_nodes
 
 Feeds: TypeAlias = Mapping[str, Any]

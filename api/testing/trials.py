@@ -13,7 +13,8 @@ import numpy as np
 from graphdef.ir.builder import Builder
 from graphdef.ir.errors import GraphError, listed
 from graphdef.ir.graph import Graph
-from graphdef.ir.refs import to_ref
+from graphdef.ir.node import PLACEHOLDER_OPS
+from graphdef.ir.refs import producer, to_ref
 from graphdef.ir.validation import validate
 from graphdef.passes.registry import Pass
 from graphdef.testing.comparison import explain
@@ -136,7 +137,7 @@ class Trial:
 
     def is_sound(self, case: Case) -> bool:
         """Whether a shrunk graph is still one that a pass must get right."""
-        if validate(case.graph):
+        if validate(case.graph) or not _shapes_make_sense(case):
             return False
         judge = self._judge(case.graph, case.graph)
         result = judge.before.run_afresh(case.feeds, 1)[0]
@@ -210,6 +211,23 @@ def shrunk(case: Case, fails: Fails, attempts: int) -> Case:
         shrinker.shrink_graph()
         shrinker.shrink_feeds()
     return shrinker.best
+
+
+def _shapes_make_sense(case: Case) -> bool:
+    """The interpreter takes two things that TensorFlow refuses, and shrinking must not drift into them.
+
+    One is a window that is larger than its image. The other is an inner feed of a shape that its node cannot give.
+    """
+    graph = case.graph
+    inner = [name for name, ref in graph.inputs.items() if graph.nodes[producer(ref)].op not in PLACEHOLDER_OPS]
+    if inner:
+        outer_feeds = {name: value for name, value in case.feeds.items() if name not in inner}
+        unfed = Case(graph.with_io(outputs=[graph.feed_ref(name) for name in inner]), outer_feeds)
+        values = {name: unfed.value(graph.feed_ref(name)) for name in inner}
+        if any(value is None or value.shape != np.shape(case.feeds[name]) for name, value in values.items()):
+            return False
+    results = (case.value(node.name) for node in graph.node_list if "padding" in node.attrs)
+    return all(result is None or 0 not in result.shape[1:] for result in results)
 
 
 def _any_difference(judge: Judge, feeds: Feeds) -> Verdict | None:

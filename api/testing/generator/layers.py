@@ -228,6 +228,7 @@ def pool(draft: Draft) -> Value:
     window, strides = ((1, *_pair(draft, options), 1) for options in ((2, 3, 1), (1, 2)))
     op, padding = draft.pick_op("MaxPool AvgPool"), choose.pick(("VALID", "SAME"))
     x = draft.op(op, x, ksize=window, strides=strides, padding=padding)
+    require(x.array.size)
     return unary(draft, x) if choose.chance(0.2) else x
 
 

@@ -12,7 +12,7 @@ from graphdef.testing.generator.draft import Draft, Value
 MoveFunction: TypeAlias = Callable[[Draft], Value | Iterable[Value]]
 AnyMove = TypeVar("AnyMove", bound=MoveFunction)
 
-_FAMILIES = [
+_FAMILIES = (
     "elementwise",
     "reductions",
     "layout",
@@ -23,7 +23,7 @@ _FAMILIES = [
     "functions",
     "branches",
     "state",
-]
+)
 
 
 @attrs.frozen
