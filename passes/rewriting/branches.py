@@ -6,6 +6,7 @@ from graphdef.ir.node import Node
 from graphdef.ir.order import MERGE_OPS, NEXT_ITERATION_OPS
 from graphdef.ir.refs import Ref, split_ref
 from graphdef.ir.tensor import Tensor
+from graphdef.passes.families import SWITCHES
 from graphdef.passes.rewriting.scopes import Scopes
 from graphdef.passes.rewriting.splicing import alias_node
 from graphdef.passes.rewriting.workspace import Cell, Workspace
@@ -29,7 +30,7 @@ class Branches:
             else:
                 waits_in_vain = any(work.cells[name].is_dead for name in node.control_inputs)
                 cell.is_dead = waits_in_vain or any(map(self._is_dead, node.inputs))
-        if node.op in ("Switch", "RefSwitch") and len(node.inputs) == 2 and not cell.is_dead:
+        if node.op in SWITCHES and len(node.inputs) == 2 and not cell.is_dead:
             predicate = work.value(node.inputs[1])
             if predicate is not None and predicate.shape == () and predicate.dtype == bool:
                 cell.dead_port, self.has_dead = int(not predicate), True

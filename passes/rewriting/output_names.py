@@ -2,7 +2,7 @@
 
 from graphdef.ir.node import Node
 from graphdef.ir.order import MERGE_OPS
-from graphdef.ir.refs import make_ref, split_ref
+from graphdef.ir.rewiring import renamed_ref
 from graphdef.passes.rewriting.scopes import FLOW_OPS
 from graphdef.passes.rewriting.workspace import Cell, Workspace, rewired
 
@@ -52,6 +52,6 @@ def _redirect(work: Workspace, renames: dict[str, str], blame: str) -> None:
     for cell in work.order:
         node = cell.node
         if work.has(cell) and not renames.keys().isdisjoint(node.predecessors):
-            inputs = tuple(make_ref(renames.get(name, name), port) for name, port in map(split_ref, node.inputs))
+            inputs = tuple(renamed_ref(ref, renames) for ref in node.inputs)
             controls = tuple(dict.fromkeys(renames.get(name, name) for name in node.control_inputs))
             work.replace(cell, rewired(node, inputs, controls), blame)

@@ -14,12 +14,11 @@ from attrs import field, frozen
 from graphdef.ir.node import Node
 from graphdef.ir.order import MERGE_OPS, NEXT_ITERATION_OPS
 from graphdef.ir.refs import Ref, make_ref, split_ref
+from graphdef.passes.families import ENTERS, EXITS, SWITCHES
 from graphdef.passes.rewriting.workspace import Cell, Workspace
 
-SWITCH_OPS = frozenset({"Switch", "RefSwitch", "_SwitchN"})
-ENTER_OPS = frozenset({"Enter", "RefEnter"})
-EXIT_OPS = frozenset({"Exit", "RefExit"})
-LOOP_OPS = ENTER_OPS | EXIT_OPS | NEXT_ITERATION_OPS | {"LoopCond"}
+SWITCH_OPS = SWITCHES | {"_SwitchN"}
+LOOP_OPS = ENTERS | EXITS | NEXT_ITERATION_OPS | {"LoopCond"}
 FLOW_OPS = LOOP_OPS | SWITCH_OPS | MERGE_OPS
 
 # These two bounds keep the work for one node constant. Past them we keep an edge that may be needless.
@@ -121,7 +120,7 @@ class Scopes:
         is_detached = is_back_edge or node.op == "ControlTrigger"
         inherited = NOTHING if is_detached else self.of_edges(node.inputs, node.control_inputs)
         cell.scope, cell.behind, cell.port_scopes = inherited, NOTHING, None
-        cell.depth = self.depth_of(node) + (node.op in ENTER_OPS) - (node.op in EXIT_OPS)
+        cell.depth = self.depth_of(node) + (node.op in ENTERS) - (node.op in EXITS)
         if cell.is_fed and (inherited or is_special or not (cell.is_plain or cell.kind.is_placeholder)):
             self._record_fed(cell, inherited)
         elif node.op in LOOP_OPS - {"LoopCond"} or is_back_edge:

@@ -13,7 +13,8 @@ from graphdef.ir.library import Library
 from graphdef.ir.node import Node
 from graphdef.ir.ops import EFFECTS_OP, RESULT_OP, op_signature
 from graphdef.ir.order import execution_order
-from graphdef.ir.refs import Ref, make_ref, split_ref
+from graphdef.ir.refs import Ref
+from graphdef.ir.rewiring import renamed_ref
 from graphdef.passes.families import CALLS, ENTERS, SWITCHES
 from graphdef.passes.rewriting import Each, Op, Rewriter, Var, rule
 from graphdef.passes.rewriting.kinds import NOTES
@@ -112,7 +113,7 @@ def _fits(build: Rewriter, call: Node, body: Graph) -> bool:
 def _moved(node: Node, names: dict[str, str], argument: Ref | None) -> Node:
     if argument is not None:
         return Node(names[node.name], "Identity", (argument,), attrs=FrozenDict(T=node.attrs["dtype"]))
-    inputs = tuple(make_ref(names[name], port) for name, port in map(split_ref, node.inputs))
+    inputs = tuple(renamed_ref(ref, names) for ref in node.inputs)
     controls = tuple(names[name] for name in node.control_inputs)
     attrs = node.attrs
     if not NOTES.isdisjoint(attrs):

@@ -40,3 +40,9 @@ def test_a_graph_that_cannot_be_run_is_written_and_called_unchecked(tmp_path, ca
     assert main(["optimize", str(tmp_path / "in.pb"), str(tmp_path / "out.pb")]) == 0
     assert "The result is unchecked." in capsys.readouterr().err
     assert ops_of(gd.load(tmp_path / "out.pb")) == "Custom"
+
+
+def test_checks_that_are_removed_on_request_are_no_difference(tmp_path):
+    gd.save(sketch(lambda b: b.Sin(b.CheckNumerics(b.input(2), message=""))), tmp_path / "in.pb")
+    assert main(["optimize", str(tmp_path / "in.pb"), str(tmp_path / "out.pb"), "--pass", "remove_debug_ops"]) == 0
+    assert ops_of(gd.load(tmp_path / "out.pb")) == "Sin"

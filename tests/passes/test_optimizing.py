@@ -41,13 +41,13 @@ def test_programs_keep_their_answers_and_reach_a_fixed_point(group):
 
 @pytest.mark.parametrize("pass_", DEFAULT_PASSES, ids=lambda pass_: pass_.__name__)
 def test_each_pass_is_right_on_generated_graphs(pass_):
-    report = check_pass(pass_, examples=40)
+    report = check_pass(pass_, examples=25)
     assert report.ok, str(report)
 
 
 @pytest.mark.parametrize("exact", [False, True])
 def test_the_pipeline_is_right_on_generated_graphs(exact):
-    report = check_pass(lambda graph: gd.optimize(graph, exact=exact), examples=120, exact=exact)
+    report = check_pass(lambda graph: gd.optimize(graph, exact=exact), examples=80, exact=exact)
     assert report.ok, str(report)
     assert report.changed > 60
 

@@ -34,6 +34,7 @@ def add_parser(commands: Commands) -> None:
 
 
 def optimize(args: argparse.Namespace) -> int | None:
+    from graphdef.passes.optimizations import remove_debug_ops
     from graphdef.passes.pipeline import optimize_and_count
 
     report = warn if args.target == "-" else say  # Standard output may be for the graph alone.
@@ -42,6 +43,8 @@ def optimize(args: argparse.Namespace) -> int | None:
     with status_line("optimising"):
         after, removed = optimize_and_count(before, passes=args.passes, exact=args.exact)
     report(_table(before, after, removed))
+    if "remove_debug_ops" in (args.passes or ()):
+        before = remove_debug_ops(before)  # That its checks no longer fire is the point, and no difference.
     if args.no_check:
         report("The result is unchecked.")
     elif not _passes_check(before, after, feeds, args.exact, report):
