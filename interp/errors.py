@@ -47,5 +47,6 @@ class MissingKernelError(GraphError):
         where = f" (first needed by {self.example})" if self.example else ""
         return (
             f"there is no kernel for {shown}{more}{where}. "
-            "Feed the results of those nodes, or add kernels with graphdef.interp.register_kernel."
+            "Choose outputs that do not need those nodes, feed their results, "
+            "or add kernels with graphdef.interp.register_kernel."
         )

@@ -19,6 +19,7 @@ from graphdef.ir.errors import GraphError, did_you_mean, listed
 from graphdef.ir.node import PLACEHOLDER_OPS, Node
 from graphdef.ir.order import MERGE_OPS, NEXT_ITERATION_OPS, CycleError, execution_order
 from graphdef.ir.refs import Ref, make_ref, producer, split_ref
+from graphdef.ir.shape import format_dims
 from graphdef.ir.signature import Signature
 
 _SWITCH_OPS = frozenset({"Switch", "RefSwitch", "_SwitchN"})
@@ -172,7 +173,10 @@ class Planner:
         step.routes = node.op in _ROUTING_OPS or _gives_reference(signature)
         self._track_deadness(step)
         if node.op in ("Placeholder", "PlaceholderV2") and not step.guards:
-            raise GraphError("it must be fed")
+            dims = format_dims(self.graph.placeholder_dims(node))
+            raise GraphError(f"it must be fed, with {form.attrs['dtype']}{dims}")
+        if signature is None and self.scope.function is not None and outputs:
+            step.call = _with_exactly(len(outputs), step.call)
         if node.op == "Const":
             (value,) = checked_outputs(call(), step.dtypes)
             if not step.guards:
@@ -255,6 +259,18 @@ def _intercepted(step: Step, intercept: Intercept) -> Kernel:
         return checked_outputs(call(*inputs), dtypes)
 
     return lambda *inputs: intercept(step.node, list(inputs), compute)
+
+
+def _with_exactly(count: int, call: Kernel) -> Kernel:
+    """A function reads outputs by their names. Without a signature, those are plain only if it reads all there are."""
+
+    def checked(*inputs: Any) -> Any:
+        result = call(*inputs)
+        if isinstance(result, list | tuple) and len(result) > count:
+            raise GraphError("it has no signature, so which of its outputs the function reads cannot be told")
+        return result
+
+    return checked
 
 
 def _gives_reference(signature: Signature | None) -> bool:

@@ -19,7 +19,14 @@ from graphdef.interp.state import State
 from graphdef.interp.steps import Executable, Plan, Scope, current_run, too_many_iterations
 from graphdef.interp.values import describe_value
 from graphdef.ir.attributes import FunctionRef
-from graphdef.ir.bodies import STRAY_EFFECTS, body_effects, body_results, function_body, runs_stray_effects
+from graphdef.ir.bodies import (
+    STRAY_EFFECTS,
+    UnknownOutputsError,
+    body_effects,
+    body_results,
+    function_body,
+    runs_stray_effects,
+)
 from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
@@ -47,7 +54,12 @@ class Program:
         """A plan for the main graph. Whatever is wrong with a function that it may call is reported now."""
         scope = Scope(self.graph)
         nodes = needed_nodes(scope, feeds, fetches, targets)
-        callees = self.reachable_functions(nodes)
+        try:
+            callees = self.reachable_functions(nodes)
+        except UnknownOutputsError:
+            if ops := missing_kernels(self.graph, backend=self.backend):
+                raise MissingKernelError(ops) from None
+            raise
         missing = self.missing_kernels([(scope, nodes), *((callee.scope, callee.nodes) for callee in callees)])
         if missing:
             raise MissingKernelError(missing, next(iter(missing.values())))
@@ -87,7 +99,8 @@ class Program:
                         callee = found[key] = self.function(ref, node)
                         pending += [(callee.scope, inner) for inner in callee.nodes]
             except GraphError as error:
-                raise GraphError(f"{error}\n  called from {scope.describe(node)}") from None
+                kind = UnknownOutputsError if isinstance(error, UnknownOutputsError) else GraphError
+                raise kind(f"{error}\n  called from {scope.describe(node)}") from None
         return list(found.values())
 
     def _called_by(self, node: Node) -> Iterator[FunctionRef]:

@@ -28,6 +28,10 @@ CONTROL_RET = "^control_ret"
 STRAY_EFFECTS = "^stray"
 
 
+class UnknownOutputsError(GraphError):
+    """A function that may well be sound, but reads several named outputs of an op whose signature we lack."""
+
+
 def function_body(graph: Graph, name: str, attrs: Mapping[str, Any] = EMPTY) -> Graph:
     """The body of a function of `graph` as a graph, for a call with these attributes.
 
@@ -44,7 +48,7 @@ def function_body(graph: Graph, name: str, attrs: Mapping[str, Any] = EMPTY) -> 
         try:
             memo[key] = _BodyReader(graph, function, values).read()
         except GraphError as error:
-            raise GraphError(f"function {name!r}: {error}") from None
+            raise type(error)(f"function {name!r}: {error}") from None
     body: Graph = memo[key]
     return body
 
@@ -138,7 +142,7 @@ class _BodyReader:
             inputs = [ref for name in node.input_list if name[:1] != "^" for ref in self._resolve(name)]
             controls = [self._control(name) for name in node.control_inputs]
         except GraphError as error:
-            raise GraphError(f"{self.graph.describe(node)}: {error}") from None
+            raise type(error)(f"{self.graph.describe(node)}: {error}") from None
         return Node(node.name, node.op, inputs, controls, node.device, node.attrs, node.extras, None, node.line)
 
     def _control(self, name: str) -> str:
@@ -168,7 +172,7 @@ class _BodyReader:
             # Without a signature, a port can be told only where one output is all that the body reads.
             spelt = (*self.function.ret.values(), *(ref for other in self.nodes.values() for ref in other.inputs))
             if len({ref.split(":")[1] for ref in spelt if ref.startswith(node.name + ":")}) > 1:
-                raise GraphError(f"the order of the outputs of the unknown op {node.op!r} cannot be told")
+                raise UnknownOutputsError(f"the order of the outputs of the unknown op {node.op!r} cannot be told")
             count = int(rest[0]) + 1 if rest and re.fullmatch("[0-9]{1,4}", rest[0]) else 1
             return [make_ref(node.name, port) for port in range(count)]
         values, start = signature.with_defaults(node.attrs), 0

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import attrs
 
 from graphdef.ir.attributes import function_refs
-from graphdef.ir.bodies import function_body
+from graphdef.ir.bodies import UnknownOutputsError, function_body
 from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError, did_you_mean
 from graphdef.ir.graph import Graph
@@ -49,12 +49,12 @@ def validate(graph: Graph, *, allow_unknown_ops: bool = False) -> list[Problem]:
     for row in (*graph.library.gradients, *graph.library.registered_gradients):
         if row.gradient not in graph.functions:
             problems.append(Problem(f"the gradient of {row.target!r} is {row.gradient!r}, which the library lacks"))
-    for name, body in _bodies(graph, problems):
+    for name, body in _bodies(graph, problems, allow_unknown_ops):
         problems += _Checker(body, name, allow_unknown_ops).problems()
     return list(dict.fromkeys(problems))
 
 
-def _bodies(graph: Graph, problems: list[Problem]) -> Iterator[tuple[str, Graph]]:
+def _bodies(graph: Graph, problems: list[Problem], allow_unknown_ops: bool) -> Iterator[tuple[str, Graph]]:
     """Each function's body; for a polymorphic function, its body for the first call that is found."""
     pending = [(name, function.signature.defaults) for name, function in graph.functions.items()]
     pending = [call for call in pending if not graph.functions[call[0]].is_polymorphic]
@@ -72,7 +72,8 @@ def _bodies(graph: Graph, problems: list[Problem]) -> Iterator[tuple[str, Graph]
         try:
             body = function_body(graph, name, values)
         except GraphError as error:
-            problems.append(Problem(str(error), function=name))
+            if not (allow_unknown_ops and isinstance(error, UnknownOutputsError)):
+                problems.append(Problem(str(error), function=name))
         else:
             add_calls(body)
             yield name, body

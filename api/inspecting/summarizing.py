@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import re
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -21,12 +22,13 @@ from graphdef.ir.shape import Dims, Shape, format_dims
 from graphdef.parser.documents import Document
 from graphdef.parser.files import graph_in, read_document
 from graphdef.parser.models.meta_graph import Port, meta_graphs, pick_meta_graph
-from graphdef.parser.models.resources import VARIABLE_OPS
+from graphdef.parser.models.resources import VARIABLE_OPS, source_node
 from graphdef.passes.editing.weights import constants, is_weight
 from graphdef.passes.shapes import infer_shapes
 
 _KINDS = {"graph": "GraphDef", "meta_graph": "MetaGraph", "saved_model": "SavedModel"}
 _MOST_LISTED = 12
+_LEFTOVER_OPS = VARIABLE_OPS | {"Const", "Assign", "ReadVariableOp", "IsVariableInitialized", "VarIsInitializedOp"}
 
 
 @attrs.frozen
@@ -141,7 +143,7 @@ def summarize(graph: Graph, document: Document | None = None, notes: tuple[str, 
         encoding=None if document is None else "text" if document.is_text else "binary",
         signatures=tuple(_signatures(document)) if document else (),
         inputs=tensors(graph.inputs),
-        outputs=tensors(graph.outputs),
+        outputs=tensors(_likely_outputs(graph)),
         nodes=ops.total(),
         ops=dict(ops.most_common()),
         functions={name: len(function.node_list) for name, function in graph.functions.items()},
@@ -151,6 +153,18 @@ def summarize(graph: Graph, document: Document | None = None, notes: tuple[str, 
         unsupported_ops=tuple(sorted(missing_kernels(graph))),
         notes=notes,
     )
+
+
+def _likely_outputs(graph: Graph) -> Mapping[str, str]:
+    """Much that nothing reads in a training graph is a leftover of saving, initialising or taking gradients."""
+    if graph.declared_outputs is not None:
+        return graph.outputs
+
+    def is_leftover(name: str) -> bool:
+        source = source_node(graph.nodes, name) or graph.nodes[name]
+        return source.op in _LEFTOVER_OPS or re.search(r"(^|/)(save|gradients)(_\d+)?/", name) is not None
+
+    return {name: name for name in graph.outputs if not is_leftover(name)} or graph.outputs
 
 
 def _signatures(document: Document) -> Iterator[SignatureSummary]:

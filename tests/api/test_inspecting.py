@@ -41,6 +41,12 @@ def test_a_summary_names_the_ops_that_cannot_run():
     assert gd.summary(gd.loads('node { name: "a" op: "MyOp" }')).unsupported_ops == ("MyOp",)
 
 
+def test_a_training_graphs_leftovers_are_no_likely_outputs():
+    graph = gd.load(CORPUS / "exports/training/model.meta")
+    likely = {output.name for output in gd.summary(graph).outputs}
+    assert {"save/control_dependency", "bias/Read/ReadVariableOp"} <= graph.outputs.keys() - likely
+
+
 def test_a_model_without_a_default_signature_is_still_summarised():
     found = gd.summary(CORPUS / "exports/shared_state")
     assert (found.kind, [signature.name for signature in found.signatures]) == (

@@ -140,3 +140,26 @@ def test_failed_checks_have_their_own_type():
     errors = [failure(build.graph(), {}, "assert"), failure(build.graph(outputs=[build.op("f")]))]
     assert list(map(type, errors)) == [CheckFailedError] * 2
     assert str(errors[0]).endswith("assertion failed: [too big] [7]")
+
+
+def reading_custom_outputs(op, first, second):
+    return gd.loads(f"""
+        node {{ name: "y" op: "f" }}
+        library {{ function {{
+            signature {{ name: "f" output_arg {{ name: "a" type: DT_INT64 }} output_arg {{ name: "b" type: DT_INT64 }} }}
+            node_def {{ name: "pair" op: "{op}" }}
+            ret {{ key: "a" value: "pair:{first}:0" }} ret {{ key: "b" value: "pair:{second}:0" }}
+        }} }}""")
+
+
+def test_a_function_around_an_unknown_op_with_several_outputs_lacks_a_kernel_and_is_not_broken():
+    graph = reading_custom_outputs("Tokenize", "tokens", "splits")
+    assert gd.validate(graph, allow_unknown_ops=True) == []
+    with pytest.raises(gd.interp.MissingKernelError, match="Tokenize"):
+        gd.run(graph)
+
+
+def test_a_function_never_guesses_which_output_of_a_custom_op_it_reads():
+    backend = gd.interp.Backend("pairs", {"Pair": lambda: (1, 2)})
+    with pytest.raises(gd.GraphError, match="cannot be told"):
+        gd.run(reading_custom_outputs("Pair", "second", "second"), backend=backend)
