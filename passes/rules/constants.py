@@ -33,7 +33,14 @@ _NOT_UNIQUE = frozenset(
     }
     | {"StatelessRandomGammaV2", "StatelessRandomGammaV3", "StatelessRandomPoisson", "StatelessRandomBinomial"}
     | {"StatelessParameterizedTruncatedNormal", "StatelessShuffle"}
+    | {"ApproxTopK", "MatrixSquareRoot", "EncodePng", "ImageSummary"}
 )
+# These need an extra, and what the optimiser makes must not depend on whether that is installed.
+_IMAGE_CODECS = frozenset(
+    {"DecodeJpeg", "DecodePng", "DecodeGif", "DecodeBmp", "DecodeImage", "DecodeAndCropJpeg", "ExtractJpegShape"}
+    | {"EncodeJpeg", "EncodeJpegVariableQuality"}
+)
+_NEVER_FOLDED = FLOW_OPS | _NOT_UNIQUE | _IMAGE_CODECS | {"IdentityN"}
 # TensorFlow adds these up in 16 bits, and NumPy does not.
 _ACCUMULATE = frozenset({"Sum", "Mean", "Prod", "EuclideanNorm", *SCANS})
 
@@ -41,9 +48,9 @@ _ACCUMULATE = frozenset({"Sum", "Mean", "Prod", "EuclideanNorm", *SCANS})
 @functools.lru_cache(maxsize=4096)
 def _can_be_computed(op: str) -> bool:
     signature = op_signature(op)
-    if signature is None or not signature.inputs or not signature.outputs or op in FLOW_OPS or op in _NOT_UNIQUE:
+    if signature is None or not signature.inputs or not signature.outputs or op in _NEVER_FOLDED:
         return False
-    return op != "IdentityN" and not any("func" in spec.type for spec in signature.attrs)
+    return not any("func" in spec.type for spec in signature.attrs)
 
 
 @rule(Op(_can_be_computed, Each(Const("values")), name="node"))

@@ -273,6 +273,7 @@ LOOKALIKES = {
     ),
     "a fold that fails": lambda b: b.Div(1, 0),
     "a fold that is too large": lambda b: b.Fill([1000, 1000], 2.0),
+    "a fold that needs an image codec": lambda b: b.EncodeJpeg(np.zeros((1, 1, 3), np.uint8)),
     "a fold with many right answers": lambda b: b.outputs(b.Svd(weights(2, 2))),
 }
 
