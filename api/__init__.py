@@ -1,26 +1,65 @@
 """Read, run, rewrite and check TensorFlow graphs, without TensorFlow."""
 
+from typing import TYPE_CHECKING
+
 from graphdef.ir import Builder, Graph, GraphError, Node, ParseError, validate
 from graphdef.ir.lazy import lazy_exports
 from graphdef.ir.limits import limits
 
-__getattr__, __dir__ = lazy_exports(
-    __name__,
-    {
-        "graphdef.parser": "dumps load loads save",
-        "graphdef.running": "Interpreter run",
-        "graphdef.passes": "passes infer_shapes optimize",
-        "graphdef.testing": "testing",
-        "graphdef.interp": "interp",
-        "graphdef.inspecting.checking": "check",
-        "graphdef.inspecting.diffing": "diff",
-        "graphdef.inspecting.drawing": "draw",
-        "graphdef.inspecting.listing": "show",
-        "graphdef.inspecting.summarizing": "summary",
-    },
-)
+if TYPE_CHECKING:
+    from graphdef import interp, ir, passes, testing
+    from graphdef.inspecting.checking import check
+    from graphdef.inspecting.diffing import diff
+    from graphdef.inspecting.drawing import draw
+    from graphdef.inspecting.listing import show
+    from graphdef.inspecting.summarizing import summary
+    from graphdef.parser import dumps, load, loads, save
+    from graphdef.passes import infer_shapes, optimize
+    from graphdef.running import Interpreter, run
+else:
+    __getattr__, __dir__ = lazy_exports(
+        __name__,
+        {
+            "graphdef.inspecting.checking": "check",
+            "graphdef.inspecting.diffing": "diff",
+            "graphdef.inspecting.drawing": "draw",
+            "graphdef.inspecting.listing": "show",
+            "graphdef.inspecting.summarizing": "summary",
+            "graphdef.interp": "interp",
+            "graphdef.ir": "ir",
+            "graphdef.parser": "dumps load loads save",
+            "graphdef.passes": "infer_shapes optimize passes",
+            "graphdef.running": "Interpreter run",
+            "graphdef.testing": "testing",
+        },
+    )
 
-__all__ = ["Builder", "Graph", "GraphError", "Node", "ParseError", "limits", "validate"]
+__all__ = [
+    "Builder",
+    "Graph",
+    "GraphError",
+    "Interpreter",
+    "Node",
+    "ParseError",
+    "check",
+    "diff",
+    "draw",
+    "dumps",
+    "infer_shapes",
+    "interp",
+    "ir",
+    "limits",
+    "load",
+    "loads",
+    "optimize",
+    "passes",
+    "run",
+    "save",
+    "show",
+    "summary",
+    "testing",
+    "validate",
+]
 
 
 def _picture(graph: Graph) -> str | None:

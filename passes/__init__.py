@@ -1,31 +1,118 @@
-"""Analyses, and passes: functions from graph to graph."""
+"""Analyses, passes and edits. A pass is any function from graph to graph that keeps the interface and the results."""
+
+from typing import TYPE_CHECKING
 
 from graphdef.ir.lazy import lazy_exports
 
-__getattr__, __dir__ = lazy_exports(
-    __name__,
-    {
-        "graphdef.passes.pruning": "prune",
-        "graphdef.passes.function_renaming": "rename_functions",
-        "graphdef.passes.registry": "register",
-        "graphdef.passes.pipeline": "optimize",
-        "graphdef.passes.optimizations": (
-            "flatten_small_branches fold_branches fold_constants fold_into_convolutions fold_into_weights fold_shapes "
-            "inline_functions merge_duplicates remove_debug_ops remove_identities simplify_arithmetic simplify_layout"
-        ),
-        "graphdef.passes.function_merging": "merge_functions",
-        "graphdef.passes.rewriting": "rewriting",
-        "graphdef.passes.shapes": "infer_shapes",
-        "graphdef.passes.batching": "batching vectorize vectorize_function vectorize_maps",
-        "graphdef.passes.op_renaming": "OpRenaming rename_ops",
-        "graphdef.passes.onednn": "restore_from_onednn rewrite_for_onednn",
-        "graphdef.passes.onednn_fusion": "fuse_for_onednn",
-        "graphdef.passes.editing.cutting": "bypass_nodes extract remove_nodes",
-        "graphdef.passes.editing.dropout": "strip_dropout",
-        "graphdef.passes.editing.inputs": "fix_inputs set_batch_size set_input_shapes",
-        "graphdef.passes.editing.joining": "join replace_subgraph",
-        "graphdef.passes.editing.naming": "rename_nodes rename_scope",
-        "graphdef.passes.editing.tidying": "add_default_attrs clear_devices sort_nodes strip_default_attrs",
-        "graphdef.passes.editing.weights": "compress_weights get_weights set_weights",
-    },
-)
+if TYPE_CHECKING:
+    from graphdef.passes import batching, rewriting, shapes
+    from graphdef.passes.batching import vectorize, vectorize_function, vectorize_maps
+    from graphdef.passes.editing.cutting import bypass_nodes, extract, remove_nodes
+    from graphdef.passes.editing.dropout import strip_dropout
+    from graphdef.passes.editing.inputs import fix_inputs, set_batch_size, set_input_shapes
+    from graphdef.passes.editing.joining import join, replace_subgraph
+    from graphdef.passes.editing.naming import rename_nodes, rename_scope
+    from graphdef.passes.editing.tidying import add_default_attrs, clear_devices, sort_nodes, strip_default_attrs
+    from graphdef.passes.editing.weights import compress_weights, get_weights, set_weights
+    from graphdef.passes.function_merging import merge_functions
+    from graphdef.passes.function_renaming import rename_functions
+    from graphdef.passes.onednn import restore_from_onednn, rewrite_for_onednn
+    from graphdef.passes.onednn_fusion import fuse_for_onednn
+    from graphdef.passes.op_renaming import OpRenaming, rename_ops
+    from graphdef.passes.optimizations import (
+        flatten_small_branches,
+        fold_branches,
+        fold_constants,
+        fold_into_convolutions,
+        fold_into_weights,
+        fold_shapes,
+        inline_functions,
+        merge_duplicates,
+        remove_debug_ops,
+        remove_identities,
+        simplify_arithmetic,
+        simplify_layout,
+    )
+    from graphdef.passes.pipeline import optimize
+    from graphdef.passes.pruning import prune
+    from graphdef.passes.registry import register
+    from graphdef.passes.shapes import infer_shapes
+else:
+    __getattr__, __dir__ = lazy_exports(
+        __name__,
+        {
+            "graphdef.passes.batching": "vectorize vectorize_function vectorize_maps batching",
+            "graphdef.passes.editing.cutting": "bypass_nodes extract remove_nodes",
+            "graphdef.passes.editing.dropout": "strip_dropout",
+            "graphdef.passes.editing.inputs": "fix_inputs set_batch_size set_input_shapes",
+            "graphdef.passes.editing.joining": "join replace_subgraph",
+            "graphdef.passes.editing.naming": "rename_nodes rename_scope",
+            "graphdef.passes.editing.tidying": "add_default_attrs clear_devices sort_nodes strip_default_attrs",
+            "graphdef.passes.editing.weights": "compress_weights get_weights set_weights",
+            "graphdef.passes.function_merging": "merge_functions",
+            "graphdef.passes.function_renaming": "rename_functions",
+            "graphdef.passes.onednn": "restore_from_onednn rewrite_for_onednn",
+            "graphdef.passes.onednn_fusion": "fuse_for_onednn",
+            "graphdef.passes.op_renaming": "OpRenaming rename_ops",
+            "graphdef.passes.optimizations": (
+                "flatten_small_branches fold_branches fold_constants fold_into_convolutions fold_into_weights "
+                "fold_shapes inline_functions merge_duplicates remove_debug_ops remove_identities simplify_arithmetic "
+                "simplify_layout"
+            ),
+            "graphdef.passes.pipeline": "optimize",
+            "graphdef.passes.pruning": "prune",
+            "graphdef.passes.registry": "register",
+            "graphdef.passes.rewriting": "rewriting",
+            "graphdef.passes.shapes": "infer_shapes shapes",
+        },
+    )
+
+__all__ = [
+    "OpRenaming",
+    "add_default_attrs",
+    "batching",
+    "bypass_nodes",
+    "clear_devices",
+    "compress_weights",
+    "extract",
+    "fix_inputs",
+    "flatten_small_branches",
+    "fold_branches",
+    "fold_constants",
+    "fold_into_convolutions",
+    "fold_into_weights",
+    "fold_shapes",
+    "fuse_for_onednn",
+    "get_weights",
+    "infer_shapes",
+    "inline_functions",
+    "join",
+    "merge_duplicates",
+    "merge_functions",
+    "optimize",
+    "prune",
+    "register",
+    "remove_debug_ops",
+    "remove_identities",
+    "remove_nodes",
+    "rename_functions",
+    "rename_nodes",
+    "rename_ops",
+    "rename_scope",
+    "replace_subgraph",
+    "restore_from_onednn",
+    "rewrite_for_onednn",
+    "rewriting",
+    "set_batch_size",
+    "set_input_shapes",
+    "set_weights",
+    "shapes",
+    "simplify_arithmetic",
+    "simplify_layout",
+    "sort_nodes",
+    "strip_default_attrs",
+    "strip_dropout",
+    "vectorize",
+    "vectorize_function",
+    "vectorize_maps",
+]

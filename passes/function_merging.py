@@ -6,7 +6,7 @@ import attrs
 
 from graphdef.ir.graph import Graph
 from graphdef.ir.library import Function
-from graphdef.passes.function_renaming import _Renamer
+from graphdef.passes.function_renaming import Renamer
 from graphdef.passes.registry import register
 from graphdef.passes.rules.calls import owns_state
 
@@ -21,7 +21,7 @@ def merge_functions(graph: Graph) -> Graph:
         renames = _duplicates(graph)
         if not renames:
             break
-        rename, library = _Renamer(renames), graph.library
+        rename, library = Renamer(renames), graph.library
         kept = tuple(rename.function(function) for function in library.function_list if function.name not in renames)
         graph = graph.replace(
             node_list=map(rename.node, graph.node_list), library=attrs.evolve(library, function_list=kept)

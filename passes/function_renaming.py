@@ -20,7 +20,7 @@ def rename_functions(graph: Graph, names: Mapping[str, str] | Callable[[str], st
     renames = _checked_renames(graph, names)
     if not renames:
         return graph
-    rename, library = _Renamer(renames), graph.library
+    rename, library = Renamer(renames), graph.library
     library = attrs.evolve(
         library,
         function_list=tuple(map(rename.function, library.function_list)),
@@ -53,7 +53,7 @@ def _checked_renames(graph: Graph, names: Mapping[str, str] | Callable[[str], st
 
 
 @attrs.frozen
-class _Renamer:
+class Renamer:
     renames: Mapping[str, str]
 
     def name(self, old: str) -> str:

@@ -44,7 +44,7 @@ def test_a_summary_names_the_ops_that_cannot_run():
 def test_a_training_graphs_leftovers_are_no_likely_outputs():
     graph = gd.load(CORPUS / "exports/training/model.meta")
     likely = {output.name for output in gd.summary(graph).outputs}
-    assert {"save/control_dependency", "bias/Read/ReadVariableOp"} <= graph.outputs.keys() - likely
+    assert {"save/control_dependency", "bias/IsInitialized/VarIsInitializedOp"} <= graph.outputs.keys() - likely
 
 
 def test_a_model_without_a_default_signature_is_still_summarised():

@@ -146,7 +146,8 @@ def reading_custom_outputs(op, first, second):
     return gd.loads(f"""
         node {{ name: "y" op: "f" }}
         library {{ function {{
-            signature {{ name: "f" output_arg {{ name: "a" type: DT_INT64 }} output_arg {{ name: "b" type: DT_INT64 }} }}
+            signature {{ name: "f" output_arg {{ name: "a" type: DT_INT64 }}
+                output_arg {{ name: "b" type: DT_INT64 }} }}
             node_def {{ name: "pair" op: "{op}" }}
             ret {{ key: "a" value: "pair:{first}:0" }} ret {{ key: "b" value: "pair:{second}:0" }}
         }} }}""")
