@@ -13,16 +13,8 @@ MoveFunction: TypeAlias = Callable[[Draft], Value | Iterable[Value]]
 AnyMove = TypeVar("AnyMove", bound=MoveFunction)
 
 _FAMILIES = (
-    "elementwise",
-    "reductions",
-    "layout",
-    "slicing",
-    "layers",
-    "pairs",
-    "twins",
-    "functions",
-    "branches",
-    "state",
+    *("elementwise", "reductions", "layout", "slicing", "layers", "pairs"),
+    *("twins", "functions", "branches", "state"),
 )
 
 
