@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from graphdef.ir.attributes import AttrPlaceholder, Attrs, to_attrs
 from graphdef.ir.bodies import function_body
@@ -70,10 +70,10 @@ def _can_stand_in(scope: Graph, node: Node, op: str, attrs: Attrs) -> bool:
     if old is None or new is None:
         return True
     old_attrs, new_attrs = old.with_defaults(node.attrs), new.with_defaults(attrs)
+    if any(type(value) is AttrPlaceholder for value in old_attrs.values()):
+        return _can_stand_in_for_any_caller(old, new, new_attrs)
     if new.objections(new_attrs):
         return False
-    if any(type(value) is AttrPlaceholder for value in old_attrs.values()):
-        return (old.inputs, old.outputs) == (new.inputs, new.outputs)
     try:
         if old.input_dtypes(old_attrs) != new.input_dtypes(new_attrs):
             return False
@@ -83,6 +83,13 @@ def _can_stand_in(scope: Graph, node: Node, op: str, attrs: Attrs) -> bool:
     if before == after[: len(before)]:
         return True
     return all(before[port : port + 1] == after[port : port + 1] for port in _used_ports(scope, node.name))
+
+
+def _can_stand_in_for_any_caller(old: Signature, new: Signature, attrs: Attrs) -> bool:
+    settled = [spec for spec in new.attrs if type(attrs.get(spec.name)) is not AttrPlaceholder]
+    before, after = ([evolve(arg, name="") for arg in (*each.inputs, *each.outputs)] for each in (old, new))
+    is_alike = before == after and len(old.inputs) == len(new.inputs)
+    return is_alike and not any(spec.objection(attrs.get(spec.name)) for spec in settled)
 
 
 def _used_ports(scope: Graph, name: str) -> set[int]:

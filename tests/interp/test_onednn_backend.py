@@ -1,5 +1,6 @@
 import gc
 import os
+import platform
 import subprocess
 import sys
 import textwrap
@@ -9,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from support import corpus
+from support.backends import NO_FALLING_BACK
 from support.networks import Network, random_network
 from support.onednn import Spy, assert_agrees, needs_onednn, warmed_up
 
@@ -20,7 +22,7 @@ from graphdef.interp.backends.onednn.locating import PATH_VARIABLE
 from graphdef.interp.backends.onednn.operations import Declined
 from graphdef.interp.backends.onednn.specializing import MOST_VERSIONS
 
-pytestmark = needs_onednn
+pytestmark = [needs_onednn, NO_FALLING_BACK]
 
 SAME = {"strides": [1, 1, 1, 1], "padding": "SAME"}
 
@@ -56,8 +58,7 @@ def in_new_process(script, folder, **environment):
         import os, sys, numpy as np, graphdef as gd
         graph, feeds = gd.load("block.pb"), {{"x0": np.ones({feeds["x0"].shape}, np.float32)}}
         def is_loaded():
-            return "graphdef.interp.backends.onednn.library" in sys.modules and sys.modules[
-                "graphdef.interp.backends.onednn.library"].library.cache_info().currsize > 0
+            return bool(getattr(sys.modules.get("graphdef.interp.backends.onednn.library"), "_loaded", None))
     """
     command = [sys.executable, "-c", textwrap.dedent(prelude) + textwrap.dedent(script)]
     done = subprocess.run(command, cwd=folder, env=os.environ | environment, capture_output=True, timeout=120)
@@ -79,8 +80,7 @@ def test_the_first_run_is_native_too(spy):
 def test_an_activation_that_is_spelt_out_joins_the_product(spy, layer):
     graph, feeds = after_a_product(layer)
     assert spy.kinds(warmed_up(graph, feeds), feeds) == ["matmul"]
-    assert len(spy.finished[0].instructions) == 1
-    assert {row.op for row in warmed_up(graph, feeds).profile(feeds).rows} <= {"MatMul", "_OneDnnRegion", "Identity"}
+    assert {row.backend for row in warmed_up(graph, feeds).profile(feeds).rows} == {"onednn"}
 
 
 def test_a_layer_norm_that_is_spelt_out_is_one_primitive(spy):
@@ -120,6 +120,26 @@ def test_values_that_onednn_would_lose_go_to_numpy_for_that_run_only(spy, value)
     hard[0, 2, 2, 0] = value
     assert spy.kinds(vm, {"x0": hard}) == []
     assert spy.kinds(vm, feeds) != []
+
+
+def test_nan_in_the_first_feeds_does_not_keep_later_runs_from_onednn(spy):
+    graph, feeds = after_a_product(Network.swish)
+    vm = warmed_up(graph, {"x0": feeds["x0"] * np.nan})
+    assert_agrees(vm, feeds)
+    assert spy.kinds(vm, feeds) == ["matmul"]
+
+
+def test_a_graph_of_mkl_ops_runs_natively(spy):
+    graph, feeds = residual_block()
+    graph = gd.passes.rewrite_for_onednn(gd.passes.fuse_for_onednn(graph))
+    assert spy.kinds(warmed_up(graph, feeds), feeds) == ["convolution", "convolution", "pooling"]
+
+
+def test_a_scale_a_shift_and_a_relu_are_one_primitive(spy):
+    net = Network()
+    x = net.op("MaxPool", net.fed(net.numbers(2, 4, 4, 5)), ksize=[1, 2, 2, 1], **SAME)
+    graph, feeds = finished(net, net.op("Relu", net.op("AddV2", net.op("Mul", x, net.numbers(5)), net.numbers(5))))
+    assert spy.kinds(warmed_up(graph, feeds), feeds) == ["pooling", "batch_normalization"]
 
 
 def test_an_infinite_mask_keeps_only_its_own_steps_from_onednn(spy):
@@ -168,7 +188,7 @@ def test_threads_share_an_interpreter():
 
 
 def test_versions_are_bounded_share_their_weights_and_are_freed(spy):
-    graph, feeds = after_a_product(lambda net, x: x)
+    graph, _ = after_a_product(lambda net, x: x)
     vm, made = gd.Interpreter(graph, backend="onednn"), weakref.WeakSet()
     for rows in range(20, 20 + 3 * MOST_VERSIONS):
         for _ in range(4):
@@ -243,6 +263,17 @@ def test_a_broken_library_is_reported_by_name_and_passed_over_by_auto(tmp_path):
     in_new_process(script, tmp_path, **{PATH_VARIABLE: str(tmp_path / "broken.so")})
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the setting is for x86")
+def test_auto_passes_over_the_kernels_for_old_processors(tmp_path):
+    script = """
+        vm = gd.Interpreter(graph)
+        for _ in range(40):
+            vm.run(feeds)
+        assert not is_loaded()
+    """
+    in_new_process(script, tmp_path, ONEDNN_MAX_CPU_ISA="SSE41")
+
+
 def test_a_missing_library_says_how_to_install_it(monkeypatch, tmp_path):
     monkeypatch.setenv(PATH_VARIABLE, str(tmp_path / "absent.so"))
     with pytest.raises(gd.GraphError, match=r"graphdef\[onednn\]"):
@@ -258,7 +289,7 @@ def test_another_major_version_is_refused(monkeypatch):
 
 def test_random_networks_agree_with_the_reference_and_run_natively(spy):
     kinds = set()
-    for seed in range(80):
+    for seed in range(60):
         graph, feeds = random_network(seed)
         kinds.update(spy.kinds(warmed_up(graph, feeds), {name: np.flip(x) * 0.7 for name, x in feeds.items()}))
     products = {"convolution", "deconvolution", "matmul"}

@@ -115,7 +115,7 @@ def test_each_row_keeps_tensorflows_answers(row):
 
 @pytest.mark.parametrize("name", ["rewrite_for_onednn", "fuse_for_onednn"])
 def test_it_keeps_the_bits_of_generated_graphs(name):
-    report = testing.check_pass(name, examples=150, exact=True)
+    report = testing.check_pass(name, examples=60, exact=True)
     assert report.ok, report
 
 

@@ -114,6 +114,11 @@ class Network:
         y = self.op("FusedBatchNormV3", x, *statistics, is_training=False, data_format=data_format)
         return self.activation(y) if self.pick(0, 1) else y
 
+    def scale_and_shift(self, x):
+        channels = self.shape(x)[-1]
+        y = self.op("AddV2", self.op("Mul", x, self.weights(channels)), self.weights(channels))
+        return self.activation(y)
+
     def activation(self, x):
         op = self.pick("Relu", "Relu", "Relu6", "Elu", "LeakyRelu", "Tanh", "Sigmoid", "Neg", None, None)
         return self.op(op, x) if op else self.pick(self.gelu, self.tanh_gelu, self.swish, self.hard_swish)(x)
@@ -184,7 +189,7 @@ def random_network(seed):
     tensors = [net.fed(net.numbers(net.pick(1, 1, 2, 3), *sizes, net.pick(*CHANNELS)))]
     layers = [net.convolution] * 6 + [net.pool, net.arithmetic, net.dense] * 2
     layers += [net.transposed_convolution, net.excitation, net.batch_norm, net.activation, net.layer_norm]
-    layers += [net.attention, net.rearranged, net.joined, net.foreign]
+    layers += [net.attention, net.rearranged, net.joined, net.foreign, net.scale_and_shift]
     for _ in range(7):
         with contextlib.suppress(gd.GraphError):
             tensors.append(net.pick(*layers)(net.pick(*tensors[-1:] * 3, net.pick(*tensors))))

@@ -9,7 +9,7 @@ import pytest
 
 import graphdef as gd
 from graphdef.interp.backends import onednn
-from graphdef.interp.backends.onednn import partition, placement, primitives, routines
+from graphdef.interp.backends.onednn import costs, placement, primitives, routines
 from graphdef.interp.backends.onednn.library import is_loadable
 
 IS_REQUIRED = bool(os.environ.get("CI")) and (sys.platform, platform.machine()) == ("linux", "x86_64")
@@ -31,8 +31,8 @@ class Spy:
 
         monkeypatch.setattr(routines.Routine, "run", recorded)
         monkeypatch.setattr(onednn, "_FEW_WEIGHTS", -1)
-        for name in "_SMALLEST_PRODUCT", "_LARGE_TENSOR", "_FEWEST_USES_OF_A_WEIGHT":
-            monkeypatch.setattr(partition, name, 0)
+        for name in "_SMALLEST_THREADED_PRODUCT", "_FEWEST_USES_OF_A_WEIGHT":
+            monkeypatch.setattr(costs, name, 0)
         for module in placement, routines:
             monkeypatch.setattr(module, "aligned_bytes", _poisoned_bytes)
 

@@ -14,7 +14,7 @@ from graphdef.interp.backend import REFERENCE, Backend
 from graphdef.interp.backends.numpy import NUMPY
 from graphdef.interp.backends.onednn.locating import candidates, missing
 from graphdef.interp.program import Context
-from graphdef.interp.steps import Block, Executable, Loop, Plan, Step
+from graphdef.interp.steps import Block, Executable, Loop, Plan, Step, all_steps
 from graphdef.ir.dtypes import Array
 
 NAME = "onednn"
@@ -23,15 +23,13 @@ _KERNEL_OPS = ("Conv2D", "Conv3D", "DepthwiseConv2dNative", "AvgPool", "AvgPool3
 _HEAVY_OPS = ("Conv", "Pool", "MatMul", "Einsum")
 # A plan whose only heavy steps are products with weights of this size is left to NumPy, whose calls cost less.
 _FEW_WEIGHTS = 1 << 17
-# By the time that NumPy has done this many multiplications, loading the library and compiling begin to pay.
-_WORK_THAT_PAYS = 200_000_000
 
 
 def load() -> Backend:
     """Asked for by name, it uses the library from the first run on. Chosen by "auto", it waits until that pays."""
     if not any(candidates()):
         raise missing()
-    patiently, at_once = (functools.partial(_compile, least_work=work) for work in (_WORK_THAT_PAYS, 0))
+    patiently, at_once = (functools.partial(_compile, eager=eager) for eager in (False, True))
     patient = Backend(NAME, fallback=NUMPY, passes=NUMPY.passes, lazy=True, priority=20, compile_plan=patiently)
     return evolve(patient, kernels=dict.fromkeys(_KERNEL_OPS, _kernel), compile_plan=at_once, when_automatic=patient)
 
@@ -42,21 +40,36 @@ def _kernel(*inputs: Array, context: Context) -> Any:
     return run_node(context.node.op, context.graph.attrs_of(context.node), inputs)
 
 
-def _compile(plan: Plan, *, least_work: int) -> Executable:
-    if not any(_may_be_heavy(plan, step) for step in plan.block.steps):
+def _compile(plan: Plan, *, eager: bool) -> Executable:
+    steps = list(map(_reassigned, plan.block.steps))
+    if steps != list(plan.block.steps):
+        block = Block(plan.block.scope, steps, set(plan.results))
+        plan = Plan(block, plan.template, plan.constants, plan.results, plan.indirect)
+    if not any(_may_be_heavy(plan, step) for step in steps):
         return NUMPY.executable(plan)
     from graphdef.interp.backends.onednn.specializing import Specializer
 
-    block = Block(plan.block.scope, list(map(_unclaimed, plan.block.steps)), set(plan.results))
-    return Specializer(Plan(block, plan.template, plan.constants, plan.results, plan.indirect), NUMPY, least_work)
+    return Specializer(plan, NUMPY, eager=eager)
 
 
-def _unclaimed(step: Step | Loop) -> Step | Loop:
-    """What ends up in no region is compiled faster by "numpy" than `_kernel` runs it."""
-    if isinstance(step, Step) and step.backend == NAME:
-        step = copy.copy(step)
-        step.backend = REFERENCE.name
-    return step
+def _reassigned(step: Step | Loop) -> Step | Loop:
+    """The backend "numpy" compiles the steps that no other has claimed.
+
+    It should have those that end up in no region, which it runs faster than `_kernel` does. It should not have a loop
+    that holds such steps, as it would compile the body itself and call `_kernel` from there.
+    """
+    if not isinstance(step, Step) or not (step.backend == NAME or _is_loop_of_kernels(step)):
+        return step
+    changed = copy.copy(step)
+    changed.backend = REFERENCE.name if step.backend == NAME else NAME
+    return changed
+
+
+def _is_loop_of_kernels(step: Step) -> bool:
+    if step.node.op not in ("While", "StatelessWhile") or step.backend != REFERENCE.name:
+        return False
+    body = step.context(step.node).function(step.node.attrs["body"])
+    return any(inner.backend == NAME for inner in all_steps(body.plan().block))
 
 
 def _may_be_heavy(plan: Plan, step: Step | Loop) -> bool:

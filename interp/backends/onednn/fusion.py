@@ -6,6 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
 from attrs import evolve
 
 from graphdef.interp.backends.onednn import operations as ops
@@ -41,7 +42,8 @@ class _Fuser:
     def add(self, operation: Operation) -> None:
         if isinstance(operation, ops.Unary) and self._fuse_activation(operation):
             return
-        if isinstance(operation, ops.Binary) and operation.algorithm is Algorithm.ADD and self._fuse_sum(operation):
+        is_addition = isinstance(operation, ops.Binary) and operation.algorithm is Algorithm.ADD
+        if is_addition and (self._fuse_sum(operation) or self._fuse_scale_and_shift(operation)):
             return
         if isinstance(operation, ops.Pool):
             self._absorb_padding(operation)
@@ -92,6 +94,20 @@ class _Fuser:
             self._take_over(maker, addition.output)
             return True
         return False
+
+    def _fuse_scale_and_shift(self, addition: Operation) -> bool:
+        """What is left of a batch norm that no convolution could absorb."""
+        scaled, shift = addition.inputs
+        scaling = self.makers.get(scaled) if self.uses[scaled] == 1 else None
+        if not isinstance(scaling, ops.Binary) or scaling.algorithm is not Algorithm.MULTIPLY or scaling.activations:
+            return False
+        (x, scale), channels = scaling.inputs, scaled.shape[-1]
+        if not scale.shape == shift.shape == (1, 1, 1, channels):
+            return False
+        statistics = [self._reshaped(each, (channels,)) for each in (scale, shift)]
+        statistics += [constant(np.full(channels, number, np.float32)) for number in (0, 1)]
+        self.makers[addition.output] = ops.BatchNorm([x, *statistics], addition.output, 3, 0.0, node=addition.node)
+        return True
 
     def _reshaped(self, value: Value, shape: ops.Sizes) -> Value:
         if value.constant is not None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import os
+import platform
 import threading
 from collections.abc import Callable
 from ctypes import POINTER, c_char_p, c_float, c_int, c_size_t, c_uint, c_void_p
@@ -17,6 +18,7 @@ from graphdef.ir.errors import GraphError
 _CPU_ENGINE = 1
 _SEQUENTIAL_RUNTIME, _OPENMP_RUNTIME, _TBB_RUNTIME = 1, 2, 4
 _OMP_PAUSE_SOFT = 1
+_AVX2 = 0x7
 
 # The arguments of each function that returns a status: a pointer, an int or enum, an unsigned int, a float.
 _ARGUMENT_TYPES = {"p": c_void_p, "i": c_int, "u": c_uint, "f": c_float}
@@ -73,6 +75,9 @@ class Library:
             raise OSError(f"it is version {found.major}.{found.minor}, not {MAJOR_VERSION}")
         if found.cpu_runtime not in (_SEQUENTIAL_RUNTIME, _OPENMP_RUNTIME, _TBB_RUNTIME):
             raise OSError("it is built for SYCL or for a thread pool of the caller's")
+        instructions = self._declare("dnnl_get_effective_cpu_isa", c_uint, "")()
+        if platform.machine().lower() in ("x86_64", "amd64") and instructions & _AVX2 != _AVX2:
+            raise OSError("the processor lacks AVX2, and oneDNN's kernels for older ones crash on some shapes")
         self.functions = {name: self._declare(f"dnnl_{name}", c_int, kinds) for name, kinds in _PROTOTYPES.items()}
         self.size_of = self._declare("dnnl_memory_desc_get_size", c_size_t, "p")
         self.are_equal = self._declare("dnnl_memory_desc_equal", c_int, "pp")
@@ -110,9 +115,18 @@ class Library:
         self.usable = self.usable and self._survives_fork
 
 
-@functools.cache
+# Threads may load it at the same time, and must then agree on one engine.
+_loaded: list[Library] = []
+
+
 def library() -> Library:
     """The first usable library. It stays loaded for the life of the process."""
+    if not _loaded:
+        _loaded.append(_load())
+    return _loaded[0]
+
+
+def _load() -> Library:
     problems = []
     for path in candidates():
         try:

@@ -3,7 +3,6 @@
 import os
 import site
 import sys
-import sysconfig
 from collections.abc import Iterator, Sequence
 
 from graphdef.ir.extras import MissingExtraError
@@ -29,7 +28,7 @@ def _folders() -> Iterator[str]:
         yield os.path.join(prefix, "Library", "bin") if sys.platform == "win32" else os.path.join(prefix, "lib")
     yield from os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)
     yield from _SYSTEM_FOLDERS
-    yield f"/usr/lib/{sysconfig.get_config_var('MULTIARCH')}"
+    yield f"/usr/lib/{getattr(sys.implementation, '_multiarch', '')}"
 
 
 def missing(problems: Sequence[str] = ()) -> MissingExtraError:

@@ -175,7 +175,7 @@ class Lowering:
         if x.shape == y.shape:
             layout = other = x.layout(x.order or None)
             operand = self.assembler.converted(y, x.order or None, layout)
-        elif x.blocked is not None and math.prod(y.shape) == y.shape[x.order[1]]:
+        elif x.blocked is not None and _is_same_at_each_pixel(x, y):
             layout, other = x.blocked, _image_place(y.shape, x.order, _block_of(x)).layout(x.order)
             operand = self.assembler.converted(y, x.order, other)
         else:
@@ -228,6 +228,11 @@ def _block_of(place: Place) -> int | None:
         return None
     shape = [place.shape[axis] for axis in place.order]
     return 16 if place.blocked.matches(Layout.blocked(shape, 16)) else 8
+
+
+def _is_same_at_each_pixel(image: Place, other: Place) -> bool:
+    _, channels, *sizes = (other.shape[axis] for axis in image.order)
+    return channels == image.shape[image.order[1]] and math.prod(sizes) == 1
 
 
 def _broadcast_layouts(shape: Sizes, other: Sizes) -> tuple[Layout, Layout]:

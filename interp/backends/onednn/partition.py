@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from graphdef.interp.backends.onednn import operations as ops
+from graphdef.interp.backends.onednn.costs import is_dominated_by_copying, is_worthwhile
 from graphdef.interp.backends.onednn.expressions import Expressions, constant
 from graphdef.interp.backends.onednn.idioms import Idiom, with_idioms
 from graphdef.interp.backends.onednn.operations import Declined, Value, decline_unless
@@ -15,32 +15,10 @@ from graphdef.interp.steps import Loop, Plan, Step
 from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
 
-# From here on OpenBLAS wakes its threads, which then spin and take the cores from oneDNN's. Below it, NumPy is quick.
-_SMALLEST_PRODUCT = 1 << 18
-_LARGE_TENSOR = 1 << 14
-_FEWEST_USES_OF_A_WEIGHT = 32
 # Graphs with an unknown batch size use these to work out a shape.
 _SIZE_OPS = frozenset(
     {"AddV2", "Cast", "ConcatV2", "FloorDiv", "GatherV2", "Mul", "Pack", "Prod", "StridedSlice", "Sub", "Unpack"}
 )
-
-
-def is_worthwhile(operation: ops.Operation) -> bool:
-    """Whether it pays for copying tensors to oneDNN and back. Its neighbours then come along for nothing."""
-    if isinstance(operation, ops.MatMul):
-        return operation.work >= _SMALLEST_PRODUCT
-    if isinstance(operation, ops.Softmax | ops.LayerNorm | ops.BatchNorm):
-        return operation.work >= _LARGE_TENSOR
-    return isinstance(operation, ops.Convolution | ops.Pool)
-
-
-def _is_dominated_by_copying(operation: ops.Operation) -> bool:
-    """Weights that are not constant are copied and checked in every run, which needs enough uses of each to pay."""
-    if not isinstance(operation, ops.Product):
-        return False
-    weights = operation.inputs[1]
-    is_large = weights.constant is None and weights.size >= _LARGE_TENSOR
-    return is_large and operation.work < _FEWEST_USES_OF_A_WEIGHT * weights.size
 
 
 def _truncate(table: dict[int, Any], count: int) -> None:
@@ -121,7 +99,7 @@ class Stretch:
         operands = [self._operand(slot) for slot in step.inputs]
         count = len(self.build.operations)
         result = translate(self.build, node.op, self._plan.block.scope.graph.attrs_of(node), operands)
-        decline_unless(not any(map(_is_dominated_by_copying, self.build.operations[count:])), "NumPy is faster")
+        decline_unless(not any(map(is_dominated_by_copying, self.build.operations[count:])), "NumPy is faster")
         decline_unless(result.shape == expected.shape, "TensorFlow gives it another shape")
         self.values[first] = result
 
@@ -140,7 +118,7 @@ class Stretch:
         return self.assumed.setdefault(slot, found.sizes)
 
 
-def partition(plan: Plan, traced: Mapping[int, Seen | None]) -> list[Step | Loop | Stretch]:
+def partition(plan: Plan, traced: Mapping[int, Seen | None], *, eager: bool) -> list[Step | Loop | Stretch]:
     """The plan's steps in order, with each worthwhile run of them as a Stretch."""
     items = with_idioms(plan, traced)
     last_reads = {slot: index for index, item in enumerate(items) for step in _steps(item) for slot in step.reads}
@@ -149,14 +127,15 @@ def partition(plan: Plan, traced: Mapping[int, Seen | None]) -> list[Step | Loop
     stretch = Stretch(plan, traced, last_reads)
     for index, item in enumerate(items):
         if not stretch.take(item, index):
-            parts += [*_closed(stretch), *_steps(item)]
+            parts += [*_closed(stretch, eager), *_steps(item)]
             stretch = Stretch(plan, traced, last_reads)
-    return [*parts, *_closed(stretch)]
+    return [*parts, *_closed(stretch, eager)]
 
 
 def _steps(item: Step | Loop | Idiom) -> Sequence[Step | Loop]:
     return item.steps if isinstance(item, Idiom) else [item]
 
 
-def _closed(stretch: Stretch) -> list[Stretch] | list[Step]:
-    return [stretch] if any(map(is_worthwhile, stretch.build.operations)) else stretch.steps
+def _closed(stretch: Stretch, eager: bool) -> list[Stretch] | list[Step]:
+    crossing = [*stretch.inputs.values(), *(stretch.values[slot] for slot in stretch.live(stretch.values))]
+    return [stretch] if is_worthwhile(stretch.build.operations, crossing, eager=eager) else stretch.steps

@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import contextlib
 import threading
+import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from graphdef.interp.backend import Backend
+from graphdef.interp.backends.onednn.costs import WORK_THAT_PAYS
 from graphdef.interp.backends.onednn.library import is_loadable
-from graphdef.interp.backends.onednn.operations import Declined, Sizes
+from graphdef.interp.backends.onednn.operations import Declined, Sizes, is_tame
 from graphdef.interp.backends.onednn.partition import Stretch, partition
 from graphdef.interp.backends.onednn.placement import PackedWeights
 from graphdef.interp.backends.onednn.regions import Region
-from graphdef.interp.backends.onednn.tracing import trace
+from graphdef.interp.backends.onednn.tracing import Seen, trace
 from graphdef.interp.steps import Block, Executable, Loop, Observer, Plan, Step
 from graphdef.ir.dtypes import Array
 
@@ -23,16 +27,18 @@ Shapes: TypeAlias = tuple[Sizes, ...]
 
 MOST_VERSIONS = 8
 _MOST_COUNTED_SHAPES = 1024
+# A trace with NaN in it would keep every step that it reaches from oneDNN for good.
+_RUNS_TO_AWAIT_TAME_NUMBERS = 4
 
 
 class Specializer:
     """Runs a plan in the version for its arguments' shapes, or else as `fallback` would.
 
-    A version goes native once the runs so far have done `least_work` multiplications that oneDNN could have.
+    If it is `eager`, a version goes native at once, and otherwise when its runs have done enough work to pay for that.
     """
 
-    def __init__(self, plan: Plan, fallback: Backend, least_work: int) -> None:
-        self.plan, self.fallback, self.least_work = plan, fallback, least_work
+    def __init__(self, plan: Plan, fallback: Backend, *, eager: bool) -> None:
+        self.plan, self.fallback, self.eager = plan, fallback, eager
         self.weights = PackedWeights()
         self._versions: dict[Shapes, _Version] = {}
         self._sightings: Counter[Shapes] = Counter()
@@ -61,23 +67,29 @@ class Specializer:
         if len(self._sightings) >= _MOST_COUNTED_SHAPES:
             self._sightings.clear()
         self._sightings[shapes] += 1
-        if self._sightings[shapes] < self._patience:
+        is_typical = all(is_tame(x) for x in arguments if x.dtype == np.float32)
+        if self._sightings[shapes] < self._patience + (0 if is_typical else _RUNS_TO_AWAIT_TAME_NUMBERS):
             return self.general.execute(arguments, observer)
         results, traced = trace(self.plan, arguments, observer)
         del self._sightings[shapes]
         if len(self._versions) >= MOST_VERSIONS:
             del self._versions[next(iter(self._versions))]
             self._patience *= 2  # Shapes that take turns must not be compiled again at every turn.
-        self._versions[shapes] = _Version(self, partition(self.plan, traced))
+        self._versions[shapes] = _Version(self, traced)
         return results
 
 
 class _Version:
-    def __init__(self, owner: Specializer, parts: list[Step | Loop | Stretch]) -> None:
-        self._owner, self._parts = owner, parts
-        self._work = sum(part.work for part in parts if isinstance(part, Stretch))
+    """The plan for one set of shapes. It runs as the general one until it is `_ready`."""
+
+    def __init__(self, owner: Specializer, traced: Mapping[int, Seen | None]) -> None:
+        self._owner = owner
+        self._parts: list[Step | Loop | Stretch] = []
+        self._ready: Executable | None = None
+        with _failure_as_warning():
+            self._parts = partition(owner.plan, traced, eager=owner.eager)
+        self._work = sum(part.work for part in self._parts if isinstance(part, Stretch))
         self._work_done = 0
-        self._ready: Executable | None = None if self._work else owner.general
         self._count_run()
 
     def execute(self, arguments: Sequence[Array], observer: Observer | None) -> list[Any]:
@@ -87,10 +99,12 @@ class _Version:
 
     def _count_run(self) -> None:
         self._work_done += self._work
-        if self._work_done >= self._owner.least_work:
-            parts, self._parts = self._parts, []
-            if parts and self._ready is None:
-                self._ready = self._compile(parts) if is_loadable() else self._owner.general
+        if self._work and not self._owner.eager and self._work_done < WORK_THAT_PAYS:
+            return
+        parts, self._parts, self._ready = self._parts, [], self._owner.general
+        if self._work and parts and is_loadable():
+            with _failure_as_warning():
+                self._ready = self._compile(parts)
 
     def _compile(self, parts: list[Step | Loop | Stretch]) -> Executable:
         plan = self._owner.plan
@@ -102,3 +116,12 @@ class _Version:
         with contextlib.suppress(Declined):
             return [Region(self._owner.plan, stretch, self._owner.weights, self._owner.fallback).step()]
         return stretch.steps
+
+
+@contextlib.contextmanager
+def _failure_as_warning() -> Iterator[None]:
+    """The run that was traced has had its effects, and its answer is good."""
+    try:
+        yield
+    except Exception as error:
+        warnings.warn(f"compiling a plan failed, so it runs without oneDNN: {error!r}", stacklevel=1)
