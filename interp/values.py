@@ -93,7 +93,7 @@ def detached(value: Array) -> Array:
 
 def read_only(value: Array) -> Array:
     view = value.view()
-    view.setflags(False)
+    view.setflags(write=False)
     return view
 
 

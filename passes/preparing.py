@@ -2,7 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
+from graphdef.ir.attributes import Attrs
+from graphdef.ir.frozen import FrozenDict
 from graphdef.ir.graph import Graph
+from graphdef.ir.library import Function
 from graphdef.ir.node import Node
 from graphdef.ir.ops import op_signature
 from graphdef.ir.refs import Ref
@@ -10,6 +13,7 @@ from graphdef.passes import optimizations
 from graphdef.passes.function_merging import merge_functions
 from graphdef.passes.pipeline import DEFAULT_PASSES, optimize
 from graphdef.passes.registry import Pass
+from graphdef.passes.rules.calls import KEEP_CALL_ATTRS
 
 # These give the nodes of a function other names, or another function.
 _MOVING_PASSES = (
@@ -26,6 +30,8 @@ def prepare_to_run(graph: Graph, feeds: Sequence[Ref], fetches: Sequence[Ref], p
     defaults = DEFAULT_PASSES
     if any(_owns_state(graph, node) for function in graph.functions.values() for node in function.node_list):
         defaults = tuple(each for each in DEFAULT_PASSES if each not in _MOVING_PASSES)
+    elif graph.functions:
+        graph = _free_to_inline(graph)
     chosen = [each for item in passes for each in (defaults if item == "default" else (item,))]
     if defaults[0] in chosen and any(node.op.startswith("_Mkl") for node in graph.node_list):
         from graphdef.passes import restore_from_onednn
@@ -33,6 +39,23 @@ def prepare_to_run(graph: Graph, feeds: Sequence[Ref], fetches: Sequence[Ref], p
         graph = restore_from_onednn(graph)  # The rules and the backends know the plain ops.
     narrowed = graph.with_io({ref: ref for ref in feeds}, {ref: ref for ref in fetches}, init=())
     return optimize(narrowed, passes=chosen)
+
+
+def _free_to_inline(graph: Graph) -> Graph:
+    """Without the marks that keep a call for TensorFlow's sake. In its caller, a body's weights are constants."""
+
+    def unmarked(values: Attrs) -> Attrs:
+        return FrozenDict({key: value for key, value in values.items() if key not in KEEP_CALL_ATTRS})
+
+    def is_marked(holder: Node | Function) -> bool:
+        return any(key in holder.attrs for key in KEEP_CALL_ATTRS)
+
+    def freed(nodes: Iterable[Node]) -> tuple[Node, ...]:
+        return tuple(node.replace(attrs=unmarked(node.attrs)) if is_marked(node) else node for node in nodes)
+
+    marked = [each for each in graph.functions.values() if is_marked(each) or any(map(is_marked, each.node_list))]
+    functions = [each.replace(attrs=unmarked(each.attrs), node_list=freed(each.node_list)) for each in marked]
+    return graph.with_nodes(freed(filter(is_marked, graph.node_list))).with_functions(functions)
 
 
 def _owns_state(graph: Graph, node: Node) -> bool:

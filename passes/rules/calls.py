@@ -21,13 +21,13 @@ from graphdef.passes.rewriting.kinds import NOTES
 
 # A function that is called from several places is copied only if the extra copies come to no more nodes than this.
 _MOST_COPIED_NODES = 2000
-_KEEP_CALL_ATTRS = ("_noinline", "_XlaMustCompile")
+KEEP_CALL_ATTRS = ("_noinline", "_XlaMustCompile")
 
 
 @rule(Op(lambda op: op in CALLS or op_signature(op) is None, Each(Var("arguments")), name="call"), stateful=True)
 def inline_call(build: Rewriter, call: Node, arguments: list[Ref]) -> list[Ref] | None:
     callee = call.attrs["f"] if call.op in CALLS else FunctionRef(call.op, call.attrs)
-    if any(call.attrs.get(key) is True for key in _KEEP_CALL_ATTRS) or not _is_worth_inlining(build, callee.name):
+    if any(call.attrs.get(key) is True for key in KEEP_CALL_ATTRS) or not _is_worth_inlining(build, callee.name):
         return None
     if (inline_call, callee) not in build._memo:
         build._memo[inline_call, callee] = _movable_body(build.source, callee)
@@ -50,7 +50,7 @@ def _is_worth_inlining(build: Rewriter, name: str) -> bool:
     if _survey not in library._memo:
         library._memo[_survey] = _survey(library)
     sizes, calls_in_functions = library._memo[_survey]
-    if name not in sizes or any(graph.functions[name].attrs.get(key) is True for key in _KEEP_CALL_ATTRS):
+    if name not in sizes or any(graph.functions[name].attrs.get(key) is True for key in KEEP_CALL_ATTRS):
         return False
     if _survey not in build._memo:
         is_body = any(node.op in (RESULT_OP, EFFECTS_OP) for node in graph.node_list)  # Its calls are counted already.

@@ -22,7 +22,8 @@ def test_the_iteration_limit_allows_exactly_that_many(frames):
 @both_kinds
 def test_memory_does_not_grow_with_the_trip_count(frames):
     interpreter = gd.Interpreter(counter_loop(frames=frames))
-    interpreter.run({"n": 1})
+    for _ in range(2):  # Planning and compiling take memory once.
+        interpreter.run({"n": 1})
     tracemalloc.start()
     try:
         interpreter.run({"n": 3000})

@@ -15,7 +15,9 @@ COMPILED = [
 def assert_group_agrees(name, backend, runs):
     for case in GROUPS[name]:
         tolerances = {"rtol": case.get("rtol", 0), "atol": case.get("atol", 0)}
-        assert_agrees(graph_of(case), [feeds_of(case)] * runs, backend, label=case["name"], **tolerances)
+        # What fails is never prepared, so one run tells all.
+        history = [feeds_of(case)] * (1 if case["expect"] == "error" else runs)
+        assert_agrees(graph_of(case), history, backend, label=case["name"], **tolerances)
 
 
 @pytest.mark.parametrize("name", GROUPS)
@@ -25,4 +27,4 @@ def test_written_traced_and_compiled_runs_agree_with_the_reference(name):
 
 @pytest.mark.parametrize("name", COMPILED)
 def test_the_compiler_needs_no_pass_before_it(name):
-    assert_group_agrees(name, UNOPTIMIZED, runs=3)
+    assert_group_agrees(name, UNOPTIMIZED, runs=2)

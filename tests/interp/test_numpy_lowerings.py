@@ -126,6 +126,28 @@ def test_rectifying_a_large_tensor_keeps_every_bit(op, bias):
     assert warm_result(rectified, x).tobytes() == want.tobytes()
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int8", "bool"])
+@pytest.mark.parametrize(
+    ("op", "shape"), [("Select", (50,)), ("Select", (50, 40)), ("Select", ()), ("SelectV2", (40,))]
+)
+def test_selecting_among_many_elements_keeps_every_bit(op, shape, dtype):
+    x = np.resize(np.array([np.nan, -0.0, np.inf] if "float" in dtype else [-3, 0, 1], dtype), (40, 50))
+
+    def chosen(b, x):
+        return b.op(op, normal(*shape) > 0, b.op("Transpose", x, [1, 0]), b.op("Reshape", x, [50, 40]))
+
+    want = gd.run(graph_from(chosen, x=x), {"x": x}, backend="reference")["y"]
+    assert warm_result(chosen, x).tobytes() == want.tobytes()
+
+
+@pytest.mark.parametrize("op", ["MaxPool", "AvgPool"])
+@pytest.mark.parametrize("padding", ["SAME", "VALID"])
+@pytest.mark.parametrize(("stride", "channels"), [(1, 3), (2, 3), (3, 5), (4, 2), (2, 130)])
+def test_pooling_over_few_channels_and_many(op, padding, stride, channels):
+    attrs = {"ksize": [1, 3, 2, 1], "strides": [1, stride, stride, 1], "padding": padding}
+    assert op in compiled(lambda b, x: b.op(op, x, **attrs), x=normal(2, 11, 12, channels))
+
+
 @pytest.mark.parametrize("shape", [(7, 5), (4096, 3), (1009, 64), (10007, 8), (3, 40000)])
 def test_a_bias_is_repeated_into_rows_that_fit(shape):
     assert "BiasAdd" in compiled(lambda b, x: b.op("BiasAdd", x, normal(shape[1])), x=normal(*shape))

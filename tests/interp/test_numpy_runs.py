@@ -122,6 +122,45 @@ def test_a_switch_may_go_the_other_way(backend):
     assert_agrees(graph, [{"x": normal(3), "taken": each} for each in [True] * 4 + [False, True] * 3], backend)
 
 
+def test_each_side_of_a_switch_that_keeps_changing_is_compiled():
+    build = gd.Builder()
+    sides = list(
+        build.outputs(build.op("Switch", build.placeholder("x", "float32"), build.placeholder("taken", "bool")))
+    )
+    for index, op in enumerate(["Sin", "Cos"] * 4):
+        sides[index // 4] = build.op(op, sides[index // 4])
+        sides[index // 4] = build.op("Mul", sides[index // 4], 2.0 + index)
+        if index == 3:
+            sides[0] = build.op("Switch", sides[0], False)
+    graph = build.graph(outputs=[build.op("Merge", sides)])
+    history = [{"x": normal(3, seed=seed), "taken": seed % 3 == 0} for seed in range(9)]
+    interpreter = assert_agrees(graph, history)
+    assert all("Cos" in ops_run_by("numpy", interpreter, feeds) for feeds in history[:2])
+
+
+@BOTH
+def test_the_body_of_an_enter_exit_loop_is_compiled(backend):
+    build = gd.Builder(counter_loop(frames=True))
+    going = next(node.name for node in build.nodes.values() if node.op == "LoopCond")
+    start = build.op("Enter", build.placeholder("x", "float32", [1, 4]), frame_name="loop")
+    weights = build.op("Enter", normal(4, 4), frame_name="loop", is_constant=True)
+    state = build.op("Merge", [start, start])
+    last, value = build.outputs(build.op("Switch", state, going))
+    for _ in range(3):
+        value = build.op("Tanh", build.op("MatMul", value, weights))
+    build.add(build.nodes[state].replace(inputs=(start, build.op("NextIteration", value))))
+    graph = build.graph(["x", "n"], [build.op("Exit", last)])
+    history = [{"x": normal(1, 4, seed=n), "n": n} for n in (2, 2, 3, 0, 4, 1)]
+    assert "MatMul" in ops_run_by("numpy", assert_agrees(graph, history, backend), history[0])
+
+
+def test_a_call_that_tensorflow_must_keep_is_inlined_all_the_same():
+    build = gd.Builder()
+    negate = function(build, "negate", ["float32"], lambda b, x: [b.op("Neg", x)])
+    graph = build.graph(outputs=[build.op(negate.name, build.placeholder("x", "float32"), _noinline=True)])
+    assert ops_run_by("reference", gd.Interpreter(graph, backend="numpy"), {"x": 1.0}) == set()
+
+
 def test_a_variable_is_taken_for_a_constant_only_until_it_is_assigned():
     build = gd.Builder()
     x, handle = build.placeholder("x", "float32", [2]), build.op("VarHandleOp", dtype="float32", shape=[2])
@@ -253,7 +292,7 @@ def test_an_error_names_the_users_node_though_a_pass_has_replaced_it():
     build = gd.Builder()
     lookup = function(build, "f", ["int32"], lambda b, i: [b.op("GatherV2", [1.0, 2.0], i, 0, name="lookup")])
     graph = build.graph(outputs=[build.op(lookup.name, build.placeholder("i", "int32", []))])
-    with pytest.raises(RunError, match="node 'lookup' .* in function 'f'"):
+    with pytest.raises(RunError, match=r"node 'lookup' .* in function 'f'"):
         warmed(graph, {"i": 0}).run({"i": 2})
 
 

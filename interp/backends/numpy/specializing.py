@@ -8,9 +8,10 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-from graphdef.interp.backends.numpy.guards import MissError
+from graphdef.interp.backends.numpy.guards import BRANCHES_STAY, MissError
 from graphdef.interp.backends.numpy.machine import Compiled, Machine
 from graphdef.interp.backends.numpy.samples import record
+from graphdef.interp.backends.numpy.segments import segmented_plan
 from graphdef.interp.backends.numpy.tracing import compile_plan
 from graphdef.interp.steps import Block, Observer, Plan, Step
 from graphdef.interp.tiers import Shapes, shapes_of
@@ -31,12 +32,12 @@ class Specializer:
         self._versions: dict[Shapes, tuple[Compiled | None, list[Machine]]] = {}
         self._waiting: Counter[Shapes] = Counter()
         self._failed: set[Hashable] = set()
-        self._is_worthwhile = True
+        self._instead: Plan | None = None  # What runs once compiling the whole plan has been given up.
         self._tracing = threading.Lock()
 
     def execute(self, arguments: Sequence[Any], observer: Observer | None) -> list[Any]:
-        if not self._is_worthwhile:
-            return self._plan.execute(arguments, observer)
+        if self._instead is not None:
+            return self._instead.execute(arguments, observer)
         shapes = shapes_of(arguments)
         version = self._versions.get(shapes)
         if version is None:
@@ -87,12 +88,15 @@ class Specializer:
         newest = list(self._versions.items())[1 - _MOST_VERSIONS :]
         self._versions, self._waiting = {**dict(newest), shapes: (compiled, machines)}, Counter()
         if len(self._versions) == _MOST_VERSIONS and not any(code for code, _ in self._versions.values()):
-            self._is_worthwhile = False
+            self._instead = self._plan
 
     def _learn(self, guess: Hashable) -> None:
         self._failed.add(guess)
         self._versions = {}
-        self._is_worthwhile = len(self._failed) <= _MOST_FAILED_GUESSES
+        if guess is BRANCHES_STAY:
+            self._instead = segmented_plan(self._plan)
+        elif len(self._failed) > _MOST_FAILED_GUESSES:
+            self._instead = self._plan
 
     def _rest_of_plan(self, machine: Machine, position: int) -> Plan:
         """The plan, with the results of the stateful steps that the machine has run in place of those steps."""

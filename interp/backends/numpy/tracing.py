@@ -19,6 +19,7 @@ from graphdef.interp.backends.numpy.loops import inline_loop
 from graphdef.interp.backends.numpy.lowerings.table import FORWARDING_OPS, VIEW_OPS, lower, lowered_ops
 from graphdef.interp.backends.numpy.machine import Compiled
 from graphdef.interp.backends.numpy.samples import MOST_KEPT_ELEMENTS, WHILE_OPS
+from graphdef.interp.backends.numpy.segments import segmented_loop
 from graphdef.interp.backends.numpy.terms import Site, Term
 from graphdef.interp.binding import checked_outputs
 from graphdef.interp.registry import is_built_in
@@ -39,7 +40,7 @@ def compile_plan(plan: Plan, samples: Sequence[Any], arity: int, failed: Collect
     tracer = Tracer({*failed, guards.VARIABLES_STAY} if writes_variables else failed)
     arguments = [tracer.in_register(sample, guess=index) for index, sample in enumerate(samples[:arity])]
     results = tracer.trace(plan, samples, arguments)
-    if not tracer.savings or (tracer.has_branches and guards.BRANCHES_STAY in failed):
+    if not tracer.savings:
         return None
     return Compiled.of(tracer.code, list(map(tracer.register_of, results)), tracer.carried, tracer.bulky)
 
@@ -50,7 +51,6 @@ class Tracer:
         self.carried: set[int] = set()
         self.bulky: set[int] = set()
         self.savings = 0
-        self.has_branches = False
 
     def trace(self, plan: Plan, samples: Sequence[Any], arguments: Sequence[Term]) -> list[Term]:
         """Write the code of a plan at the current level, and give its results."""
@@ -128,7 +128,7 @@ class Tracer:
         op = step.node.op
         if step.backend != "reference":
             return None
-        if op in FORWARDING_OPS or op in _IDLE_OPS:
+        if op in FORWARDING_OPS or op in _IDLE_OPS or op == "Enter":
             return list(inputs)
         if op == "Switch":
             return self._switch(*inputs, taken=samples[0] is DEAD)
@@ -145,12 +145,10 @@ class Tracer:
 
     def _switch(self, data: Term, predicate: Term, *, taken: bool) -> list[Term]:
         if not predicate.is_constant:
-            self.has_branches = True
             self._guard(guards.expect_predicate, predicate, taken)
         return [Term.of(DEAD), data] if taken else [data, Term.of(DEAD)]
 
     def _with_known_liveness(self, outputs: list[Term]) -> list[Term]:
-        self.has_branches = True
         for term in outputs:
             self._guard(guards.expect_liveness, term, term.sample is DEAD)
         return [Term.of(DEAD) if term.sample is DEAD else term for term in outputs]
@@ -196,10 +194,13 @@ class Tracer:
         return outputs
 
     def _frame(self, plan: Plan, loop: Loop, inputs: list[Term], samples: Sequence[Any]) -> list[Term]:
-        """An Enter/Exit loop runs as it was planned."""
+        """An Enter/Exit loop goes round as it was planned, with the stretches of its body compiled apart."""
         outputs = [self.in_register(samples[slot], loop) for slot in loop.writes]
         reads, writes = list(map(self.register_of, inputs)), list(map(self.register_of, outputs))
-        iterate, size = loop.action(), len(plan.template)
+        given = zip(loop.reads, inputs, strict=True)
+        constants = {slot: term.sample for slot, term in given if term.is_constant and term.array is not None}
+        iterate, size = segmented_loop(loop, constants).action(), len(plan.template)
+        self.savings += 1
 
         def action(registers: list[Any]) -> None:
             slots: list[Any] = [None] * size

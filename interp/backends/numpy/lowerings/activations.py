@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from graphdef.interp.backends.numpy.lowerings.elementwise import apply
+from graphdef.interp.backends.numpy.lowerings.elementwise import apply, select
 from graphdef.interp.backends.numpy.lowerings.table import lowers
 from graphdef.interp.backends.numpy.machine import LONG_ROW
 from graphdef.interp.backends.numpy.terms import Site, Term
@@ -46,6 +46,11 @@ def _has_no_negative_zero(term: Term, depth: int = 2) -> bool:
 def leaky_relu(site: Site, x: Array) -> Array | None:
     alpha = site.attrs["alpha"]
     return apply(site, np.maximum, x, apply(site, np.multiply, x, alpha)) if 0 < site.number(alpha) <= 1 else None
+
+
+@lowers("Elu")
+def elu(site: Site, x: Array) -> Array:
+    return select(site, apply(site, np.less, x, 0, dtype=bool), apply(site, np.expm1, x), x)
 
 
 @lowers("Sigmoid")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from graphdef.interp.backends.numpy.code import Code, constant
+from graphdef.interp.backends.numpy.code import Code
 from graphdef.interp.backends.numpy.lowerings.arrays import padded
 from graphdef.interp.backends.numpy.lowerings.products import multiply
 from graphdef.interp.backends.numpy.lowerings.table import lowers
@@ -75,17 +75,13 @@ def _by_patches(code: Code, patches: Array, filters: Array, out: Array) -> None:
 def _depthwise(code: Code, x: Array, spans: Sequence[Span], filters: Array, out: Array) -> None:
     """With the filter repeated along a row of the image, the innermost loop of `einsum` runs over that whole row."""
     *leading, last = spans
-    if not code.is_constant(filters):
-        patches = _windows(x, spans)
-    else:
-        rows = _shifted_rows(code, x, last)
-        # The rows are like channels to the other axes.
-        steps = rows.strides[1 : len(spans)]
-        shape = (len(x), *[span.count for span in leading], *[span.window for span in leading], *rows.shape[-2:])
-        patches = as_strided(rows, shape, (rows.strides[0], *_steps(steps, leading), *rows.strides[-2:]))
-        filters, out = constant(np.tile(filters, last.count)), out.reshape(*out.shape[:-2], -1)
+    rows = _shifted_rows(code, x, last)
+    shape = (len(x), *[span.count for span in leading], *[span.window for span in leading], *rows.shape[-2:])
+    patches = as_strided(rows, shape, (rows.strides[0], *_steps(rows.strides[1:-2], leading), *rows.strides[-2:]))
+    *window, channels = filters.shape
+    repeated = code.reshape(np.broadcast_to(filters[..., None, :], (*window, last.count, channels)), (*window, -1))
     place = "ijk"[: len(spans)]
-    code.emit(np.einsum, f"...{place}c,{place}c->...c", patches, filters, out=out)
+    code.emit(np.einsum, f"...{place}x,{place}x->...x", patches, repeated, out=out.reshape(*out.shape[:-2], -1))
 
 
 def _shifted_rows(code: Code, x: Array, span: Span) -> Array:

@@ -1,6 +1,7 @@
 """Elementwise arithmetic, arranged so that NumPy runs its fastest loops."""
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -158,10 +159,18 @@ def cast(site: Site, x: Array) -> Array | None:
     return x if x.dtype == site.dtype else site.code.copy(x, site.new())
 
 
-@lowers("SelectV2", kinds="fiub")
+@lowers("Select", "SelectV2", kinds="fiub")
 def select(site: Site, condition: Array, then: Array, otherwise: Array) -> Array:
-    return site.code.emit(_select, condition, then, otherwise, out=site.new())
+    if site.op == "Select":  # A vector goes with the first axis.
+        condition = condition[..., *[None] * (then.ndim - condition.ndim)]
+    if math.prod(site.shape) < LONG_ROW:
+        return site.code.emit(_where, condition, then, otherwise, out=site.new())
+    # `where` branches for each element, and mostly guesses wrong. Arithmetic on the bits does not.
+    bits = np.dtype(f"u{site.dtype.itemsize}")
+    difference = apply(site, np.bitwise_xor, then.view(bits), otherwise.view(bits), dtype=bits)
+    change = apply(site, np.multiply, difference, condition, dtype=bits)
+    return apply(site, np.bitwise_xor, change, otherwise.view(bits), dtype=bits).view(site.dtype)
 
 
-def _select(condition: Array, then: Array, otherwise: Array, *, out: Array) -> None:
-    out[...] = np.where(condition, then, otherwise)  # Faster than a masked copy.
+def _where(condition: Array, then: Array, otherwise: Array, *, out: Array) -> None:
+    out[...] = np.where(condition, then, otherwise)

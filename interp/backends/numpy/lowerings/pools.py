@@ -1,8 +1,10 @@
 """Pooling, one axis at a time."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
+from attrs import evolve
 
 from graphdef.interp.backends.numpy.code import constant
 from graphdef.interp.backends.numpy.lowerings.elementwise import apply
@@ -14,6 +16,8 @@ from graphdef.interp.kernels.pool import pool_spans, window_counts
 from graphdef.ir.dtypes import Array
 
 _MOST_TAPS = 64
+_SHORT_ROW = 128
+_MOST_WASTED_WINDOWS = 3
 
 
 @lowers("MaxPool", "AvgPool")
@@ -32,9 +36,19 @@ def pool(site: Site, x: Array) -> Array | None:
 
 def _reduce_windows(site: Site, combine: np.ufunc, x: Array, spans: Sequence[Span], initial: float) -> Array:
     for axis, span in enumerate(spans, start=1):
-        out, whole = site.new((*x.shape[:axis], span.count, *x.shape[axis + 1 :])), (slice(None),) * axis
-        site.code.copy(site.number(initial), out)
-        for _, outputs, inputs in span.taps():
-            site.code.emit(combine, out[*whole, outputs], x[*whole, inputs], out=out[*whole, outputs])
-        x = out
+        if span.stride == 1 or math.prod(x.shape[axis + 1 :]) >= _SHORT_ROW or span.stride > _MOST_WASTED_WINDOWS:
+            x = _reduce_axis(site, combine, x, axis, span, initial)
+            continue
+        # Windows at every position make long rows, which is faster even though most are thrown away.
+        dense = evolve(span, stride=1, count=(span.count - 1) * span.stride + 1)
+        everywhere = _reduce_axis(site, combine, x, axis, dense, initial)
+        x = site.code.contiguous(everywhere[(slice(None),) * axis + (slice(None, None, span.stride),)])
     return x
+
+
+def _reduce_axis(site: Site, combine: np.ufunc, x: Array, axis: int, span: Span, initial: float) -> Array:
+    out, whole = site.new((*x.shape[:axis], span.count, *x.shape[axis + 1 :])), (slice(None),) * axis
+    site.code.copy(site.number(initial), out)
+    for _, outputs, inputs in span.taps():
+        site.code.emit(combine, out[*whole, outputs], x[*whole, inputs], out=out[*whole, outputs])
+    return out
