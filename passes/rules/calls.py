@@ -34,7 +34,9 @@ def inline_call(build: Rewriter, call: Node, arguments: list[Ref]) -> list[Ref] 
     body = build._memo[inline_call, callee]
     if body is None or not _fits(build, call, body):
         return None
-    names = {name: build.unique_name(name) for name in body.nodes}
+    # A call that is just named after its op, as in every TensorFlow 2 export, would be a scope that says nothing.
+    fresh_name = build._work.names.unique if call.name.rstrip("_0123456789") in CALLS else build.unique_name
+    names = {name: fresh_name(name) for name in body.nodes}
     given = dict(zip(body.inputs.values(), arguments, strict=True))
     for node in execution_order(body.nodes):
         build.add(_moved(node, names, given.get(node.name)))
