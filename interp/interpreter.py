@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextvars
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
@@ -144,7 +145,9 @@ class Interpreter:
         names = (fetches,) if isinstance(fetches, str) else tuple(self._graph.outputs if fetches is None else fetches)
         key = (tuple(feeds), names, as_written)
         converters, plan = self._plans.get(key) or self._plan(key)
-        arguments = [feed.convert(feeds[feed.name]) for feed in converters]
+        arguments = []
+        for feed in converters:
+            arguments.append(feed.convert(feeds[feed.name]))
         if self._pending_init:
             self._initialize()
         return names, plan, arguments
@@ -203,15 +206,28 @@ class Interpreter:
                 del self._pending_init[0]  # One that has failed is tried again, but none runs twice.
 
 
-@np.errstate(all="ignore")
+def _without_float_warnings() -> list[tuple[contextvars.ContextVar[Any], Any]]:
+    """What `np.errstate` sets, made once: making it for each run would be a tenth of a small model's time."""
+    context = contextvars.Context()
+    context.run(np.seterr, all="ignore")
+    return list(context.items())
+
+
+_QUIET = _without_float_warnings()
+
+
 def _within_run(work: Callable[..., Result], observer: Observer | None, *arguments: Any) -> Result:
-    token = current_run.set(Run(observer))
+    return contextvars.copy_context().run(_in_own_context, work, observer, arguments)
+
+
+def _in_own_context(work: Callable[..., Result], observer: Observer | None, arguments: Sequence[Any]) -> Result:
+    current_run.set(Run(observer))
+    for variable, value in _QUIET:
+        variable.set(value)
     try:
         return work(*arguments)
     except ObserverError as carrier:
         raise carrier.error from carrier.error.__cause__
-    finally:
-        current_run.reset(token)
 
 
 def _observer(watch: Watch | None, watch_functions: FunctionWatch | None) -> Observer:

@@ -93,7 +93,7 @@ def detached(value: Array) -> Array:
 
 def read_only(value: Array) -> Array:
     view = value.view()
-    view.setflags(write=False)
+    view.setflags(False)  # type: ignore[call-arg]  # With a keyword, it takes twice as long.
     return view
 
 

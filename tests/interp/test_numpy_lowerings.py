@@ -177,3 +177,10 @@ def test_a_result_that_is_padded_and_also_read_later_keeps_its_own_buffer():
         return b.op("AddV2", b.op("Sum", b.op("Pad", y, [[1, 2], [0, 0]]), [0]), y)
 
     assert "Pad" in compiled(compute, x=normal(5, 7))
+
+
+@pytest.mark.parametrize("rows", [3000, 3001])
+@pytest.mark.parametrize("is_turned", [False, True])
+def test_a_thin_product_of_many_rows(rows, is_turned):
+    x = normal(32, rows) if is_turned else normal(rows, 32)
+    assert "MatMul" in compiled(lambda b, x: b.op("MatMul", x, normal(32, 24), transpose_a=is_turned), x=x)

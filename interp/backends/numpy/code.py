@@ -87,6 +87,7 @@ class Code:
         self.level = 0
         self.buffers: list[Array] = []
         self.registers: list[Any] = []
+        self.ones: list[View] = []
         self._numbers: dict[int, int] = {}
 
     @contextlib.contextmanager
@@ -102,6 +103,12 @@ class Code:
         buffer = np.empty(shape, dtype)
         self._numbers[id(buffer)] = len(self.buffers)
         self.buffers.append(buffer)
+        return buffer
+
+    def new_ones(self, shape: Sequence[int], dtype: Any) -> Array:
+        """A buffer that shares memory with no other, and holds ones wherever nothing has written to it."""
+        buffer = self.new(shape, dtype)
+        self.ones.append(self.operand(buffer))
         return buffer
 
     def new_register(self, value: Any = None) -> int:

@@ -33,16 +33,17 @@ class Compiled:
     results: Sequence[int]
     offsets: dict[int, int]
     arena_bytes: int
+    ones: Sequence[View]
 
     @classmethod
     def of(cls, code: Code, results: Sequence[int], carried: set[int], bulky: set[int]) -> Compiled:
         """`carried` are the buffers that a loop reads again, and `bulky` the registers that are worth emptying."""
         instructions = without_copies(without_unused(code.levels[0], set(carried)))
-        offsets, size = lay_out(instructions, [buffer.nbytes for buffer in code.buffers])
+        offsets, size = lay_out(instructions, [each.nbytes for each in code.buffers], {v.buffer for v in code.ones})
         instructions = _emptying(instructions, bulky.difference(results))
-        if size >= _FEWEST_BYTES_FOR_LONG_ROWS:  # It holds until the `errstate` of the run ends.
+        if size >= _FEWEST_BYTES_FOR_LONG_ROWS:  # It holds until the run ends, as that has a context of its own.
             instructions.insert(0, Instruction(instructions[0].origin, np.setbufsize, (LONG_ROW,)))
-        return cls(instructions, code.registers, results, offsets, size)
+        return cls(instructions, code.registers, results, offsets, size, code.ones)
 
 
 def _emptying(instructions: list[Instruction], registers: set[int]) -> list[Instruction]:
@@ -76,13 +77,15 @@ class Machine:
         self._start = -self._arena.ctypes.data % CACHE_LINE
         self._arrays: dict[tuple[Any, ...], Array] = {}
         self._routine = self._link(compiled.instructions)
+        for view in compiled.ones:
+            self._operand(view).fill(1)
 
     def run(self, arguments: Sequence[Any], observer: Observer | None) -> list[Any]:
         """After an error, the registers stay as they were when it was raised."""
         registers = self.registers
         registers[: len(arguments)] = arguments
         self._routine.run(observer)
-        results = [registers[register] for register in self.compiled.results]
+        results = list(map(registers.__getitem__, self.compiled.results))
         registers[:] = self.compiled.registers
         return results
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from graphdef.interp.backends.numpy.code import Instruction, View, copy
+from graphdef.interp.backends.numpy.guards import load
 
 CACHE_LINE = 64
 
@@ -54,14 +55,17 @@ def _redirect(move: Instruction, earlier: list[Instruction], last_use: dict[int,
     if position is None or left[source.buffer] > 1 or last_use.get(target.buffer, -1) > position:
         return False
     maker = earlier[position]
-    if not (source.is_whole and maker.is_elementwise and maker.out and maker.out.is_whole):
+    made = maker.out
+    if not (source.is_whole and made and made.is_whole and (made.buffer, made.dtype) == (source.buffer, source.dtype)):
         return False
-    if maker.out.buffer != source.buffer or maker.out.dtype != target.dtype:
+    if maker.is_elementwise:
+        operands = tuple([_reshaped(operand, made.shape, target.shape) for operand in maker.operands])
+        if any(operand is None for operand in operands):
+            return False
+        maker.operands = operands
+    elif maker.function is not load or made.shape != target.shape:
         return False
-    operands = [_reshaped(operand, maker.out.shape, target.shape) for operand in maker.operands]
-    if any(operand is None for operand in operands):
-        return False
-    maker.operands, maker.out = tuple(operands), target
+    maker.out = target
     left.subtract((source.buffer, target.buffer))
     last_use[target.buffer] = position
     return True
@@ -71,19 +75,26 @@ def _reshaped(operand: Any, old: tuple[int, ...], new: tuple[int, ...]) -> Any:
     """The operand of an elementwise function whose result changes its shape, or None if there is none."""
     if old == new or not operand.shape:
         return operand
-    if type(operand) is not View or operand.shape != old or not operand.is_whole:
+    if type(operand) is not View:
+        return operand.reshape(new) if operand.shape == old else None
+    if operand.shape != old or not operand.is_whole:
         return None
     return operand._replace(shape=new, strides=np.empty(new, operand.dtype).strides)
 
 
-def lay_out(instructions: Sequence[Instruction], sizes: Sequence[int]) -> tuple[dict[int, int], int]:
-    """An offset for each buffer, and the size of the arena. Buffers that are never alive together share a block."""
+def lay_out(instructions: Sequence[Instruction], sizes: Sequence[int], own: set[int]) -> tuple[dict[int, int], int]:
+    """An offset for each buffer, and the size of the arena.
+
+    Buffers that are never alive together share a block, except for those that need their `own`.
+    """
     ordered = [inner for outer in instructions for inner in outer.walk()]
     last_use = _last_uses(ordered)
     dying: list[list[int]] = [[] for _ in ordered]
     for buffer, position in last_use.items():
-        dying[position].append(buffer)
-    blocks, block_of = _Blocks(), dict[int, int]()
+        if buffer not in own:
+            dying[position].append(buffer)
+    blocks = _Blocks()
+    block_of = {buffer: blocks.take(sizes[buffer]) for buffer in own}
     for instruction, spent in zip(ordered, dying, strict=True):
         out = instruction.out
         if out is not None and out.buffer not in block_of:

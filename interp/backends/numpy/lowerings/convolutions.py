@@ -16,7 +16,7 @@ from graphdef.interp.kernels._layout import channels_last, in_format, output_sha
 from graphdef.interp.kernels._window import Span, sliding
 from graphdef.ir.dtypes import Array
 
-_PATCH_BYTES = 8 << 20
+_PATCH_BYTES = 4 << 20
 
 
 @lowers("Conv2D", "Conv3D", "DepthwiseConv2dNative")

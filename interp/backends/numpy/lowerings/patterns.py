@@ -4,14 +4,17 @@ import math
 
 import numpy as np
 
+from graphdef.interp.backends.numpy.code import constant
 from graphdef.interp.backends.numpy.lowerings import activations
 from graphdef.interp.backends.numpy.lowerings.elementwise import apply
+from graphdef.interp.backends.numpy.lowerings.products import multiply
 from graphdef.interp.backends.numpy.lowerings.table import lowers
 from graphdef.interp.backends.numpy.machine import LONG_ROW
 from graphdef.interp.backends.numpy.terms import Site, Term
 from graphdef.ir.dtypes import Array
 
 _MOST_FACTORS = 4
+_MOST_WEIGHTS_TO_COPY = 1 << 15
 
 
 def maker(term: Term, *ops: str) -> Site | None:
@@ -73,6 +76,20 @@ def swish(site: Site, *_: Array) -> Array | None:
         if gate is not None and gate.inputs[0] is x and x.array is not None:
             return apply(site, np.divide, x.array, activations.one_plus_exp_of_negated(site, x.array))
     return None
+
+
+@lowers("BiasAdd", pattern=True)
+def small_dense_layer(site: Site, _: Array, bias: Array) -> Array | None:
+    """On one short row, calls cost more than arithmetic. With a 1 after the row, the bias is a row of weights."""
+    product = maker(site.inputs[0], "MatMul")
+    if product is None or product.attrs["transpose_a"] or product.attrs["transpose_b"] or site.shape[0] > 1:
+        return None
+    x, weights = product.arrays
+    if not site.are_constant(weights, bias) or weights.size > _MOST_WEIGHTS_TO_COPY or not weights.size:
+        return None
+    longer = site.code.new_ones((1, x.size + 1), x.dtype)
+    site.code.copy(x, longer[:, :-1])
+    return multiply(site.code, longer, constant(np.vstack([weights, bias])), site.new())
 
 
 @lowers("Sigmoid", pattern=True)

@@ -12,6 +12,8 @@ from graphdef.interp.kernels.matmul import einsum_labels
 from graphdef.ir.dtypes import Array
 
 _MOST_ELEMENTS_FOR_DOT = 1 << 12
+_MOST_WEIGHTS_OF_A_THIN_PRODUCT = 1 << 15
+_MOST_WORK_OF_A_PIECE = 1_000_000
 
 
 def multiply(code: Code, a: Array, b: Array, out: Array) -> Array:
@@ -22,11 +24,21 @@ def multiply(code: Code, a: Array, b: Array, out: Array) -> Array:
     else:
         target = out
     a, b = _for_blas(code, a), _for_blas(code, b)
+    if target.ndim == 2 and b.flags.c_contiguous and (rows := _rows_at_a_time(len(a), b.size)):
+        a, target = a.reshape(-1, rows, a.shape[-1]), target.reshape(-1, rows, target.shape[-1])
     # `dot` costs less to call, but it scales by a lone number, and BLAS then makes 0 * NaN zero.
     is_small = target.ndim == 2 and target.size <= _MOST_ELEMENTS_FOR_DOT and a.shape[-1] > 1
     is_plain = target.flags.c_contiguous and a.flags.forc and b.flags.forc
     code.emit(np.ndarray.dot if is_small and is_plain else np.matmul, a, b, out=target)
     return out
+
+
+def _rows_at_a_time(rows: int, weights: int) -> int | None:
+    """A thin product is bound by memory. In small pieces, BLAS neither packs it nor spreads it over the cores."""
+    most = _MOST_WORK_OF_A_PIECE // weights
+    if weights > _MOST_WEIGHTS_OF_A_THIN_PRODUCT or rows <= most:
+        return None
+    return next((count for count in range(most, most // 4, -1) if rows % count == 0), None)
 
 
 def _suits_blas(x: Array) -> bool:
