@@ -47,6 +47,15 @@ def _inner_nodes(case: Case) -> list[str]:
     return [node.name for node in case.order if node.op not in _LEAVES]
 
 
+def _nodes_without_inputs(case: Case) -> list[str]:
+    """Only these become constants: what depends on an input stays something that can be fed."""
+    varying = set(map(producer, case.graph.inputs.values()))
+    for node in case.order:
+        if not varying.isdisjoint(node.predecessors):
+            varying.add(node.name)
+    return [name for name in _inner_nodes(case) if name not in varying]
+
+
 def _peeled(case: Case, names: Sequence[str]) -> Case:
     """Without these nodes and all after them. What they read becomes an output."""
     graph, gone = case.graph, set(names)
@@ -127,7 +136,7 @@ SWEEPS = (
     Sweep(_inner_inputs, _without_inputs),
     Sweep(lambda case: _inner_nodes(case)[::-1], _peeled),
     Sweep(_inner_nodes, lambda case, names: _replaced_by_leaves(case, names, constant=False)),
-    Sweep(_inner_nodes, lambda case, names: _replaced_by_leaves(case, names, constant=True)),
+    Sweep(_nodes_without_inputs, lambda case, names: _replaced_by_leaves(case, names, constant=True)),
     Sweep(
         lambda case: control_edges(case.graph),
         lambda case, edges: case.with_graph(without_control_edges(case.graph, edges)),
