@@ -33,8 +33,8 @@ def vectorized_checks(case, unknown, batch_sizes):
         wide = passes.vectorize(with_vaguer_inputs(trial.graph, unknown), trial.batched)
         for count in batch_sizes:
 
-            def check(got, trial=trial, count=count):
-                trial.assert_matches(got, count, rtol=case["rtol"], atol=case["atol"])
+            def check(got, trial=trial, wide=wide, count=count):
+                trial.assert_matches(wide, got, count, rtol=case["rtol"], atol=case["atol"])
 
             yield f"{case['name']}, {count} rows of {', '.join(trial.batched)}", wide, trial.feeds(count), check
 

@@ -39,8 +39,10 @@ class BatchBuilder(ShapedBuilder):
 
     def declare_operand(self, x: Operand) -> None:
         """What is known of a row tells what is known of the whole tensor."""
-        if not x.batched or x.dtype is DType.variant:
+        if not x.batched:
             self.declare(x.ref, x.fact)
+        elif x.dtype is DType.variant:
+            self.declare(x.ref, Fact(x.dtype, ()))  # The batch axis is inside, so the row's contents do not hold.
         elif x.fact.sizes is not None:
             self.declare(x.ref, Fact(x.dtype, (self._size_symbol, *x.fact.sizes)))
 

@@ -107,7 +107,7 @@ class _Pipelines:
     def _element(self, dataset: Ref) -> list[Fact] | None:
         """The facts of the dataset's elements, if those can be batched."""
         element = element_of(self._shapes[dataset]) or _declared_element(self._graph.nodes[producer(dataset)])
-        if any(fact.dtype in (None, DType.variant, DType.resource) for fact in element):
+        if not element or any(fact.dtype in (None, DType.variant, DType.resource) for fact in element):
             return None
         is_static = all(fact.shape is not None and None not in fact.shape for fact in element)
         return element if is_static or dataset in self._uniform else None
@@ -115,15 +115,27 @@ class _Pipelines:
     def _keeps_one_shape(self, node: Node) -> bool:
         if node.name in self._graph.inputs.values():
             return False
+        if node.op in _MAPS and node.inputs and node.inputs[0] in self._uniform:
+            return self._follows_shapes_alone(node)
         if node.op == "ZipDataset":
             return all(ref in self._uniform or self._element(ref) for ref in node.inputs)
         is_selection = node.op.startswith(_SELECTIONS) and "Dataset" in node.op
         return node.op in _UNIFORM_SOURCES or (is_selection and not self._uniform.isdisjoint(node.inputs[:1]))
 
+    def _follows_shapes_alone(self, mapping: Node) -> bool:
+        """Whether every size in a map's results is known, or is one of the sizes of its arguments."""
+        arguments = [*(self._element(mapping.inputs[0]) or ()), *map(self._shapes.__getitem__, _captured(mapping))]
+        types = {"Tin": [fact.dtype for fact in arguments], "Tout": mapping.attrs.get("output_types")}
+        call = Node(mapping.name, "PartitionedCall", attrs={"f": mapping.attrs.get("f"), **types})
+        given = {size for fact in arguments for size in fact.sizes or () if size is not None}
+        return all(
+            fact.sizes is not None and all(isinstance(size, int) or size in given for size in fact.sizes)
+            for fact in self._shapes.infer_node(call, arguments)
+        )
+
     def _vectorized(self, mapping: Node, element: Sequence[Fact]) -> Node | None:
-        captured = mapping.inputs[1 : len(mapping.inputs) - (mapping.op != "MapDataset")]
         arguments = [Operand("", True, fact) for fact in element]
-        arguments += [Operand(ref, False, self._shapes[ref]) for ref in captured]
+        arguments += [Operand(ref, False, self._shapes[ref]) for ref in _captured(mapping)]
         try:
             outcome = self._functions.batched(mapping.attrs["f"], arguments, Form(forced=None, takes_size=False))
         except GraphError:
@@ -132,6 +144,11 @@ class _Pipelines:
             return None
         self._added += self._functions.needed([outcome.ref])
         return mapping.with_attrs(f=outcome.ref)
+
+
+def _captured(mapping: Node) -> tuple[Ref, ...]:
+    """A parallel map's last input is its number of calls."""
+    return mapping.inputs[1:] if mapping.op == "MapDataset" else mapping.inputs[1:-1]
 
 
 def _declared_element(node: Node) -> list[Fact]:

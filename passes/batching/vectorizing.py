@@ -12,13 +12,16 @@ from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError, did_you_mean
 from graphdef.ir.frozen import FrozenDict
 from graphdef.ir.graph import Graph
+from graphdef.ir.names import NameUniquer
 from graphdef.ir.node import Node
-from graphdef.ir.order import ancestors, execution_order
-from graphdef.ir.reachability import keeping_only
+from graphdef.ir.order import execution_order
+from graphdef.ir.reachability import without_dead_nodes
 from graphdef.ir.refs import Ref, producer, to_ref
+from graphdef.ir.rewiring import redirect
 from graphdef.ir.shape import Shape
 from graphdef.passes.batching.assembly import assemble
 from graphdef.passes.batching.calling import Form
+from graphdef.passes.batching.effects import Effects
 from graphdef.passes.batching.engine import convert, varying_nodes
 from graphdef.passes.batching.functions import Functions
 from graphdef.passes.batching.operand import Operand
@@ -38,14 +41,12 @@ def vectorize(
     names = [inputs] if isinstance(inputs, str) else list(inputs)
     if not names:
         raise GraphError("name at least one input to batch")
-    batched = {graph.feed_ref(name): name for name in names}
-    declared = set(map(to_ref, graph.inputs.values()))
-    graph = graph.with_io({**graph.inputs, **{name: ref for ref, name in batched.items() if ref not in declared}})
     functions = Functions(graph)
-    per_row, facts = _cut_at_inputs(graph, list(batched), functions)
+    graph, batched, facts = _cut_at_inputs(graph, names, functions.effects)
+    per_row = _needed_part(graph)
     functions.effects.refuse_writes(graph, per_row.node_list)
-    done = convert(functions, per_row, list(batched), facts)
-    result = assemble(graph, done, list(batched))
+    done = convert(functions, per_row, batched, facts)
+    result = assemble(graph, done, batched)
     report(done.build.fallbacks, on_fallback, strict=strict)
     return result
 
@@ -93,29 +94,37 @@ def _check_batchable(name: str, dtype: DType | None) -> None:
         raise GraphError(f"the input {name!r} cannot be batched: its type is {dtype or 'unknown'}")
 
 
-def _cut_at_inputs(graph: Graph, batched: Sequence[Ref], functions: Functions) -> tuple[Graph, dict[str, Fact]]:
-    """What the outputs need, with a placeholder for each input that is batched or would otherwise become so."""
+def _cut_at_inputs(graph: Graph, names: Sequence[str], effects: Effects) -> tuple[Graph, list[Ref], dict[Ref, Fact]]:
+    """Make a placeholder of each inner tensor that is a batched input, or an input that the batch would reach.
+
+    Gives the graph, the batched placeholders, and the facts of the new ones.
+    """
+    batched = {graph.feed_ref(name): name for name in names}
     for ref in batched:
         _check_batchable(ref, graph.dtype_of(ref))
-    varying = varying_nodes(execution_order(graph.nodes), set(map(producer, batched)), functions.effects)
+    declared = set(map(to_ref, graph.inputs.values()))
+    graph = graph.with_io({**graph.inputs, **{name: ref for ref, name in batched.items() if ref not in declared}})
+    varying = varying_nodes(execution_order(graph.nodes), set(map(producer, batched)), effects)
     cut = [ref for ref in map(to_ref, graph.inputs.values()) if producer(ref) in varying]
     inner = [ref for ref in cut if graph.nodes[producer(ref)].op not in ("Placeholder", "PlaceholderV2")]
-    shapes = infer_shapes(graph) if inner else {}
-    facts = {ref: Fact(shapes[ref].dtype, shapes[ref].shape) for ref in inner}
-    graph = graph.with_nodes(_placeholder(graph, ref, fact) for ref, fact in facts.items()).with_io(init=[])
-    graph = keeping_only(graph, ancestors(graph.nodes, graph.interface_nodes))
+    if not inner:
+        return graph, list(batched), {}
+    shapes, fresh = infer_shapes(graph), NameUniquer(taken=graph.nodes)
+    # One output of several cannot keep its tensor's name, since a placeholder has only one. It keeps its public name.
+    moves = {ref: fresh.unique(ref) for ref in inner if len(graph.output_dtypes(graph.nodes[producer(ref)]) or ()) > 1}
+    facts = {moves.get(ref, ref): Fact(shapes[ref].dtype, shapes[ref].shape) for ref in inner}
+    graph = graph.with_nodes(
+        Node(name, "Placeholder", attrs=FrozenDict(dtype=fact.dtype, shape=Shape(fact.shape)))
+        for name, fact in facts.items()
+    )
+    return redirect(graph, moves, interface=True), [moves.get(ref, ref) for ref in batched], facts
+
+
+def _needed_part(graph: Graph) -> Graph:
+    """The inputs, and what the outputs need."""
+    graph = without_dead_nodes(graph.with_io(init=[]))
     for node in graph.node_list:
         for name in node.predecessors:
             if name not in graph.nodes:
                 raise GraphError(f"{graph.describe(node)} reads {name!r:.200}, but no node has that name")
-    return graph, facts
-
-
-def _placeholder(graph: Graph, ref: Ref, fact: Fact) -> Node:
-    node = graph.nodes[producer(ref)]
-    if len(graph.output_dtypes(node) or ()) != 1:
-        raise GraphError(
-            f"{graph.describe(node)} has several outputs, so {ref!r} cannot become a placeholder under that name. "
-            "Cut the graph there first, with `passes.extract`."
-        )
-    return Node(node.name, "Placeholder", attrs=FrozenDict(dtype=fact.dtype, shape=Shape(fact.shape)))
+    return graph

@@ -1,5 +1,6 @@
 """Comparing a vectorised graph with its original, run once for each row."""
 
+import contextlib
 import re
 from collections import Counter
 
@@ -18,6 +19,17 @@ def op_counts(graph):
     """How many nodes have each op, in the graph and in its functions."""
     nodes = [*graph.node_list, *(node for function in graph.functions.values() for node in function.node_list)]
     return Counter(node.op for node in nodes)
+
+
+def graph_of_op(op, *inputs, **attributes):
+    """A graph of one node "y", and its feeds. An array becomes the placeholder "x<place>", anything else a constant."""
+    build = gd.Builder()
+    feeds = {f"x{place}": x for place, x in enumerate(inputs) if isinstance(x, np.ndarray | np.generic)}
+    for name, x in feeds.items():
+        build.placeholder(name, x.dtype, x.shape)
+    connected = [f"x{place}" if f"x{place}" in feeds else x for place, x in enumerate(inputs)]
+    outputs = build.outputs(build.op(op, *connected, name="y", **attributes))
+    return build.graph(list(feeds), outputs), feeds
 
 
 def vectorized(graph, inputs):
@@ -69,19 +81,20 @@ class Trial:
         stacked = {name: np.stack([np.asarray(row[name]) for row in self.rows])[:count] for name in self.batched}
         return {**self.rows[0], **stacked}
 
-    def assert_matches(self, got, count, *, rtol=1e-5, atol=1e-6, label=""):
+    def assert_matches(self, wide, got, count, *, rtol=1e-5, atol=1e-6, label=""):
+        may_guess = count == 0 and any(name.startswith("one_row") for name in wide.functions)
         for name, all_rows in self.results.items():
-            if count or not _has_guessed_sizes(got[name], all_rows):
+            if not (may_guess and _has_guessed_sizes(got[name], all_rows)):
                 assert_close(got[name], all_rows[:count], rtol=rtol, atol=atol, label=f"{label} {name}, {count} rows")
 
     def assert_holds_for(self, wide, **tolerances):
         vm = gd.Interpreter(wide, backend="reference")
         for count in (*BATCH_SIZES[:-1], len(self.rows)):
-            self.assert_matches(vm.run(self.feeds(count)), count, **tolerances)
+            self.assert_matches(wide, vm.run(self.feeds(count)), count, **tolerances)
 
 
 def _has_guessed_sizes(empty, full):
-    """With no rows, a size that only running a row could tell comes out as 0, and so does such a rank."""
+    """From a loop over no rows, a size that only running a row could tell comes out as 0, and so does such a rank."""
     if empty.ndim != full.ndim:
         return empty.shape == (0,)
     return len(empty) == 0 and all(size in (0, real) for size, real in zip(empty.shape, full.shape, strict=True))
@@ -97,24 +110,22 @@ def assert_equals_rows(graph, batches, shared=None, **tolerances):
 
 
 def trials_of(case):
-    """For a corpus case: all its inputs batched, all floats, and each alone. Rows that cannot run are left out."""
+    """For a corpus case: all its inputs batched, all floats, and each alone."""
     if case["expect"] == "error":
         return
     graph, given = graph_of(case), feeds_of(case)
     floats = tuple(name for name, value in given.items() if value.dtype.kind in "fcV")
     for batched in dict.fromkeys([floats, tuple(given), *((name,) for name in given)]):
-        for changes in (np.flip, _halved), (_same, _same):
-            trial = batched and _try(graph, batched, [given, *(_changed(given, batched, each) for each in changes)])
-            if trial:
-                yield trial
-                break
+        if batched and (trial := trial_of(graph, given, batched)):
+            yield trial
 
 
-def _try(graph, batched, rows):
-    try:
-        return Trial.of(graph, batched, rows)
-    except (gd.GraphError, ValueError):  # A row is invalid, or the results differ in shape.
-        return None
+def trial_of(graph, feeds, batched):
+    """Three rows made from one. They are all the same if changed ones fail, or give results of other shapes."""
+    for changes in (np.flip, _halved), (_same, _same):
+        with contextlib.suppress(gd.GraphError, ValueError):
+            return Trial.of(graph, batched, [feeds, *(_changed(feeds, batched, change) for change in changes)])
+    return None
 
 
 def _changed(feeds, names, change):
