@@ -26,3 +26,11 @@ class Dataset:
         except Exception as error:
             failure = located(error, self._context.node, self._context.describe())
             raise failure from failure.__cause__
+
+
+class SliceDataset(Dataset):
+    """The rows of some tensors. It keeps those, so that a batch can be cut from them in one piece."""
+
+    def __init__(self, context: Context, components: Element, count: int) -> None:
+        super().__init__(context, lambda: ([x[index, ...] for x in components] for index in range(count)), count)
+        self.components = components

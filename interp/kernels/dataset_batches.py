@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from graphdef.interp.dataset import Dataset, Element
+from graphdef.interp.dataset import Dataset, Element, SliceDataset
 from graphdef.interp.kernels._common import checked_shape, require, scalar, vector
 from graphdef.interp.kernels._state import stacked
 from graphdef.interp.program import Context
@@ -19,18 +19,23 @@ def _batched(
     handle: Array,
     batch_size: Array,
     drop_remainder: Array | None,
-    join: Callable[[int, Sequence[Array]], Array],
+    join: Callable[[int, Sequence[Array]], Array] | None,
     context: Context,
 ) -> Dataset:
-    """`join` makes one component of a batch, given its position and its values."""
+    """`join` makes one component of a batch, given its position and its values. Without it, they are stacked."""
     source, size = unbox(handle, Dataset), scalar(batch_size, "batch_size")
     require(size > 0, "batch_size must be positive")
     least = size if drop_remainder is not None and scalar(drop_remainder, "drop_remainder") else 1
 
     def elements() -> Iterator[Element]:
+        if join is None and isinstance(source, SliceDataset):
+            for start in range(0, source.cardinality - least + 1, size):
+                yield [x[start : start + size] for x in source.components]
+            return
         rest = iter(source)
         while len(group := list(itertools.islice(rest, size))) >= least:
-            yield list(itertools.starmap(join, enumerate(zip(*group, strict=True))))
+            columns = enumerate(zip(*group, strict=True))
+            yield [stacked(column) if join is None else join(place, column) for place, column in columns]
 
     count = source.cardinality
     return Dataset(context, elements, count if count < 0 else (count + size - least) // size)
@@ -38,7 +43,7 @@ def _batched(
 
 @kernel("BatchDataset", "BatchDatasetV2")
 def batch(handle: Array, batch_size: Array, drop_remainder: Array | None = None, *, context: Context) -> Dataset:
-    return _batched(handle, batch_size, drop_remainder, lambda _, column: stacked(column), context)
+    return _batched(handle, batch_size, drop_remainder, None, context)
 
 
 @kernel("ParallelBatchDataset")

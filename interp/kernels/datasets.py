@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from graphdef.interp.dataset import INFINITE, UNKNOWN, Dataset, Element
+from graphdef.interp.dataset import INFINITE, UNKNOWN, Dataset, Element, SliceDataset
 from graphdef.interp.kernels._common import require, scalar
 from graphdef.interp.program import Context
 from graphdef.interp.registry import kernel
@@ -22,8 +22,7 @@ def from_tensors(components: list[Array], *, context: Context) -> Dataset:
 @kernel("TensorSliceDataset")
 def from_slices(components: list[Array], *, context: Context) -> Dataset:
     kept = list(map(detached, components))
-    count = _common_length(kept)
-    return Dataset(context, lambda: _slices(kept), count)
+    return SliceDataset(context, kept, _common_length(kept))
 
 
 def _common_length(components: Element) -> int:
