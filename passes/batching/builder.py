@@ -67,7 +67,7 @@ class BatchBuilder(ShapedBuilder):
         return self.shape(x.ref, int(x.batched))
 
     def row_rank(self, x: Operand) -> Dim:
-        return self.calc("Sub", self.rank(x.ref), int(x.batched))
+        return self.calc("Sub", self.rank(x.ref), int(x.batched)) if x.rank is None else x.rank
 
     def reshape_rows(self, ref: Ref, *pieces: Piece) -> Ref:
         return self.reshape(ref, self.size, *pieces)

@@ -37,14 +37,15 @@ def apply_rule(
         raise
     except GraphError as error:
         raise GraphError(f"{graph.describe(node)}: {error}") from None
+    except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+        raise GraphError(
+            f"{graph.describe(node)}: its batching rule cannot make sense of it ({error!s:.200})"
+        ) from error
     return results
 
 
 def _arguments(signature: Signature, node: Node, operands: Sequence[Operand]) -> list[Any]:
     values = signature.with_defaults(node.attrs)
-    count = len(signature.input_dtypes(values))
-    if count != len(operands):
-        raise GraphError(f"it takes {count} input{'s' * (count != 1)}, but has {len(operands)}")
     for objection in signature.objections(values):
         raise CannotBatchError(objection)
     arguments: list[Any] = []

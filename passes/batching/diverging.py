@@ -18,6 +18,17 @@ from graphdef.passes.batching.subgraphs import Subgraph, add_call, add_if, add_w
 from graphdef.passes.shapes.facts import Fact
 
 
+def truth_by_row(build: BatchBuilder, predicate: Operand, size: Ref) -> Ref:
+    """A scalar is true unless it is zero or the empty string, and any other tensor unless it is empty."""
+    if (predicate.dtype, predicate.rank) == (DType.bool, 0):
+        return predicate.ref
+    count = build.count(predicate.ref, 1)
+    elements = build.reshape(predicate.ref, size, count)
+    has_nonzero = build.op("Any", build.op("NotEqual", elements, build.op("ZerosLike", elements)), 1)
+    is_filled_array = build.op("Greater", build.product(count, build.row_rank(predicate)), 0)
+    return build.op("LogicalOr", has_nonzero, is_filled_array)
+
+
 def branch_by_row(
     build: BatchBuilder, node: Node, taken: Ref, branches: Sequence[FunctionRef], arguments: Sequence[Operand]
 ) -> list[Operand]:
@@ -56,12 +67,10 @@ def loop_by_row(
     build: BatchBuilder, start: Sequence[Operand], test: Batched, step: Batched, invariants: Sequence[bool]
 ) -> list[Operand]:
     """Run the body on the rows that are still going, and set each row aside when its condition fails."""
-    if [(x.dtype, x.rank) for x in test.results] != [(DType.bool, 0)]:
-        raise CannotBatchError("its condition differs between rows, and is not known to be one boolean")
     _require_divisible(start)
     changing = [index for index, is_invariant in enumerate(invariants) if not is_invariant]
     blanks = [_no_rows(build, build.results[index], start) for index in changing]
-    sieve = _Sieve(build.use(test), [x.batched for x in start], changing)
+    sieve = _Sieve(build.use(test), test.results[0].fact, [x.batched for x in start], changing)
     step_ref = build.use(step)
     no_rows = build.const(np.zeros(0, np.int32))
     state = sieve.apply(build, [build.size, *(x.ref for x in start)], build.range(0, build.size), [no_rows, *blanks])
@@ -83,13 +92,14 @@ def loop_by_row(
 class _Sieve:
     """Tests the rows, and moves those that are done from the loop's variables to the finished results."""
 
-    def __init__(self, test: FunctionRef, flags: Sequence[bool], changing: Sequence[int]) -> None:
-        self._test, self._flags, self._changing = test, flags, changing
+    def __init__(self, test: FunctionRef, verdict: Fact, flags: Sequence[bool], changing: Sequence[int]) -> None:
+        self._test, self._verdict, self._flags, self._changing = test, verdict, flags, changing
 
     def apply(self, build: BatchBuilder, variables: Sequence[Ref], rows: Ref, finished: Sequence[Ref]) -> list[Ref]:
         """The next state. `variables` starts with their number of rows, and `finished` with the rows' numbers."""
         size, *values = variables
-        goes_on = build.cast(add_call(build, self._test, variables), DType.int32)
+        verdicts = Operand(add_call(build, self._test, variables), True, self._verdict)
+        goes_on = build.cast(truth_by_row(build, verdicts, size), DType.int32)
         done, going = build.outputs(build.op("DynamicPartition", build.range(0, size), goes_on, num_partitions=2))
         leaving = [_pick(build, rows, done)]
         for index in self._changing:

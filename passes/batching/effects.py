@@ -9,6 +9,7 @@ from graphdef.ir.graph import Graph
 from graphdef.ir.library import Library
 from graphdef.ir.node import Node
 from graphdef.ir.ops import op_signature
+from graphdef.passes.families import RANDOM_OPS
 
 
 class Effect(enum.IntEnum):
@@ -20,20 +21,6 @@ class Effect(enum.IntEnum):
     OTHER = 3  # It must run once for each row, in step with the nodes that follow it.
 
 
-RANDOM_OPS = frozenset(
-    [
-        "Multinomial",
-        "ParameterizedTruncatedNormal",
-        "RandomGamma",
-        "RandomPoisson",
-        "RandomPoissonV2",
-        "RandomShuffle",
-        "RandomStandardNormal",
-        "RandomUniform",
-        "RandomUniformInt",
-        "TruncatedNormal",
-    ]
-)
 _WRITES = re.compile(
     "Assign.*|(Resource)?(Scatter|Apply|SparseApply|CountUpTo|StridedSliceAssign).*|DestroyResourceOp"
     "|LookupTable(Insert|Import|Remove).*|InitializeTable.*"

@@ -77,7 +77,10 @@ def _step(outer: BatchBuilder, region: Region, state: Sequence[Ref]) -> Function
 
 def _stacked(build: BatchBuilder, handle: Ref, row: Fact, operands: Sequence[Operand]) -> Ref:
     shape = build.shape_from(row, operands) or _open_shape(build, row, operands)
-    return build.op("TensorListStack", handle, shape, element_dtype=row.dtype, name="rows_must_have_one_shape")
+    stack = build.op("TensorListStack", handle, shape, element_dtype=row.dtype, name="rows_must_have_one_shape")
+    return build.op(
+        "Identity", stack
+    )  # This takes the old node's name, and the stack keeps one that explains an error.
 
 
 def _open_shape(build: BatchBuilder, row: Fact, operands: Sequence[Operand]) -> Ref:

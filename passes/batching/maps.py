@@ -15,6 +15,7 @@ from graphdef.ir.order import execution_order
 from graphdef.ir.reachability import keeping_only, without_unused_functions
 from graphdef.ir.refs import Ref, producer
 from graphdef.ir.shape import Shape
+from graphdef.ir.validation import validate
 from graphdef.passes.batching.calling import Form
 from graphdef.passes.batching.functions import Functions
 from graphdef.passes.batching.operand import Operand
@@ -43,6 +44,8 @@ def vectorize_maps(graph: Graph) -> Graph:
     # Where errors are skipped, it matters how many elements one error takes with it.
     if ops.isdisjoint(_MAPS) or ops.isdisjoint(_BATCHES) or any("IgnoreErrors" in op for op in ops):
         return graph
+    for problem in validate(graph, allow_unknown_ops=True):
+        raise GraphError(str(problem))
     swapped = map_bodies(_swap_all(graph), _swap_all)
     return graph if swapped is graph else without_unused_functions(swapped)
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Sequence
+import operator
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -23,6 +24,12 @@ Dim: TypeAlias = int | Ref
 Piece: TypeAlias = Dim | Sequence[Dim]
 
 _SLICE_TO_THE_END = 2**31 - 1
+_ON_NUMBERS: dict[str, Callable[..., int]] = {
+    "AddV2": operator.add,
+    "Sub": operator.sub,
+    "Mul": operator.mul,
+    "Maximum": max,
+}
 
 
 class ShapedBuilder(Builder):
@@ -72,6 +79,8 @@ class ShapedBuilder(Builder):
 
     def calc(self, op: str, *inputs: Any) -> Dim:
         """An op with a scalar integer result, worked out now if that is possible."""
+        if op in _ON_NUMBERS and all(type(each) is int for each in inputs):
+            return _ON_NUMBERS[op](*inputs)
         ref = self.op(op, *inputs)
         value = self.fact(ref).value
         return ref if value is None else value.item()

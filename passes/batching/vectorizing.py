@@ -15,10 +15,11 @@ from graphdef.ir.graph import Graph
 from graphdef.ir.names import NameUniquer
 from graphdef.ir.node import Node
 from graphdef.ir.order import execution_order
-from graphdef.ir.reachability import without_dead_nodes
+from graphdef.ir.reachability import without_dead_nodes, without_unused_functions
 from graphdef.ir.refs import Ref, producer, to_ref
 from graphdef.ir.rewiring import redirect
 from graphdef.ir.shape import Shape
+from graphdef.ir.validation import validate
 from graphdef.passes.batching.assembly import assemble
 from graphdef.passes.batching.calling import Form
 from graphdef.passes.batching.effects import Effects
@@ -78,6 +79,7 @@ def vectorize_function(
     if graph.library.signature(name) is not None:
         raise GraphError(f"{name!r} is the name of a function or an op already; give another as `name`")
     functions = Functions(graph, avoiding=[name])
+    _require_valid(without_unused_functions(body))
     functions.effects.refuse_writes(body, body.node_list)
     arguments = [Operand(key, key in batched, Fact(body.dtype_of(key), shapes.get(key))) for key in body.inputs]
     for x in arguments:
@@ -123,8 +125,10 @@ def _cut_at_inputs(graph: Graph, names: Sequence[str], effects: Effects) -> tupl
 def _needed_part(graph: Graph) -> Graph:
     """The inputs, and what the outputs need."""
     graph = without_dead_nodes(graph.with_io(init=[]))
-    for node in graph.node_list:
-        for name in node.predecessors:
-            if name not in graph.nodes:
-                raise GraphError(f"{graph.describe(node)} reads {name!r:.200}, but no node has that name")
+    _require_valid(without_unused_functions(graph))
     return graph
+
+
+def _require_valid(graph: Graph) -> None:
+    for problem in validate(graph, allow_unknown_ops=True):
+        raise GraphError(str(problem))

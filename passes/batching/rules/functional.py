@@ -14,7 +14,7 @@ from graphdef.ir.refs import Ref, producer
 from graphdef.passes import families
 from graphdef.passes.batching.builder import BatchBuilder
 from graphdef.passes.batching.calling import Batched, Form
-from graphdef.passes.batching.diverging import branch_by_row, loop_by_row
+from graphdef.passes.batching.diverging import branch_by_row, loop_by_row, truth_by_row
 from graphdef.passes.batching.operand import CannotBatchError, Operand
 from graphdef.passes.batching.registry import batching_rule
 from graphdef.passes.batching.subgraphs import add_call, add_case, add_if, add_while
@@ -46,13 +46,7 @@ def if_(
     if not predicate.batched:
         refs, flags = _alike(build, node, branches, arguments)
         return _operands(build, add_if(build, predicate.ref, _with_size(build, arguments), refs), flags)
-    if predicate.known_rank() > 0:
-        # Only a scalar is judged by its value. Any other tensor is true unless it is empty.
-        has_elements = build.op("Greater", build.count(predicate.ref, 1), 0)
-        return if_(
-            build, node, Operand(has_elements, False), arguments, then_branch=then_branch, else_branch=else_branch
-        )
-    is_false = build.op("Equal", predicate.ref, build.op("ZerosLike", predicate.ref))
+    is_false = build.op("LogicalNot", truth_by_row(build, predicate, build.size))
     return branch_by_row(build, node, build.cast(is_false, DType.int32), branches, arguments)
 
 

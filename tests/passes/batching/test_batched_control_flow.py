@@ -54,6 +54,18 @@ def test_a_row_does_not_fail_in_a_branch_that_it_does_not_take():
     assert fallbacks == []
 
 
+@pytest.mark.parametrize("rows", [NUMBERS, NUMBERS.reshape(2, 2) * 0, np.zeros((2, 0), np.int32)])
+def test_a_predicate_of_unknown_rank_is_judged_as_it_would_be_alone(rows):
+    build, _, w = start()
+    negate, keep = (
+        define(build, "f", 1, lambda body, w: [body.op("Neg", w)]),
+        define(build, "g", 1, lambda body, w: [w]),
+    )
+    build.op("If", build.placeholder("p", "int32"), [w], then_branch=negate, else_branch=keep, name="y")
+    _, fallbacks = assert_equals_rows(build.graph(), {"p": rows}, {"w": np.int32(2)})
+    assert fallbacks == []
+
+
 def test_a_branch_that_no_row_takes_does_not_run():
     build, x, w = start()
     divide = define(build, "divide", 1, lambda body, w: [body.op("FloorDiv", 60, w)])

@@ -61,7 +61,7 @@ def test_unpack_keeps_its_op_and_moves_only_an_axis_that_counts_from_the_start(a
 def test_unpack_must_have_exactly_one_input():
     graph, _ = graph_of_op("Unpack", numbers(2), num=2)
     broken = graph.with_nodes([graph.nodes["y"].replace(inputs=["x0", "x0"])])
-    with pytest.raises(gd.GraphError, match=r"'y' \(Unpack\): it takes 1 input, but has 2"):
+    with pytest.raises(gd.GraphError, match=r"'y' \(Unpack\): it takes 1 inputs?, but has 2"):
         passes.vectorize(broken, ["x0"])
 
 

@@ -19,7 +19,7 @@ from graphdef import passes
 from graphdef.cli import main
 from graphdef.ir import Shape
 from graphdef.ir.validation import validate
-from graphdef.passes.batching.effects import RANDOM_OPS
+from graphdef.passes.families import RANDOM_OPS
 from graphdef.testing import strategies
 
 ROWS = np.array([[1, 0, 2], [0, 3, 4], [5, 6, 0]], np.float32)
@@ -104,6 +104,12 @@ def test_bad_input_names_are_refused(inputs, message):
         passes.vectorize(graph_of_op("Neg", ROWS[0])[0], inputs)
 
 
+def test_a_damaged_graph_is_refused():
+    graph, _ = graph_of_op("Neg", ROWS[0])
+    with pytest.raises(gd.GraphError, match="no node has that name"):
+        passes.vectorize(graph.with_nodes([graph.nodes["y"].replace(control_inputs=["gone"])]), ["x0"])
+
+
 def permutation_graph():
     build = gd.Builder()
     inverse = build.op("InvertPermutation", build.placeholder("x", "int32", [None]), name="inverse")
@@ -134,7 +140,7 @@ def test_rows_may_differ_in_shape_on_the_way_to_results_that_agree():
 
 def test_results_that_differ_in_shape_are_an_error():
     wide = passes.vectorize(graph_of_op("Where", ROWS[0])[0], ["x0"])
-    with pytest.raises(gd.GraphError, match=r"node 'y.*shape"):
+    with pytest.raises(gd.GraphError, match=r"'y/rows_must_have_one_shape'.*\[1, 1\] and \[2, 1\]"):
         gd.run(wide, {"x0": [[1, 0, 0], [1, 1, 0]]})
 
 

@@ -81,6 +81,21 @@ def test_a_pipeline_inside_a_function_is_swapped():
     assert gd.run(swapped)["y"].tolist() == [[-0.5, 0.5]] * 2
 
 
+@pytest.mark.parametrize(
+    ("size", "drops", "lengths"), [(2, False, [2, 2, 1]), (2, True, [2, 2]), (5, True, [5]), (6, True, [])]
+)
+def test_batches_of_slices_end_where_they_should(size, drops, lengths):
+    body = gd.Builder()
+    body.op("ConcatV2", [body.placeholder("seen", "int32"), body.op("Shape", body.placeholder("batch", "float32"))], 0)
+    build = gd.Builder()
+    batches = build.op(
+        "BatchDatasetV2", build.op("TensorSliceDataset", [X], output_shapes=[[2]]), size, drops, **elements(None, 2)
+    )
+    append = build.function("append", body.graph())
+    build.op("ReduceDataset", batches, [np.zeros(0, np.int32)], [], f=append, name="y", **elements(None, dtype="int32"))
+    assert gd.run(build.graph())["y"][::2].tolist() == lengths
+
+
 def test_a_stateful_function_is_left_alone():
     graph = pipeline(lambda body, element: body.op("RandomShuffle", element))[0].graph()
     assert passes.vectorize_maps(graph) is graph
