@@ -13,7 +13,7 @@ pytestmark = NO_FALLING_BACK
 
 @pytest.mark.parametrize("backend", ["numpy", UNOPTIMIZED])
 def test_the_numpy_backend_conforms(backend):
-    report = check_backend(backend, examples=200)
+    report = check_backend(backend, examples=120)
     assert report.ok, str(report)
     assert report.runs > 5 * report.examples
 

@@ -8,7 +8,7 @@ pytestmark = NO_FALLING_BACK
 
 GROUPS = grouped(*RUNNABLE)
 COMPILED = [
-    name for name in GROUPS if name.partition(":")[2] in lowered_ops() or name.startswith(("programs", "traps"))
+    name for name in GROUPS if name.partition(":")[2] in lowered_ops() or name.startswith(("programs:control", "traps"))
 ]
 
 

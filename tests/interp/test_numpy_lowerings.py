@@ -184,3 +184,14 @@ def test_a_result_that_is_padded_and_also_read_later_keeps_its_own_buffer():
 def test_a_thin_product_of_many_rows(rows, is_turned):
     x = normal(32, rows) if is_turned else normal(rows, 32)
     assert "MatMul" in compiled(lambda b, x: b.op("MatMul", x, normal(32, 24), transpose_a=is_turned), x=x)
+
+
+def test_a_small_layer_on_one_row_takes_its_bias_with_the_weights():
+    def compute(b, x):
+        for seed in range(3):
+            x = b.op("Relu", b.op("BiasAdd", b.op("MatMul", x, normal(8, 8, seed=seed)), normal(8, seed=seed)))
+        return x
+
+    graph, feeds = graph_from(compute, x=normal(1, 8)), {"x": normal(1, 8)}
+    rows = assert_agrees(graph, [feeds, feeds, {"x": normal(1, 8, seed=1)}]).profile(feeds).rows
+    assert {row.op: row.nodes for row in rows} == {"MatMul": 1, "BiasAdd": 3, "Relu": 3}  # One loads the feed.

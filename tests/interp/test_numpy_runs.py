@@ -333,3 +333,15 @@ def test_a_kernel_of_ones_own_is_not_compiled_away(monkeypatch):
     feeds = {"x": normal(2, 64)}
     interpreter = gd.Interpreter(layers(), backend=stacked)
     assert [ops_run_by(name, interpreter, feeds) for name in ("stacked", "reference")] == [{"Relu"}, {"Tanh"}]
+
+
+def test_a_graph_that_was_rewritten_for_onednn_is_compiled_as_the_plain_one():
+    rewritten, feeds = gd.passes.rewrite_for_onednn(layers()), {"x": normal(2, 64)}
+    assert any(node.op == "_MklMatMul" for node in rewritten.node_list)
+    assert "MatMul" in ops_run_by("numpy", assert_agrees(rewritten, [feeds] * 3, "numpy"), feeds)
+
+
+def test_a_run_leaves_numpys_settings_as_they_were():
+    before = np.geterr(), np.getbufsize()
+    warmed(layers(), {"x": np.full((1000, 64), np.inf, np.float32)})
+    assert (np.geterr(), np.getbufsize()) == before

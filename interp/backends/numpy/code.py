@@ -99,6 +99,14 @@ class Code:
         finally:
             self.level = inner
 
+    @contextlib.contextmanager
+    def in_loop(self) -> Iterator[list[Instruction]]:
+        """Write to a new list, one level further in."""
+        self.levels.append([])
+        with self.at_level(self.level + 1):
+            yield self.levels[-1]
+        self.levels.pop()
+
     def new(self, shape: Sequence[int], dtype: Any) -> Array:
         buffer = np.empty(shape, dtype)
         self._numbers[id(buffer)] = len(self.buffers)

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from graphdef.interp.backends.numpy import guards
-from graphdef.interp.backends.numpy.code import REGISTERS, Instruction
+from graphdef.interp.backends.numpy.code import REGISTERS
 from graphdef.interp.backends.numpy.lowerings.table import FORWARDING_OPS, lowered_ops
 from graphdef.interp.backends.numpy.machine import repeat
 from graphdef.interp.backends.numpy.samples import WHILE_OPS, record
 from graphdef.interp.backends.numpy.terms import Term
-from graphdef.interp.program import Context
 from graphdef.interp.steps import Loop, Plan, Step
+from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
 from graphdef.ir.ops import EFFECTS_OP, RESULT_OP
 
@@ -38,40 +38,23 @@ def inline_loop(
     samples = _first_iteration(condition, body, [term.sample for term in inputs])
     if samples is None:
         return None
-    origin, makers = code.origin, _makers(body)
-    changing = [index for index, maker in enumerate(makers) if maker != index]
-    state = list(inputs)
-    for index in changing:
-        later = samples[1][body.results[index]], finals[index]
-        state[index] = _carrier(tracer, step, inputs[index], later, makers[index])
-    carriers = {index: state[index] for index in changing}
-    in_buffers = {index: term.array for index, term in carriers.items() if term.array is not None}
-    in_registers = {index: term.register for index, term in carriers.items() if term.register is not None}
-
-    def assign(values: Sequence[Term]) -> None:
-        code.origin = origin
-        _assign(tracer, step, values, in_buffers, in_registers)
-
-    assign(inputs)
-    code.levels.append([])
-    with code.at_level(code.level + 1):
-        (verdict,) = tracer.trace(condition, samples[0], state)
+    variables = _Variables(tracer, inputs)
+    for index, maker in enumerate(_makers(body)):
+        if maker != index:
+            variables.carry(index, maker, later=(samples[1][body.results[index]], finals[index]))
+    variables.assign(inputs)
+    with code.in_loop() as tests:
+        (verdict,) = tracer.trace(condition, samples[0], variables.terms)
         proceeds = tracer.array_of(verdict)
-        tests, code.levels[-1] = code.levels[-1], []
-        assign(tracer.trace(body, samples[1], state))
-    _close(tracer, context, proceeds, tests, list(in_registers.values()))
-    for index, term in carriers.items():
-        place = in_buffers.get(index), in_registers.get(index)
-        state[index] = Term(finals[index], *place, level=code.level, guess=step, varies=term.varies)
-    if has_effect:  # A variable that it has read may have changed by the time that a later guard fails.
-        code.add(_nothing, settled=list(map(tracer.register_of, state)))
-    return state
-
-
-def _close(tracer: Tracer, context: Context, proceeds: Any, tests: list[Instruction], registers: list[int]) -> None:
-    body = tracer.code.levels.pop()
-    tracer.code.add(repeat, proceeds, context.count_iteration, condition=tests, body=body, registers=registers)
+    with code.in_loop() as steps:
+        variables.assign(tracer.trace(body, samples[1], variables.terms))
+    registers = list(variables.registers.values())
+    code.add(repeat, proceeds, context.count_iteration, condition=tests, body=steps, registers=registers)
     tracer.savings += 1
+    results = variables.after_loop(finals)
+    if has_effect:  # A variable that it has read may have changed by the time that a later guard fails.
+        code.add(_nothing, settled=list(map(tracer.register_of, results)))
+    return results
 
 
 def _nothing() -> None:
@@ -112,30 +95,48 @@ def _makers(body: Plan) -> list[int | str]:
     return [makers.get(slot, slot) for slot in body.results]
 
 
-def _carrier(tracer: Tracer, loop: Step, first: Term, later: Sequence[Any], maker: int | str) -> Term:
-    """The place of a loop variable: a buffer if it keeps its shape, and otherwise a register."""
-    code, sample = tracer.code, first.sample
-    varies = first.varies or any(value.shape != sample.shape for value in later)
-    is_lowered = maker in lowered_ops() or maker in WHILE_OPS or sample.nbytes <= _MOST_BYTES_TO_COPY_TWICE
-    if Term(sample, varies=varies).is_number and is_lowered:
-        buffer = code.new(sample.shape, sample.dtype)
-        tracer.carried.add(code.operand(buffer).buffer)
-        return Term(sample, buffer, level=code.level + 1)
-    with code.at_level(code.level + 1):
-        return tracer.in_register(sample, loop, varies=varies)
+class _Variables:
+    """The values that go round a loop. Each that changes has a place in `buffers` or in `registers`."""
 
+    def __init__(self, tracer: Tracer, inputs: Sequence[Term]) -> None:
+        self._tracer, self._code, self._origin = tracer, tracer.code, tracer.code.origin
+        self.terms = list(inputs)
+        self.buffers: dict[int, Array] = {}
+        self.registers: dict[int, int] = {}
 
-def _assign(
-    tracer: Tracer, loop: Step, values: Sequence[Term], buffers: dict[int, Any], registers: dict[int, int]
-) -> None:
-    """Give the loop variables their next values, all at once: one of those may be a view of another variable."""
-    code, written = tracer.code, {tracer.code.operand(buffer).buffer for buffer in buffers.values()}
-    sources, targets = [tracer.register_of(values[index]) for index in registers], list(registers.values())
-    safe = {index: values[index] for index in buffers}
-    for index, term in safe.items():
-        if term.array is not None and not term.is_constant and code.operand(term.array).buffer in written:
-            safe[index] = Term(term.sample, code.copy(term.array, code.new(term.array.shape, term.array.dtype)))
-    for index, buffer in buffers.items():
-        tracer.load(safe[index], buffer, loop)
-    if targets:
-        code.add(guards.move, REGISTERS, sources, targets, registers=sources + targets)
+    def carry(self, index: int, maker: int | str, later: Sequence[Any]) -> None:
+        """A buffer suits a value that keeps its shape, unless it is large and a kernel makes it."""
+        code, first = self._code, self.terms[index]
+        sample = first.sample
+        varies = first.varies or any(value.shape != sample.shape for value in later)
+        is_lowered = maker in lowered_ops() or maker in WHILE_OPS or sample.nbytes <= _MOST_BYTES_TO_COPY_TWICE
+        if Term(sample, varies=varies).is_number and is_lowered:
+            buffer = self.buffers[index] = code.new(sample.shape, sample.dtype)
+            self._tracer.carried.add(code.operand(buffer).buffer)
+            self.terms[index] = Term(sample, buffer, level=code.level + 1)
+            return
+        with code.at_level(code.level + 1):
+            self.terms[index] = self._tracer.in_register(sample, self._origin.step, varies=varies)
+        self.registers[index] = self._tracer.register_of(self.terms[index])
+
+    def assign(self, values: Sequence[Term]) -> None:
+        """Give all their next values at once, as one of those may be a view of another variable."""
+        tracer, code = self._tracer, self._code
+        code.origin = self._origin
+        sources = [tracer.register_of(values[index]) for index in self.registers]
+        written = {code.operand(buffer).buffer for buffer in self.buffers.values()}
+        safe = {index: values[index] for index in self.buffers}
+        for index, term in safe.items():
+            if term.array is not None and not term.is_constant and code.operand(term.array).buffer in written:
+                safe[index] = Term(term.sample, code.copy(term.array, code.new(term.array.shape, term.array.dtype)))
+        for index, buffer in self.buffers.items():
+            tracer.load(safe[index], buffer, self._origin.step)
+        if targets := list(self.registers.values()):
+            code.add(guards.move, REGISTERS, sources, targets, registers=sources + targets)
+
+    def after_loop(self, finals: Sequence[Any]) -> list[Term]:
+        results = list(self.terms)
+        for index in (*self.buffers, *self.registers):
+            place, varies = (self.buffers.get(index), self.registers.get(index)), self.terms[index].varies
+            results[index] = Term(finals[index], *place, level=self._code.level, guess=self._origin.step, varies=varies)
+        return results

@@ -18,11 +18,10 @@ _MOST_WORK_OF_A_PIECE = 1_000_000
 
 def multiply(code: Code, a: Array, b: Array, out: Array) -> Array:
     """Write the product to `out`, whose matrices must suit BLAS."""
+    target = out
     if math.prod(b.shape[:-2]) == 1 and a.flags.c_contiguous and out.flags.c_contiguous:
         # One large product is faster than a batch of them.
         a, b, target = a.reshape(-1, a.shape[-1]), code.reshape(b, b.shape[-2:]), out.reshape(-1, out.shape[-1])
-    else:
-        target = out
     a, b = _for_blas(code, a), _for_blas(code, b)
     if target.ndim == 2 and b.flags.c_contiguous and (rows := _rows_at_a_time(len(a), b.size)):
         a, target = a.reshape(-1, rows, a.shape[-1]), target.reshape(-1, rows, target.shape[-1])
