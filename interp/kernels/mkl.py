@@ -13,7 +13,7 @@ from graphdef.interp.kernels.matmul import batch_matmul
 from graphdef.interp.kernels.norm import require_per_channel
 from graphdef.interp.kernels.pool import max_pool
 from graphdef.interp.registry import kernel, reference_kernel
-from graphdef.ir.dtypes import Array
+from graphdef.ir.dtypes import Array, DType
 
 _NAMED_MKL = "BatchMatMul BatchMatMulV2 ConjugateTranspose Einsum MatMul Softmax Transpose"
 _NAMED_MKL_NATIVE = """
@@ -42,19 +42,9 @@ def as_op(function: Callable[..., Any], op: str) -> Callable[..., Any]:
 
 
 @kernel("_MklNativeMaxPool", "_MklNativeMaxPool3D")
-def max_pool_with_workspace(
-    x: Array,
-    *,
-    op: str,
-    ksize: tuple[int, ...],
-    strides: tuple[int, ...],
-    padding: str,
-    data_format: str,
-    workspace_enabled: bool,
-) -> tuple[Array, Array]:
+def max_pool_with_workspace(x: Array, *, op: str, T: DType, workspace_enabled: bool, **window: Any) -> list[Array]:
     require(not workspace_enabled, "workspace_enabled is not supported: the format of a workspace is private")
-    pooled = max_pool(x, op=op, ksize=ksize, strides=strides, padding=padding, data_format=data_format)
-    return pooled, np.zeros(0, np.uint8)
+    return [max_pool(x, op=op, **window), np.zeros(0, np.uint8)]
 
 
 @kernel("_MklFusedBatchMatMulV2")

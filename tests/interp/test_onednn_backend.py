@@ -142,6 +142,13 @@ def test_a_scale_a_shift_and_a_relu_are_one_primitive(spy):
     assert spy.kinds(warmed_up(graph, feeds), feeds) == ["pooling", "batch_normalization"]
 
 
+def test_a_maximum_of_both_zeros_has_the_references_sign():
+    net = Network()
+    x = net.fed(np.float32([0.0, -0.0, -0.0, 0.0]).reshape(2, 1, 2, 1))
+    pooled = net.op("MaxPool", x, ksize=[1, 1, 2, 1], strides=[1, 1, 2, 1], padding="VALID")
+    warmed_up(*finished(net, net.op("RealDiv", 1.0, pooled)))
+
+
 def test_an_infinite_mask_keeps_only_its_own_steps_from_onednn(spy):
     mask = np.where(np.arange(20) < 9, 0, -np.inf).astype(np.float32)
     graph, feeds = after_a_product(lambda net, x: net.op("Softmax", net.op("AddV2", x, mask)))

@@ -89,7 +89,9 @@ class Expressions:
         rank = len(spans)
         decline_unless(spatial_sizes(x, channel_axis) == tuple(span.count for span in spans), "the sizes differ")
         decline_unless(x.shape[channel_axis] == filters.shape[-1], "the channels differ")
-        decline_unless(all(span.slack <= 0 and span.dilation == 1 for span in spans), "the windows leave gaps")
+        decline_unless(
+            all(span.slack + span.before <= 0 and span.dilation == 1 for span in spans), "the windows leave gaps"
+        )
         output = _image(x, [span.size for span in spans], filters.shape[-2], channel_axis)
         filters = self.transpose(filters, (rank, rank + 1, *range(rank)))
         return self._add(ops.Convolution([x, filters], output, channel_axis, spans, is_transposed=True))

@@ -11,7 +11,7 @@ import numpy as np
 from graphdef.interp.backends.onednn.fusion import fuse
 from graphdef.interp.backends.onednn.library import library
 from graphdef.interp.backends.onednn.lowering import Lowering
-from graphdef.interp.backends.onednn.operations import Operation, Value, is_tame
+from graphdef.interp.backends.onednn.operations import Algorithm, Operation, Pool, Product, Value, is_tame
 from graphdef.interp.backends.onednn.placement import Assembler, Buffer, PackedWeights, Place, dense_place
 from graphdef.interp.backends.onednn.primitives import Call, aligned_bytes, new_stream
 from graphdef.ir.dtypes import Array
@@ -21,6 +21,7 @@ Report: TypeAlias = Callable[[Node], None]
 
 # Some kernels load a whole vector where only part of one is left.
 _SPARE_BYTES = 256
+_NEGATIVE_ZERO_BITS = -(1 << 31)
 _MOST_IDLE_WORKSPACES = 8
 
 
@@ -34,6 +35,9 @@ class Routine:
         self, operations: Sequence[Operation], inputs: Sequence[Value], outputs: Sequence[Value], weights: PackedWeights
     ) -> None:
         operations = fuse(operations, outputs)
+        # Which of 0.0 and -0.0 is larger is oneDNN's own choice. Behind a product, rounding leaves that open anyway.
+        has_maximum = any(isinstance(each, Pool) and each.algorithm is Algorithm.MAX_POOL for each in operations)
+        self.minds_zeros = has_maximum and not any(isinstance(each, Product) for each in operations)
         assembler = Assembler(weights)
         lowering = Lowering(assembler, operations, outputs)
         self.inputs = [dense_place(value.shape) for value in inputs]
@@ -82,6 +86,7 @@ class _Workspace:
             for primitive, buffers in routine.instructions
         ]
         self._program = list(zip_longest([call.arguments for call in self._calls], routine.nodes))
+        self._minds_zeros = routine.minds_zeros
         self._execute = library().functions["primitive_execute"]
         self._inputs = [_view(memory, place) for place in routine.inputs]
         self._outputs = [_view(memory, place) for place in routine.outputs]
@@ -91,7 +96,7 @@ class _Workspace:
             if array.shape != view.shape or array.dtype != view.dtype:
                 return None
             view[...] = array
-            if not is_tame(view):
+            if not is_tame(view) or (self._minds_zeros and view.view(np.int32).min() == _NEGATIVE_ZERO_BITS):
                 return None
         execute = self._execute
         for arguments, node in self._program:
