@@ -15,6 +15,13 @@ from graphdef.ir.tensor import Tensor
 RESULT_OP = "_Result"
 EFFECTS_OP = "_Effects"
 
+# TensorFlow does not mark these as stateful, nor the old ops that reach a TensorArray through a string. Each node has a
+# random stream, a cache or a queue of its own, or ends the run.
+_UNMARKED_STATEFUL = frozenset(
+    {"FractionalAvgPool", "FractionalMaxPool", "SamplingDataset", "ShuffleAndRepeatDataset", "ShuffleDataset"}
+    | {"Abort", "Batch", "CacheDataset", "Unbatch", "UnbatchGrad"}
+)
+
 _decoded = {
     RESULT_OP: Signature(
         RESULT_OP,
@@ -41,8 +48,7 @@ def op_signature(op: str) -> Signature | None:
             tuple(map(_decode_arg, inputs)),
             tuple(map(_decode_arg, outputs)),
             tuple(map(_decode_spec, specs)),
-            # TensorFlow does not mark the old ops that reach a TensorArray through a string.
-            is_stateful="is_stateful" in flags or name.startswith("TensorArray"),
+            is_stateful="is_stateful" in flags or name in _UNMARKED_STATEFUL or name.startswith("TensorArray"),
             is_commutative="is_commutative" in flags,
         )
     return signature

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
-from graphdef.ir.bodies import function_body, make_function, map_bodies
+from graphdef.ir.bodies import function_body, make_function
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.reachability import without_dead_nodes, without_unused_functions
@@ -48,9 +48,9 @@ def apply_plan(graph: Graph, plan: Plan, removed: Counter[str] | None = None) ->
         graph = _apply_to_nodes(graph, plan, tally)
         if not graph.functions:
             return graph
+        graph = _map_bodies(graph, on_body, only_used=bool(plan.unused_functions))
         if not plan.unused_functions:
-            return map_bodies(graph, on_body)
-        graph = _map_used_bodies(graph, on_body)
+            return graph
         pruned = without_unused_functions(graph)
         tally[plan.unused_functions] += count_nodes(graph) - count_nodes(pruned)
         return pruned
@@ -86,15 +86,16 @@ def _pruned(graph: Graph, plan: Plan, removed: Counter[str]) -> Graph:
     return pruned
 
 
-def _map_used_bodies(graph: Graph, change: Callable[[Graph], Graph]) -> Graph:
-    """Like `map_bodies`, but callers first, so that no time goes on a function whose last call was inlined."""
+def _map_bodies(graph: Graph, change: Callable[[Graph], Graph], *, only_used: bool) -> Graph:
+    """Callers come first, so that no time need go on a function whose last call was inlined."""
     library, changed = graph.library, []
-    used = list(dict.fromkeys(name for node in graph.node_list for name in library.callees(node)))
-    seen = set(used)
+    called = (name for node in graph.node_list for name in library.callees(node))
+    used = list(dict.fromkeys(called if only_used else library.functions))
+    seen, untouchable = set(used), _differentiated_functions(graph)
     for name in used:
         function = library.functions[name]
         try:
-            body = None if function.is_polymorphic else function_body(graph, name)
+            body = None if function.is_polymorphic or name in untouchable else function_body(graph, name)
         except GraphError:
             body = None
         if body is not None and (after := change(body)) is not body:
@@ -104,6 +105,19 @@ def _map_used_bodies(graph: Graph, change: Callable[[Graph], Graph]) -> Graph:
         seen.update(fresh)
         used += fresh
     return graph.with_functions(changed)
+
+
+def _differentiated_functions(graph: Graph) -> set[str]:
+    """TensorFlow derives a SymbolicGradient from a body's ops, so another body of the same values will not do."""
+    library = graph.library
+    bodies = (graph.node_list, *(function.node_list for function in library.function_list))
+    pending = [node for nodes in bodies for node in nodes if node.op == "SymbolicGradient"]
+    found: set[str] = set()
+    while pending:
+        for name in set(library.callees(pending.pop())) - found:
+            found.add(name)
+            pending += library.functions[name].node_list
+    return found
 
 
 @contextmanager

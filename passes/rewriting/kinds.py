@@ -11,6 +11,9 @@ from graphdef.ir.tensor import Tensor
 # Attributes that say something about a node, and nothing about what it computes.
 NOTES = frozenset({"_class", "_output_shapes"})
 
+# The first runs even where its inputs are dead. The second runs a function that it does not name.
+_OPAQUE = frozenset({"ControlTrigger", "SymbolicGradient"})
+
 
 class Kind:
     """`inputs` and `outputs` are None for an unknown op and for attributes that the op does not take.
@@ -32,7 +35,7 @@ class Kind:
                 self.inputs = self.outputs = None
         self.gives_refs = signature is not None and any(arg.is_ref for arg in signature.outputs)
         self.is_placeholder = node.op in PLACEHOLDER_OPS
-        self.is_stateful = self.outputs is None or node.op == "ControlTrigger" or library.is_stateful(node)
+        self.is_stateful = self.outputs is None or node.op in _OPAQUE or library.is_stateful(node)
         self.meaning = 0
 
 

@@ -6,6 +6,7 @@ from graphdef.ir.ops import RESULT_OP
 from graphdef.ir.order import MERGE_OPS
 from graphdef.ir.refs import Ref, make_ref, split_ref
 from graphdef.passes.rewriting.branches import Branches
+from graphdef.passes.rewriting.buffers import VIEW_OPS
 from graphdef.passes.rewriting.duplicates import Duplicates
 from graphdef.passes.rewriting.patterns import Bindings, matches_node
 from graphdef.passes.rewriting.plans import Plan
@@ -14,12 +15,6 @@ from graphdef.passes.rewriting.scopes import FLOW_OPS, Scopes
 from graphdef.passes.rewriting.splicing import Splicer, alias_node, checked_results
 from graphdef.passes.rewriting.workspace import Cell, Workspace, rewired, stored_bytes
 
-# Ops whose result may be their input's very buffer. Behind a reference variable, it changes with each write.
-_VIEW_OPS = FLOW_OPS | {
-    *("Identity", "IdentityN", "StopGradient", "PreventGradient", "PlaceholderWithDefault", "EnsureShape"),
-    *("Reshape", "Squeeze", "ExpandDims", "Bitcast", "Slice", "StridedSlice", "Split", "SplitV", "Unpack"),
-    *("Transpose", "BroadcastTo", "CheckNumerics", "GuaranteeConst"),
-}
 # An alias hands its control edges on to its readers. Past this many it stays, or a chain would pile them up.
 _MOST_HANDED_ON = 8
 # A Merge ignores the deadness of its control inputs, and a function's result is no node in a file.
@@ -113,10 +108,14 @@ class Sweep:
         is_sound = tuple(dtypes) == kind.inputs or self._may_be_sound(cell, dtypes)
         if reads_alias and self._step_over_aliases(cell):
             ops[1:] = [self._work.cell(ref).node.op for ref in cell.node.inputs]
-        cell.is_volatile = kind.gives_refs or (reads_volatile and node.op in _VIEW_OPS)
-        can_match = is_sound and not (reads_volatile or cell.is_fed or kind.is_placeholder)
+        cell.is_volatile = kind.gives_refs or cell.is_overwritten or (reads_volatile and self._may_share_buffer(cell))
+        can_match = is_sound and not (reads_volatile or cell.is_overwritten or cell.is_fed or kind.is_placeholder)
         cell.is_plain = can_match and not kind.is_stateful
         return tuple(ops) if can_match else None
+
+    def _may_share_buffer(self, cell: Cell) -> bool:
+        """A function may return its argument."""
+        return cell.node.op in VIEW_OPS or any(self._work.graph.library.callees(cell.node))
 
     def _may_be_sound(self, cell: Cell, dtypes: list[DType | None]) -> bool:
         """Whether the inputs suit the node, taking those from unknown ops on trust."""
@@ -128,7 +127,7 @@ class Sweep:
 
     def _step_over_aliases(self, cell: Cell) -> bool:
         node, inputs, blame = cell.node, [], ""
-        controls = node.control_inputs
+        controls = list(node.control_inputs)
         for ref in node.inputs:
             source = self._work.cell(ref)
             found = self._behind_alias(source, ref) if source.is_alias else None
@@ -136,10 +135,11 @@ class Sweep:
                 inputs.append(ref)
             else:
                 inputs.append(found[0])
-                controls, blame = controls + found[1], source.blame
+                controls += found[1]
+                blame = source.blame
         if blame:
-            controls = tuple(dict.fromkeys(controls)) if controls else ()
-            self._work.replace(cell, rewired(node, tuple(inputs), controls), blame)
+            distinct = tuple(dict.fromkeys(controls)) if controls else ()
+            self._work.replace(cell, rewired(node, tuple(inputs), distinct), blame)
         return bool(blame)
 
     def _behind_alias(self, alias: Cell, ref: Ref) -> tuple[Ref, tuple[str, ...]] | None:
@@ -169,13 +169,13 @@ class Sweep:
         """Outside loops, a constant need not wait for what its reader's other inputs wait for."""
         work, node = self._work, cell.node
         sources = {ref: work.cell(ref) for ref in node.inputs}
-        tied = [ref for ref, source in sources.items() if source.scope and source.node.op == "Const"]
+        tied = {ref: source for ref, source in sources.items() if source.scope and source.node.op == "Const"}
         if not tied or self._scopes.depth_of(node):
             return None
         had = self._scopes.of_edges([ref for ref in node.inputs if ref not in tied], node.control_inputs)
         copies = {}
-        for ref in tied:
-            source, tensor = sources[ref], work.tensor(ref)
+        for ref, source in tied.items():
+            tensor = work.tensor(ref)
             is_cheap = tensor is not None and (source.holds == 1 or stored_bytes(tensor) <= _MOST_COPIED_BYTES)
             if is_cheap and not self._scopes.missing(source.scope, had):
                 copies[ref] = source.node.replace(name=work.names.unique(ref), control_inputs=())

@@ -21,6 +21,7 @@ from graphdef.ir.reachability import colocated_among
 from graphdef.ir.refs import Ref, producer, split_ref
 from graphdef.ir.tensor import Tensor
 from graphdef.ir.validation import validate
+from graphdef.passes.rewriting.buffers import IN_PLACE_OPS, VIEW_OPS
 from graphdef.passes.rewriting.kinds import Kind, Kinds
 
 if TYPE_CHECKING:
@@ -48,6 +49,7 @@ class Cell:
         "is_conditional",
         "is_dead",
         "is_fed",
+        "is_overwritten",
         "is_plain",
         "is_volatile",
         "kind",
@@ -67,7 +69,8 @@ class Cell:
         self.is_plain = False  # A pure function of its inputs, which rules may look through and replace.
         self.is_alias = False  # Readers may read its inputs instead.
         self.twin: Cell | None = None  # An earlier node with the same outputs, which readers may turn to.
-        self.is_volatile = False  # It may share its buffer with a reference variable.
+        self.is_overwritten = False  # A later op writes into its buffer.
+        self.is_volatile = False  # It is overwritten, or may share its buffer with one that is or with a variable.
         self.is_dead = False  # It is in a branch that is never taken.
         self.dead_port: int | None = None
         # The rest is explained in `scopes`.
@@ -97,6 +100,7 @@ class Workspace:
             raise BrokenGraphError(f"a broken graph cannot be rewritten: {problem}") from None
         for name in graph.inputs.values():
             self.cell(name).is_fed = True
+        self._mark_overwritten(self.order)
 
     @cached_property
     def names(self) -> NameUniquer:
@@ -139,7 +143,16 @@ class Workspace:
             cell = self.cells[node.name] = Cell(node, self.kinds.of(node))
             added.append(cell)
         self.removed[blame] -= len(added)
+        self._mark_overwritten(added)
         return added
+
+    def _mark_overwritten(self, readers: list[Cell]) -> None:
+        pending = [ref for cell in readers if cell.node.op in IN_PLACE_OPS for ref in cell.node.inputs[:1]]
+        while pending:
+            cell = self.cell(pending.pop())
+            if not cell.is_overwritten and cell.node.op in VIEW_OPS:
+                pending += cell.node.inputs
+            cell.is_overwritten = True
 
     def replace(self, cell: Cell, node: Node, blame: str) -> None:
         """Put a node of the same name in a cell, and remove whatever only the old one needed."""

@@ -24,6 +24,8 @@ _AFFINE = {*ADDS, "Sub", "Mul", "RealDiv", "BiasAdd", *_BATCH_NORMS}
 _MOVERS = {*RESHAPES, "BatchToSpaceND"}
 _MOST_STEPS = 8
 _MOST_BIAS_RANK = 5
+# Where a shift cancels against another, or against the input, it may take about this many roundings with it.
+_MOST_CANCELLED = 1024
 
 
 class _Channels(NamedTuple):
@@ -89,6 +91,9 @@ def fold_into_following_weights(build: Rewriter, linear: Node, last: Node, store
         return None
     shift = None
     if affine.shift is not None:
+        # Centring large inputs, such as timestamps, is exact. After the products it would leave mostly their rounding.
+        if np.abs(affine.shift).max() > _MOST_CANCELLED:
+            return None
         is_padded = attrs.get("padding", b"VALID") != b"VALID"
         if is_padded and (attrs["padding"] != b"SAME" or set(weights.shape[:-2]) != {1}):
             return None
@@ -156,9 +161,19 @@ def _composed(build: Rewriter, steps: list[tuple[Node, int]], channels: _Channel
                 return None
             scale, shift = scale * step.scale, None if shift is None else shift * step.scale
             if step.shift is not None:
+                if shift is not None and not _may_be_added(shift, step.shift, result_dtype(build)):
+                    return None
                 shift = step.shift if shift is None else shift + step.shift
     is_tame = np.isfinite(scale).all() and scale.all() and (shift is None or np.isfinite(shift).all())
     return _Affine(scale, shift) if is_tame else None
+
+
+def _may_be_added(first: Array, second: Array, dtype: DType) -> bool:
+    """Not where the order is the point: (x + big) - big rounds `x`, and (1 - x) + tiny guards against 0."""
+    total = first + second
+    cancels = (np.abs(first) > _MOST_CANCELLED * np.maximum(np.abs(total), 1)).any()
+    is_lost = second.all() and (total.astype(dtype.numpy) == first.astype(dtype.numpy)).all()
+    return not (cancels or is_lost)
 
 
 def _as_affine(build: Rewriter, node: Node, index: int, channels: _Channels) -> _Affine | None:

@@ -266,6 +266,9 @@ LOOKALIKES = {
     "channels that a reshape mixes": lambda b: b.Mul(b.Reshape(conv(b), [-1, 4]), weights(4)),
     "a convolution that is fetched too": lambda b: [y := conv(b), b.Mul(y, 2.0)],
     "a shift before padding": lambda b: conv(b, b.AddV2(b.input(1, 4, 4, 2), 1.0), padding="SAME"),
+    "a large shift that centres the input": lambda b: b.MatMul(b.Sub(b.input(1, 2), 1.7e9), weights(2, 3)),
+    "shifts that round": lambda b: b.Sub(b.BiasAdd(conv(b), [2.0**23] * 3), 2.0**23),
+    "a shift that guards against 0": lambda b: b.AddV2(b.BiasAdd(conv(b), [-1.0] * 3), 1e-10),
     "padding of channels": lambda b: conv(b, b.Pad(b.input(1, 3, 3, 1), [[0, 0], [0, 0], [0, 0], [0, 1]])),
     "a dilated depthwise convolution": lambda b: dilated(b, "DepthwiseConv2dNative"),
     "a branch on a large tensor": lambda b: (lambda s: b.Merge([b.Neg(s[0]), s[1]]))(
