@@ -10,7 +10,7 @@ from graphdef.ir.bodies import make_function
 from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError, did_you_mean
 from graphdef.ir.frozen import FrozenDict
-from graphdef.ir.graph import Graph, Names, Versions
+from graphdef.ir.graph import Graph, Names, Versions, require_graph
 from graphdef.ir.library import Function
 from graphdef.ir.names import NameUniquer
 from graphdef.ir.node import Node
@@ -34,6 +34,8 @@ class Builder:
     """
 
     def __init__(self, graph: Graph | None = None) -> None:
+        if graph is not None:
+            require_graph(graph)
         self._base = graph
         self._nodes = dict(graph.nodes) if graph else {}
         self._library = (graph or Graph()).library

@@ -166,7 +166,10 @@ class Graph:
         given = {node.name: node for node in nodes}
         if all(self.nodes.get(name) is node for name, node in given.items()):
             return self
-        kept = [given.pop(node.name, node) for node in self.node_list]
+        if len(self.nodes) == len(self.node_list):
+            kept = [given.pop(node.name, node) for node in self.node_list]
+        else:  # Of several namesakes, `nodes` shows the last.
+            kept = [given.pop(node.name, node) for node in reversed(self.node_list)][::-1]
         return self.replace(node_list=(*kept, *given.values()))
 
     def without_nodes(self, names: Iterable[str]) -> Graph:
@@ -233,3 +236,9 @@ class Graph:
 
     def __repr__(self) -> str:
         return f"<Graph: {len(self.node_list):,} nodes, {len(self.library.function_list):,} functions>"
+
+
+def require_graph(graph: object) -> None:
+    """Refuse anything else, such as a path, before it fails somewhere deep."""
+    if not isinstance(graph, Graph):
+        raise TypeError(f"expected a Graph, not {type(graph).__name__}. Read a file with graphdef.load.")

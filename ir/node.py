@@ -15,7 +15,9 @@ PLACEHOLDER_OPS = frozenset({"Placeholder", "PlaceholderV2", "PlaceholderWithDef
 
 
 def _to_names(names: Iterable[str]) -> tuple[str, ...]:
-    return names if type(names) is tuple else (names,) if isinstance(names, str) else tuple(names)
+    if type(names) is tuple:
+        return names
+    return (names,) if isinstance(names, str) else tuple(names)
 
 
 @frozen(repr=False, weakref_slot=False)

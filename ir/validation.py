@@ -9,7 +9,7 @@ from graphdef.ir.attributes import function_refs
 from graphdef.ir.bodies import UnknownOutputsError, function_body
 from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError, did_you_mean
-from graphdef.ir.graph import Graph
+from graphdef.ir.graph import Graph, require_graph
 from graphdef.ir.node import Node
 from graphdef.ir.ops import EFFECTS_OP, RESULT_OP, op_names, op_signature
 from graphdef.ir.order import CycleError, execution_order
@@ -40,6 +40,7 @@ def problem_at(graph: Graph, node: Node, what: str, function: str | None = None)
 
 def validate(graph: Graph, *, allow_unknown_ops: bool = False) -> list[Problem]:
     """Every structural problem of the graph and its functions. An empty list means that it is valid."""
+    require_graph(graph)
     problems = list(_Checker(graph, None, allow_unknown_ops).problems())
     for name, count in Counter(function.name for function in graph.library.function_list).items():
         if count > 1:

@@ -7,7 +7,8 @@ from graphdef.ir.lazy import lazy_exports
 if TYPE_CHECKING:
     from graphdef.passes import batching, rewriting, shapes
     from graphdef.passes.batching import vectorize, vectorize_function, vectorize_maps
-    from graphdef.passes.editing.cutting import bypass_nodes, extract, remove_nodes
+    from graphdef.passes.editing.bypassing import bypass_nodes
+    from graphdef.passes.editing.cutting import extract, remove_nodes
     from graphdef.passes.editing.dropout import strip_dropout
     from graphdef.passes.editing.inputs import fix_inputs, set_batch_size, set_input_shapes
     from graphdef.passes.editing.joining import join, replace_subgraph
@@ -42,7 +43,8 @@ else:
         __name__,
         {
             "graphdef.passes.batching": "vectorize vectorize_function vectorize_maps batching",
-            "graphdef.passes.editing.cutting": "bypass_nodes extract remove_nodes",
+            "graphdef.passes.editing.bypassing": "bypass_nodes",
+            "graphdef.passes.editing.cutting": "extract remove_nodes",
             "graphdef.passes.editing.dropout": "strip_dropout",
             "graphdef.passes.editing.inputs": "fix_inputs set_batch_size set_input_shapes",
             "graphdef.passes.editing.joining": "join replace_subgraph",

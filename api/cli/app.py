@@ -28,7 +28,13 @@ def build_parser(wanted: str = "") -> argparse.ArgumentParser:
     )
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
-    for name in [wanted] if wanted in names else names:
+    if wanted in names:
+        names = [wanted]
+    else:
+        from importlib.metadata import version  # It is slow to import, and no command needs it.
+
+        parser.add_argument("--version", action="version", version=f"graphdef {version('graphdef')}")
+    for name in names:
         importlib.import_module(f"{commands.__name__}.{name}").add_parser(subparsers)
     return parser
 

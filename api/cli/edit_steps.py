@@ -11,6 +11,7 @@ from graphdef.cli.feeds import read_feeds, read_value
 from graphdef.cli.terminal import warn
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
+from graphdef.passes.editing.selection import hint_if_in_function
 
 Apply = Callable[[Graph, list[str], argparse.Namespace], Graph]
 
@@ -27,11 +28,15 @@ class Edit:
 
 
 def _pairs(words: Iterable[str]) -> dict[str, str]:
-    split = [word.partition("=") for word in words]
-    for word, equals, _ in split:
+    pairs: dict[str, str] = {}
+    for word in words:
+        name, equals, value = word.partition("=")
         if not equals:
             raise GraphError(f"{word!r} needs the form NAME=VALUE")
-    return {name: value for name, _, value in split}
+        if name in pairs:
+            raise GraphError(f"{name!r} is given twice")
+        pairs[name] = value
+    return pairs
 
 
 def _size(word: str) -> int | None:
@@ -44,7 +49,9 @@ def _size(word: str) -> int | None:
 
 def _dims(word: str) -> list[int | None] | None:
     sizes = word.strip("[]() ")
-    return None if sizes == "*" else [_size(size) for size in sizes.split(",") if size]
+    if sizes == "*":
+        return None
+    return [_size(size) for size in sizes.removesuffix(",").split(",")] if sizes else []
 
 
 def _load(path: str) -> Graph:
@@ -89,7 +96,9 @@ def _compress(graph: Graph, words: list[str], args: argparse.Namespace) -> Graph
 def _by_op(edit: Callable[..., Graph]) -> Apply:
     def apply(graph: Graph, ops: list[str], args: argparse.Namespace) -> Graph:
         if missing := set(ops) - {node.op for node in graph.node_list}:
-            raise GraphError(f"no node has the op {min(missing)!r}")
+            op = min(missing)
+            hint = hint_if_in_function(graph, lambda node: node.op == op)
+            raise GraphError(f"no node of the main graph has the op {op!r}.{hint}")
         return edit(graph, lambda node: node.op in ops)
 
     return apply
@@ -108,7 +117,8 @@ def _each_value(read: Callable[[str], Any]) -> Callable[[list[str]], dict[str, A
 
 
 def _extract(graph: Graph, words: list[str], args: argparse.Namespace) -> Graph:
-    return passes.extract(graph, args.input)
+    # An earlier edit may have renamed or fixed what --input names.
+    return passes.extract(graph, list(graph.inputs) if args.input else None)
 
 
 def _rename_scope(graph: Graph, words: list[str], args: argparse.Namespace) -> Graph:

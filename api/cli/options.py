@@ -63,7 +63,9 @@ def load_options(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def with_inputs(graph: Graph, args: argparse.Namespace) -> Graph:
-    return graph if args.input is args.init is None else graph.with_io(args.input, init=args.init)
+    if args.input is None and args.init is None:
+        return graph
+    return graph.with_io(args.input, init=args.init)
 
 
 def save_graph(graph: Graph, path: str) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 _SECONDS_BETWEEN_UPDATES = 0.1
+_CLEAR_LINE = "\r\x1b[K"
 
 
 def printable(text: str) -> str:
@@ -19,7 +20,8 @@ def say(text: str) -> None:
 
 
 def warn(text: str) -> None:
-    print(printable(text), file=sys.stderr)
+    start = _CLEAR_LINE if sys.stderr.isatty() else ""  # A status line may be showing.
+    print(start + printable(text), file=sys.stderr)
 
 
 @contextmanager
@@ -34,10 +36,10 @@ def status_line(first: str = "") -> Iterator[Callable[[str], None]]:
         nonlocal shown_at
         if time.monotonic() - shown_at >= _SECONDS_BETWEEN_UPDATES:
             shown_at = time.monotonic()
-            print(f"\r\x1b[K{printable(text)[:78]}", end="", file=sys.stderr, flush=True)
+            print(_CLEAR_LINE + printable(text).replace("\n", " ")[:78], end="", file=sys.stderr, flush=True)
 
     show(first)
     try:
         yield show
     finally:
-        print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+        print(_CLEAR_LINE, end="", file=sys.stderr, flush=True)

@@ -51,21 +51,15 @@ class _Counter:
         facts, total = infer_shapes(graph, inputs=inputs), Flops()
         nodes = [graph.nodes[name] for name in ancestors(graph.nodes, graph.outputs.values())]
         for node in nodes:
-            rule = _RULES.get(
-                node.op.replace("_MklNativeFused", "_Fused").removeprefix("_MklNative").removeprefix("_Mkl")
-            )
+            rule = _RULES.get(_plain_op(node.op))
             if rule is None and not any(graph.library.callees(node)):
                 continue
             given = [facts.get(ref) or Fact(None, None) for ref in node.inputs]
             if rule is None:
                 total += self._caller(graph, node, given, depth)
-                continue
-            try:
-                shapes = [_known(fact) for fact in (facts[node.name], *given[:3])]
-                total += Flops(2 * rule(node, *shapes))
-            except (AttributeError, LookupError, TypeError, ValueError):  # A size is unknown, or the node is malformed.
-                total += Flops(is_complete=False)
-        return total + Flops(is_complete=not (total.count and any(node.op in ENTERS for node in nodes)))
+            else:
+                total += _by_rule(rule, node, facts.get(node.name) or Fact(None, None), given)
+        return _repeated(total) if any(node.op in ENTERS for node in nodes) else total
 
     def _caller(self, graph: Graph, node: Node, given: Sequence[Fact], depth: int) -> Flops:
         callees = [FunctionRef(node.op, node.attrs)] if node.op in graph.functions else function_refs(node.attrs)
@@ -75,7 +69,7 @@ class _Counter:
             return Flops(max(cost.count for cost in costs), all(cost.is_complete for cost in costs))
         total = sum(costs, Flops())
         runs_once = node.op in CALLS or node.op in graph.functions
-        return total + Flops(is_complete=runs_once or not total.count)
+        return total if runs_once else _repeated(total)
 
     def _call(self, graph: Graph, callee: FunctionRef, arguments: Sequence[Fact], depth: int) -> Flops:
         key = (callee, *((fact.dtype, fact.shape) for fact in arguments))
@@ -89,6 +83,23 @@ class _Counter:
             inputs = dict(zip(body.inputs, facts, strict=True)) if len(body.inputs) == len(arguments) else {}
             self._calls[key] = self.graph(body, inputs, depth + 1)
         return self._calls.get(key, Flops(is_complete=False))
+
+
+def _plain_op(op: str) -> str:
+    """The op that one of oneDNN's stands for."""
+    return op.replace("_MklNativeFused", "_Fused").removeprefix("_MklNative").removeprefix("_Mkl")
+
+
+def _by_rule(rule: Callable[..., int], node: Node, result: Fact, given: Sequence[Fact]) -> Flops:
+    try:
+        return Flops(2 * rule(node, *map(_known, (result, *given[:3]))))
+    except (AttributeError, LookupError, TypeError, ValueError):  # A size is unknown, or the node is malformed.
+        return Flops(is_complete=False)
+
+
+def _repeated(once: Flops) -> Flops:
+    """The work of an unknown number of trips, of which one is counted."""
+    return attrs.evolve(once, is_complete=False) if once.count else once
 
 
 def _known(fact: Fact) -> Sizes | None:
@@ -117,10 +128,10 @@ def _einsum(node: Node, result: Sizes, *operands: Sizes) -> int:
     sizes: dict[int, int] = {}
     for term, shape in zip(terms.split(b","), operands, strict=True):
         before, _, after = term.partition(b"...")
-        sizes |= dict(zip(before, shape, strict=False)) | dict(zip(after[::-1], shape[::-1], strict=False))
-    return (
-        math.prod(result) * math.prod(size for label, size in sizes.items() if label not in kept) * (len(operands) - 1)
-    )
+        sizes.update(zip(before, shape, strict=False))
+        sizes.update(zip(reversed(after), reversed(shape), strict=False))
+    summed = math.prod(size for label, size in sizes.items() if label not in kept)
+    return math.prod(result) * summed * (len(operands) - 1)
 
 
 _RULES: dict[str, Callable[..., int]] = {

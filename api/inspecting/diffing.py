@@ -12,9 +12,10 @@ from graphdef.inspecting.matching import NAMING_ATTRS, in_one_encoding, match_no
 from graphdef.inspecting.wording import format_attr, plain
 from graphdef.ir.attributes import Attrs, FunctionRef, function_refs, map_attr_leaves
 from graphdef.ir.bodies import function_body
+from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
 from graphdef.ir.frozen import FrozenDict, exact_key
-from graphdef.ir.graph import Graph
+from graphdef.ir.graph import Graph, require_graph
 from graphdef.ir.library import Function
 from graphdef.ir.node import Node
 from graphdef.ir.rewiring import renamed_ref
@@ -34,7 +35,8 @@ class Change:
 
     def __str__(self) -> str:
         function = "" if self.function is None else f"function {plain(self.function)}"
-        subject = " in ".join(filter(None, (plain(self.node or ""), function))) or "the graph"
+        node = plain(self.node or "")
+        subject = f"{node} in {function}" if node and function else node or function or "the graph"
         if len(self.details) > 1:
             return "\n    ".join((f"{_MARKS[self.kind]} {subject}", *self.details))
         return ": ".join((f"{_MARKS[self.kind]} {subject}", *self.details))
@@ -45,6 +47,8 @@ def diff(first: Graph, second: Graph, *, ignore_names: bool = False, ignore_orde
 
     `ignore_names` pairs nodes and functions by their place in the graph, and ignores the order too.
     """
+    require_graph(first)
+    require_graph(second)
     return list(_Differ(first, second, ignore_names, ignore_order or ignore_names).changes())
 
 
@@ -102,8 +106,10 @@ class _Differ:
                 bodies = function_body(self.first, name), function_body(self.second, theirs.name)
             except GraphError:  # One is polymorphic or broken, so the nodes are taken as they are stored.
                 bodies = _as_stored(self.first, ours), _as_stored(self.second, theirs)
-                details += ["its signature differs"] if _ends(ours) != _ends(theirs) else []
-            yield from [Change("changed", None, name, tuple(details))] if details else []
+                if _ends(ours) != _ends(theirs):
+                    details.append("its signature differs")
+            if details:
+                yield Change("changed", None, name, tuple(details))
             yield from self._nodes(*bodies, name)
 
     def _nodes(self, first: Graph, second: Graph, function: str | None) -> Iterator[Change]:
@@ -117,16 +123,14 @@ class _Differ:
         for node in second.nodes.values():
             if node.name not in paired:
                 yield Change("added", node.name, function, (plain(node.op),))
-        details = ()
+        yield from _namesake_changes(first, second, function)
         if not self.ignore_order and list(pairs.values()) != [name for name in second.nodes if name in paired]:
-            details += ("its nodes are in another order",)
+            yield Change("changed", None, function, ("its nodes are in another order",))
         if function is not None and _places(first, pairs) != _places(second, {}):
-            details += ("its arguments or results differ",)
-        yield from [Change("changed", None, function, details)] if details else []
+            yield Change("changed", None, function, ("its arguments or results differ",))
 
     def _node(self, first: Graph, ours: Node, second: Graph, theirs: Node, pairs: Mapping[str, str]) -> Iterator[str]:
-        named = ([node.op, *(ref.name for ref in function_refs(_sorted(node.attrs)))] for node in (ours, theirs))
-        for callees in zip(*named, strict=False):
+        for callees in zip(_callees(ours), _callees(theirs), strict=False):
             self._pair_functions(*callees)
         if self.function_pairs.get(ours.op, ours.op) != theirs.op:
             yield f"op: {plain(ours.op)} -> {plain(theirs.op)}"
@@ -148,18 +152,49 @@ class _Differ:
         if ours == theirs:
             return
         ours, theirs = map_attr_leaves(ours, in_one_encoding), map_attr_leaves(theirs, in_one_encoding)
-        for key in sorted((ours.keys() | theirs.keys()) - (NAMING_ATTRS if self.ignore_names else set())):
+        for key in sorted(ours.keys() | theirs.keys()):
+            if self.ignore_names and key in NAMING_ATTRS:
+                continue
             if key not in ours or key not in theirs or exact_key(ours[key]) != exact_key(theirs[key]):
-                old, new = (format_attr(values[key]) if key in values else "unset" for values in (ours, theirs))
-                yield f"{plain(key)}: {_weight_change(ours.get(key), theirs.get(key)) or f'{old} -> {new}'}"
+                yield f"{plain(key)}: {_attr_change(ours, theirs, key)}"
+
+
+def _attr_change(ours: Attrs, theirs: Attrs, key: str) -> str:
+    if summary := _weight_change(ours.get(key), theirs.get(key)):
+        return summary
+    old, new = (format_attr(values[key]) if key in values else "unset" for values in (ours, theirs))
+    return f"{old} -> {new}" if old != new else f"{old} differs in what is not shown"
+
+
+def _namesake_changes(first: Graph, second: Graph, function: str | None) -> Iterator[Change]:
+    """Differences among the nodes that a later one of the same name hides."""
+    ours, theirs = _hidden_nodes(first), _hidden_nodes(second)
+    for name in sorted(ours.keys() | theirs.keys()):
+        old, new = ours.get(name, []), theirs.get(name, [])
+        if len(old) != len(new):
+            counts = f"{len(old) + (name in first.nodes)} -> {len(new) + (name in second.nodes)}"
+            yield Change("changed", name, function, (f"nodes of this name: {counts}",))
+        elif old != new:
+            yield Change("changed", name, function, ("an earlier node of this name differs",))
+
+
+def _hidden_nodes(graph: Graph) -> dict[str, list[Node]]:
+    if len(graph.nodes) == len(graph.node_list):
+        return {}
+    namesakes: dict[str, list[Node]] = {}
+    for node in graph.node_list:
+        namesakes.setdefault(node.name, []).append(node)
+    return {name: nodes[:-1] for name, nodes in namesakes.items() if len(nodes) > 1}
+
+
+def _callees(node: Node) -> list[str]:
+    """The names that could be functions, in an order that two like nodes share."""
+    in_order = FrozenDict(sorted(node.attrs.items()))
+    return [node.op, *(ref.name for ref in function_refs(in_order))]
 
 
 def _ops(graph: Graph, function: str) -> tuple[str, ...]:
     return tuple(sorted(node.op for node in graph.functions[function].node_list if node.op not in graph.functions))
-
-
-def _sorted(values: Attrs) -> Attrs:
-    return FrozenDict(sorted(values.items()))
 
 
 def _names(names: tuple[str, ...]) -> str:
@@ -187,8 +222,12 @@ def _weight_change(old: Any, new: Any) -> str | None:
             return None
     except GraphError:
         return None
-    differ = (old.array.view(np.uint8) != new.array.view(np.uint8)).reshape(old.size, -1).any(axis=1)
+    differ = (_bytes_by_element(old) != _bytes_by_element(new)).any(axis=1)
     wide = complex if old.dtype.is_complex else float
     with np.errstate(all="ignore"):
         largest = np.abs(old.array.ravel()[differ].astype(wide) - new.array.ravel()[differ].astype(wide)).max()
     return f"{differ.sum():,} of {old.size:,} elements differ, by at most {largest:.3g}"
+
+
+def _bytes_by_element(tensor: Tensor) -> Array:
+    return np.ascontiguousarray(tensor.array).view(np.uint8).reshape(tensor.size, -1)

@@ -12,7 +12,7 @@ from graphdef.inspecting.wording import plain
 from graphdef.ir.bodies import function_body
 from graphdef.ir.errors import GraphError
 from graphdef.ir.extras import import_extra
-from graphdef.ir.graph import Graph
+from graphdef.ir.graph import Graph, require_graph
 from graphdef.ir.node import PLACEHOLDER_OPS, Node
 from graphdef.ir.order import execution_order
 from graphdef.ir.refs import producer
@@ -26,6 +26,17 @@ _FORMATS = ("svg", "png", "pdf", "dot")
 _COMFORTABLE_BOXES = 80
 _MOST_BOXES = 2000  # Graphviz takes minutes beyond this, and nobody can read the result.
 _COLORS = {"end": "#d9ead3", "scope": "#dce6f4", "node": "#f3f3f3", "focus": "#ffe599"}
+_PAGE_STYLE = {"ranksep": "0.25", "nodesep": "0.25"}
+_BOX_STYLE = {
+    "shape": "box",
+    "style": "filled,rounded",
+    "color": "#999999",
+    "fontname": "Helvetica",
+    "fontsize": "11",
+    "height": "0.3",
+}
+_EDGE_STYLE = {"color": "#777777", "arrowsize": "0.6", "fontname": "Helvetica", "fontsize": "9", "fontcolor": "#555555"}
+_DEEPEST_SCOPE = 20
 
 
 def draw(
@@ -43,6 +54,11 @@ def draw(
     what lies within `radius` edges of a node, and `function` shows that function's body. Calls are drawn as their
     bodies, and constants are left out.
     """
+    require_graph(graph)
+    if depth is not None and depth < 1:
+        raise GraphError(f"the depth must be at least 1, not {depth}")
+    if radius < 0:
+        raise GraphError(f"the radius must be at least 0, not {radius}")
     graphviz = import_extra("graphviz", extra="draw", purpose="Drawing")
     if function is None and (focus is None or producer(focus) not in graph.nodes):
         graph = _with_calls_opened(graph)
@@ -55,24 +71,7 @@ def draw(
         focus = producer(graph.fetch_ref(focus))
         nodes = _around(graph, focus, radius)
     box_of = _boxes(graph, nodes, depth, is_folded=focus is None)
-    picture = graphviz.Digraph(
-        graph_attr={"ranksep": "0.25", "nodesep": "0.25"},
-        node_attr={
-            "shape": "box",
-            "style": "filled,rounded",
-            "color": "#999999",
-            "fontname": "Helvetica",
-            "fontsize": "11",
-            "height": "0.3",
-        },
-        edge_attr={
-            "color": "#777777",
-            "arrowsize": "0.6",
-            "fontname": "Helvetica",
-            "fontsize": "9",
-            "fontcolor": "#555555",
-        },
-    )
+    picture = graphviz.Digraph(graph_attr=_PAGE_STYLE, node_attr=_BOX_STYLE, edge_attr=_EDGE_STYLE)
     ids = _add_boxes(picture, graph, nodes, box_of, focus)
     _add_edges(picture, nodes, {name: ids[box] for name, box in box_of.items()}, facts)
     if path is not None:
@@ -103,39 +102,49 @@ def _without_constants(graph: Graph) -> list[Node]:
 def _around(graph: Graph, center: str, radius: int) -> list[Node]:
     near, frontier = {center}, {center}
     for _ in range(min(radius, len(graph.nodes))):
-        before = {name for node in frontier for name in graph.nodes[node].predecessors if name in graph.nodes}
-        after = {
-            reader.name
-            for node in frontier
-            if node == center or graph.nodes[node].op != "Const"
-            for reader in graph.consumers[node]
-        }
-        frontier = (before | after) - near
+        frontier = {name for node in frontier for name in _neighbours(graph, node, center)} - near
         near |= frontier
     return [node for node in graph.nodes.values() if node.name in near]
 
 
-def _boxes(graph: Graph, nodes: list[Node], depth: int | None, *, is_folded: bool) -> dict[str, str]:
+def _neighbours(graph: Graph, name: str, center: str) -> list[str]:
+    node = graph.nodes[name]
+    before = [other for other in node.predecessors if other in graph.nodes]
+    if node.op == "Const" and name != center:  # Its other readers may be anywhere.
+        return before
+    return [*before, *(reader.name for reader in graph.consumers[name])]
+
+
+def _boxes_at(graph: Graph, nodes: list[Node], depth: int) -> dict[str, str]:
     """The box that each node is drawn in: its own name, or its scope with a final slash."""
+    boxes = {}
+    for node in nodes:
+        parts = node.name.split("/", depth)
+        is_own_box = len(parts) <= depth or node.name in graph.interface_nodes
+        boxes[node.name] = node.name if is_own_box else "/".join(parts[:depth]) + "/"
+    return boxes
 
-    def at(level: int) -> dict[str, str]:
-        split = ((node.name, node.name.split("/", level)) for node in nodes)
-        return {
-            name: name if len(parts) <= level or name in graph.interface_nodes else "/".join(parts[:level]) + "/"
-            for name, parts in split
-        }
 
-    deepest = min(max((node.name.count("/") + 1 for node in nodes), default=1), 20)
-    if depth is not None and depth < 1:
-        raise GraphError(f"the depth must be at least 1, not {depth}")
-    boxes = at(depth or (1 if is_folded else deepest))
-    for level in range(2, deepest + 1) if depth is None and is_folded else ():
-        count, finer = len(set(boxes.values())), at(level)
+def _boxes_that_fit(graph: Graph, nodes: list[Node]) -> dict[str, str]:
+    deepest = max((node.name.count("/") + 1 for node in nodes), default=1)
+    boxes = _boxes_at(graph, nodes, 1)
+    for depth in range(2, min(deepest, _DEEPEST_SCOPE) + 1):
+        finer = _boxes_at(graph, nodes, depth)
         # One scope around everything would make a picture that shows nothing.
-        is_bare = count <= len(graph.interface_nodes) + 3
+        is_bare = len(set(boxes.values())) <= len(graph.interface_nodes) + 3
         if len(set(finer.values())) > (_MOST_BOXES if is_bare else _COMFORTABLE_BOXES):
             break
         boxes = finer
+    return boxes
+
+
+def _boxes(graph: Graph, nodes: list[Node], depth: int | None, *, is_folded: bool) -> dict[str, str]:
+    if depth is not None:
+        boxes = _boxes_at(graph, nodes, depth)
+    elif is_folded:
+        boxes = _boxes_that_fit(graph, nodes)
+    else:
+        boxes = {node.name: node.name for node in nodes}
     if (count := len(set(boxes.values()))) > _MOST_BOXES:
         raise GraphError(f"the picture would have {count:,} boxes. Choose a smaller depth, or a node to focus on.")
     return boxes
@@ -148,28 +157,43 @@ def _add_boxes(
     for node in nodes:
         members.setdefault(box_of[node.name], []).append(node)
     ids = {box: f"n{index}" for index, box in enumerate(members)}  # A name is never an identifier in the DOT text.
-    for box, (first, *others) in members.items():
-        is_end = first.op in PLACEHOLDER_OPS or first.name in graph.interface_nodes
-        role = "scope" if others else "focus" if first.name == focus else "end" if is_end else "node"
-        ops = Counter(node.op for node in (first, *others))
-        shown = ", ".join(op if count == 1 else f"{count} {op}" for op, count in ops.most_common(4))
-        lines = (box if others else first.name, shown + (", ..." if len(ops) > 4 else ""))
-        picture.node(ids[box], _label(lines), fillcolor=_COLORS[role])
+    for box, inside in members.items():
+        title = box if len(inside) > 1 else inside[0].name
+        picture.node(ids[box], _label((title, _op_counts(inside))), fillcolor=_COLORS[_role(graph, inside, focus)])
     return ids
 
 
+def _role(graph: Graph, inside: list[Node], focus: str | None) -> str:
+    if len(inside) > 1:
+        return "scope"
+    (node,) = inside
+    if node.name == focus:
+        return "focus"
+    return "end" if node.op in PLACEHOLDER_OPS or node.name in graph.interface_nodes else "node"
+
+
+def _op_counts(nodes: list[Node]) -> str:
+    ops = Counter(node.op for node in nodes)
+    shown = [op if count == 1 else f"{count} {op}" for op, count in ops.most_common(4)]
+    if len(ops) > len(shown):
+        shown.append("...")
+    return ", ".join(shown)
+
+
 def _add_edges(picture: Any, nodes: list[Node], box_of: dict[str, str], facts: Shapes) -> None:
-    shapes: dict[tuple[str, str], dict[str, None]] = {}
+    shapes: dict[tuple[str | None, str], dict[str, None]] = {}
     for node in nodes:
-        for ref in (*node.inputs, *(f"^{name}" for name in node.control_inputs)):
-            source = box_of.get(producer(ref.removeprefix("^")))
-            if source is not None and source != box_of[node.name]:
-                labels = shapes.setdefault((source, box_of[node.name]), {})
-                fact = facts.get(ref)
-                labels |= {} if ref.startswith("^") else {format_dims(fact.shape if fact else None): None}
+        target = box_of[node.name]
+        for ref in node.inputs:
+            fact = facts.get(ref)
+            labels = shapes.setdefault((box_of.get(producer(ref)), target), {})
+            labels[format_dims(fact.shape if fact else None)] = None
+        for name in node.control_inputs:
+            shapes.setdefault((box_of.get(name), target), {})
     for (source, target), labels in shapes.items():
-        label = _label(f" {dims}" for dims in list(labels)[:3])
-        picture.edge(source, target, label, style="solid" if labels else "dashed")
+        if source is not None and source != target:
+            label = _label(f" {dims}" for dims in list(labels)[:3])
+            picture.edge(source, target, label, style="solid" if labels else "dashed")
 
 
 def _label(lines: Iterable[str]) -> str:

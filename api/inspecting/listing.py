@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 
-from graphdef.inspecting.wording import format_attr, format_fact, plain
+from graphdef.inspecting.wording import format_attr, format_fact, is_shown_in_full, plain
 from graphdef.ir.bodies import function_body
 from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.frozen import exact_key
-from graphdef.ir.graph import Graph
+from graphdef.ir.graph import Graph, require_graph
 from graphdef.ir.node import PLACEHOLDER_OPS, Node
 from graphdef.ir.ops import EFFECTS_OP, RESULT_OP
 from graphdef.ir.refs import make_ref
+from graphdef.ir.tensor import Tensor
 from graphdef.passes.shapes import Fact, Shapes, infer_shapes
 
 _MOST_SHOWN = 8
@@ -18,6 +19,7 @@ _MOST_SHOWN = 8
 
 def show(graph: Graph) -> str:
     """A listing of the graph and its functions: each node with its inputs, notable attributes, and shapes."""
+    require_graph(graph)
     facts = infer_shapes(graph)
     lines = [_line(graph, node, facts) for node in graph.node_list]
     for name in graph.functions:
@@ -40,7 +42,9 @@ def _function_lines(graph: Graph, name: str, facts: Shapes) -> Iterator[str]:
 
 
 def _line(graph: Graph, node: Node, facts: Shapes | None) -> str:
-    inputs = [*map(plain, node.input_list[:_MOST_SHOWN]), *(["..."] if len(node.input_list) > _MOST_SHOWN else [])]
+    inputs = list(map(plain, node.input_list[:_MOST_SHOWN]))
+    if len(node.input_list) > _MOST_SHOWN:
+        inputs.append("...")
     line = f"{plain(node.name)} = {plain(node.op)}({', '.join([*inputs, *_notable_attrs(graph, node)])})"
     refs = [make_ref(node.name, port) for port in range(_output_count(graph, node))]
     if facts is None or not refs:
@@ -61,11 +65,15 @@ def _notable_attrs(graph: Graph, node: Node) -> Iterator[str]:
     defaults = signature.defaults if signature else {}
     counts = {arg.number_attr for arg in signature.inputs} if signature else set()
     for key, value in sorted(node.attrs.items()):
-        first = value[0] if type(value) is tuple and value else value
-        if key.startswith("_") or key in counts or key == "output_shapes" or type(first) is DType or value == ():
+        if key in counts or _is_hint_or_type(key, value) or (key == "shape" and node.op in PLACEHOLDER_OPS):
             continue
-        if node.op == "Const" and key == "value":
-            text = format_attr(value)
-            yield from [] if text.startswith(f"{getattr(value, 'dtype', '')}[") else [text]
-        elif not (key == "shape" and node.op in PLACEHOLDER_OPS) and exact_key(value) != exact_key(defaults.get(key)):
+        if node.op == "Const" and key == "value" and isinstance(value, Tensor):
+            if is_shown_in_full(value):
+                yield format_attr(value)
+        elif exact_key(value) != exact_key(defaults.get(key)):
             yield f"{plain(key)}={format_attr(value)}"
+
+
+def _is_hint_or_type(key: str, value: object) -> bool:
+    items = value if isinstance(value, tuple) else (value,)
+    return key.startswith("_") or key == "output_shapes" or not items or type(items[0]) is DType

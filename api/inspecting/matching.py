@@ -72,18 +72,23 @@ class _Matcher:
             self.taken.add(b.name)
             behind = _predecessors(a, self.kinds[0]), _predecessors(b, self.kinds[1])
             for x, y in zip(*behind, strict=False):
-                pending += self._best_pair(x, y)
+                if pair := self._best_pair(x, y):
+                    pending.append(pair)
 
-    def _best_pair(self, ours: str, theirs: str) -> list[tuple[Node, Node]]:
+    def _best_pair(self, ours: str, theirs: str) -> tuple[Node, Node] | None:
         """These two, unless one side has extra nodes here; then the first pair behind those."""
         chains = _first_inputs(self.first, ours), _first_inputs(self.second, theirs)
         if not all(chains):
-            return []
-        options = [*((chains[0][0], b) for b in chains[1]), *((a, chains[1][0]) for a in chains[0])]
-        same = [(a, b) for a, b in options if self.kinds[0][a.name] == self.kinds[1][b.name]]
-        ops = [[node.op for node in chain[1:3]] for chain in chains]
-        in_step = options[:1] if options[0][0].op == options[0][1].op or ops[0] == ops[1] else []
-        return (same or in_step or [(a, b) for a, b in options if a.op == b.op])[:1]
+            return None
+        (first, *behind_first), (second, *behind_second) = chains
+        options = [(first, second), *((first, b) for b in behind_second), *((a, second) for a in behind_first)]
+        for a, b in options:
+            if self.kinds[0][a.name] == self.kinds[1][b.name]:
+                return a, b
+        # The same ops behind them mean that one node took the other's place.
+        if [node.op for node in behind_first[:2]] == [node.op for node in behind_second[:2]]:
+            return first, second
+        return next(((a, b) for a, b in options if a.op == b.op), None)
 
 
 def _unread(graph: Graph) -> list[Node]:

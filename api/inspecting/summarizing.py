@@ -16,18 +16,21 @@ from graphdef.inspecting.costs import count_flops
 from graphdef.inspecting.wording import plain
 from graphdef.interp.program import missing_kernels
 from graphdef.ir.errors import GraphError
-from graphdef.ir.frozen import Message
+from graphdef.ir.frozen import FrozenDict, Message
 from graphdef.ir.graph import Graph
+from graphdef.ir.order import ancestors
 from graphdef.ir.shape import Dims, Shape, format_dims
 from graphdef.parser.documents import Document
 from graphdef.parser.files import graph_in, read_document
 from graphdef.parser.models.meta_graph import Port, meta_graphs, pick_meta_graph
 from graphdef.parser.models.resources import VARIABLE_OPS, source_node
+from graphdef.passes.editing.frames import is_branch_marker
 from graphdef.passes.editing.weights import constants, is_weight
-from graphdef.passes.shapes import infer_shapes
+from graphdef.passes.shapes import Fact, infer_shapes
 
 _KINDS = {"graph": "GraphDef", "meta_graph": "MetaGraph", "saved_model": "SavedModel"}
 _MOST_LISTED = 12
+_LEFTOVER_SCOPE = re.compile(r"(^|/)(save|gradients)(_\d+)?/")
 _LEFTOVER_OPS = VARIABLE_OPS | {"Const", "Assign", "ReadVariableOp", "IsVariableInitialized", "VarIsInitializedOp"}
 
 
@@ -106,6 +109,8 @@ def _indented(lines: list[str]) -> Iterator[str]:
 def summary(model: Graph | str | os.PathLike[str], **options: Any) -> Summary:
     """Facts about a graph, or about the model in a file, for which `options` are those of `load`. Print it."""
     if isinstance(model, Graph):
+        if options:
+            raise TypeError(f"`{min(options)}` is an option for loading a file. On a Graph, use with_io.")
         return summarize(model)
     document = read_document(model)
     graph, notes = graph_to_summarize(document, model, options)
@@ -127,23 +132,20 @@ def graph_to_summarize(
 
 
 def summarize(graph: Graph, document: Document | None = None, notes: tuple[str, ...] = ()) -> Summary:
-    facts, flops = infer_shapes(graph), count_flops(graph)
+    facts, likely = infer_shapes(graph), _with_likely_interface(graph)
+    flops = count_flops(likely)
     bodies = (function.node_list for function in graph.library.function_list)
     ops = Counter(node.op for nodes in (graph.node_list, *bodies) for node in nodes)
 
     def tensors(interface: Mapping[str, str]) -> tuple[TensorSummary, ...]:
-        found = ((name, ref, facts.get(ref)) for name, ref in interface.items())
-        return tuple(
-            TensorSummary(name, ref, fact.dtype.name if fact and fact.dtype else None, fact.shape if fact else None)
-            for name, ref, fact in found
-        )
+        return tuple(_tensor_summary(name, ref, facts.get(ref)) for name, ref in interface.items())
 
     return Summary(
         kind=_KINDS[document.kind if document else "graph"],
-        encoding=None if document is None else "text" if document.is_text else "binary",
+        encoding=_encoding(document) if document else None,
         signatures=tuple(_signatures(document)) if document else (),
-        inputs=tensors(graph.inputs),
-        outputs=tensors(_likely_outputs(graph)),
+        inputs=tensors(likely.inputs),
+        outputs=tensors(likely.outputs),
         nodes=ops.total(),
         ops=dict(ops.most_common()),
         functions={name: len(function.node_list) for name, function in graph.functions.items()},
@@ -155,16 +157,31 @@ def summarize(graph: Graph, document: Document | None = None, notes: tuple[str, 
     )
 
 
-def _likely_outputs(graph: Graph) -> Mapping[str, str]:
-    """Much that nothing reads in a training graph is a leftover of saving, initialising or taking gradients."""
-    if graph.declared_outputs is not None:
-        return graph.outputs
+def _encoding(document: Document) -> str:
+    return "text" if document.is_text else "binary"
 
-    def is_leftover(name: str) -> bool:
-        source = source_node(graph.nodes, name) or graph.nodes[name]
-        return source.op in _LEFTOVER_OPS or re.search(r"(^|/)(save|gradients)(_\d+)?/", name) is not None
 
-    return {name: name for name in graph.outputs if not is_leftover(name)} or graph.outputs
+def _tensor_summary(name: str, ref: str, fact: Fact | None) -> TensorSummary:
+    if fact is None:
+        return TensorSummary(name, ref, None, None)
+    return TensorSummary(name, ref, fact.dtype.name if fact.dtype else None, fact.shape)
+
+
+def _with_likely_interface(graph: Graph) -> Graph:
+    """Much of a training graph's default interface is a leftover of saving, initialising or taking gradients."""
+    inputs, outputs = dict(graph.inputs), dict(graph.outputs)
+    if graph.declared_outputs is None:
+        outputs = {name: name for name in outputs if not _is_leftover(graph, name)} or outputs
+    if graph.declared_inputs is None:
+        needed = ancestors(graph.nodes, outputs.values())
+        inputs = {name: name for name in inputs if name in needed or not _LEFTOVER_SCOPE.search(name)}
+    return graph.replace(declared_inputs=FrozenDict(inputs), declared_outputs=FrozenDict(outputs))
+
+
+def _is_leftover(graph: Graph, name: str) -> bool:
+    node = graph.nodes[name]
+    source = source_node(graph.nodes, name) or node
+    return source.op in _LEFTOVER_OPS or bool(_LEFTOVER_SCOPE.search(name)) or is_branch_marker(graph, node)
 
 
 def _signatures(document: Document) -> Iterator[SignatureSummary]:

@@ -39,9 +39,17 @@ def format_attr(value: Any) -> str:
     return plain(str(value))
 
 
+def is_shown_in_full(value: Tensor) -> bool:
+    """Whether `format_attr` tells more of a tensor than its type and shape."""
+    try:
+        return value.size <= _MOST_ITEMS and len(value.shape) <= 1
+    except GraphError:
+        return True
+
+
 def _format_tensor(value: Tensor) -> str:
     try:
-        if value.size > _MOST_ITEMS or len(value.shape) > 1:
+        if not is_shown_in_full(value):
             return f"{value.dtype}{format_dims(value.shape)}"
         items = value.array.tolist()
     except GraphError:

@@ -10,16 +10,18 @@ import numpy as np
 
 from graphdef.interp.binding import evaluate
 from graphdef.ir.bodies import map_bodies
-from graphdef.ir.dtypes import Array
+from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import PLACEHOLDER_OPS, Node
-from graphdef.ir.order import ancestors
+from graphdef.ir.order import MERGE_OPS, ancestors
 from graphdef.ir.reachability import keeping_only
 from graphdef.ir.refs import Ref, producer
 from graphdef.ir.tensor import to_array
-from graphdef.passes.editing.cutting import without_orphans
-from graphdef.passes.families import COMPARISONS
+from graphdef.passes.editing.arguments import require_editable
+from graphdef.passes.editing.cutting import without_controls, without_orphans
+from graphdef.passes.families import CALLS, COMPARISONS, ENTERS, IFS, SWITCHES
+from graphdef.passes.shapes import Shapes, infer_shapes
 
 _UNIFORM = frozenset({"RandomUniform", "StatelessRandomUniform", "StatelessRandomUniformV2"})
 _MASK_MAKERS = COMPARISONS | {"Add", "AddV2", "Sub", "Mul", "Floor", "Cast", "Identity", "LogicalNot", "BroadcastTo"}
@@ -28,8 +30,11 @@ _APPLIERS = _SCALINGS | {"Select", "SelectV2"}
 _LONGEST_MASK_RECIPE = 10
 _DRAWS = 20_000
 _TOLERANCE = 0.01
-# A rate that is fed must work for any value, so it is tried at two.
-_TRIAL_RATES = (0.3, 0.6)
+_SAMPLE_VALUES = (1.0, -2.0, 3.0)
+_HANDING_ON = SWITCHES | ENTERS | {"BroadcastTo"}
+_COMPUTED = _MASK_MAKERS | _APPLIERS | {"Const", "ZerosLike"}
+# A rate or a training flag that is not constant must work for any value, so each is tried at two.
+_TRIAL_SETTINGS = ((0.3, True), (0.6, True), (0.3, False))
 
 
 def strip_dropout(graph: Graph) -> Graph:
@@ -37,45 +42,48 @@ def strip_dropout(graph: Graph) -> Graph:
 
     Dropout is recognised by what it does: it zeroes a random share of a tensor, and scales the rest to keep the mean.
     """
-    graph = map_bodies(graph, lambda body: _strip(body, keep_inputs=True))
-    return _strip(graph, keep_inputs=False)
+    require_editable(graph)
+    graph = map_bodies(graph, _strip_body)
+    after = _with_identities(graph)
+    return graph if after is graph else without_orphans(graph, after)
 
 
-def _strip(graph: Graph, *, keep_inputs: bool) -> Graph:
-    identities = [
-        Node(end.name, "Identity", [source], end.control_inputs, end.device, {"T": graph.dtype_of(end.name)})
-        for node in graph.node_list
-        if node.op in _UNIFORM and (found := _dropout_after(graph, node))
-        for source, end in found
-    ]
-    if not identities:
-        return graph
-    after = graph.with_nodes(identities)
-    draws = {node.name for node in graph.node_list if node.op in _UNIFORM}
-    if not keep_inputs:
-        return without_orphans(graph, after)
+def _strip_body(body: Graph) -> Graph:
+    after = _with_identities(body)
+    if after is body:
+        return body
     # A function lists its random ops among its effects, which would keep them alive.
-    unused = draws - ancestors(_without_control_edges(after), after.outputs.values())
-    waiting = (node for node in after.node_list if not unused.isdisjoint(node.control_inputs))
-    after = after.with_nodes(
-        n.replace(control_inputs=[c for c in n.control_inputs if c not in unused]) for n in waiting
-    )
+    draws = {node.name for node in body.node_list if node.op in _UNIFORM}
+    data_edges = {node.name: node.replace(control_inputs=()) for node in after.node_list}
+    unused = draws - ancestors(data_edges, after.outputs.values())
+    after = after.with_nodes(without_controls(node, unused) for node in after.node_list)
     return keeping_only(after, ancestors(after.nodes, after.interface_nodes))
 
 
-def _without_control_edges(graph: Graph) -> dict[str, Node]:
-    return {node.name: node.replace(control_inputs=()) for node in graph.node_list}
+def _with_identities(graph: Graph) -> Graph:
+    draws = [node for node in graph.node_list if node.op in _UNIFORM]
+    if not draws:
+        return graph
+    facts, identities = infer_shapes(graph), []
+    for uniform in draws:
+        for source, end in _dropout_after(graph, facts, uniform):
+            attributes = {"T": graph.dtype_of(end.name)}
+            identities.append(Node(end.name, "Identity", [source], end.control_inputs, end.device, attributes))
+    return graph.with_nodes(identities)
 
 
-def _dropout_after(graph: Graph, uniform: Node) -> list[tuple[Ref, Node]]:
+def _dropout_after(graph: Graph, facts: Shapes, uniform: Node) -> list[tuple[Ref, Node]]:
     """For each dropout that uses this draw: the tensor that goes in, and the node that gives the result."""
     found: dict[str, tuple[Ref, Node]] = {}
     for applier in _appliers(graph, uniform):
         # With a low rate, leaving the scaling out comes close too, so the best candidate wins.
-        trials = [(_change_of_mean(graph, uniform, *pair), pair) for pair in _candidates(graph, applier)]
-        change, (source, end) = min(trials, key=lambda trial: trial[0], default=(math.inf, ("", applier)))
-        if change < _TOLERANCE:
-            found.setdefault(end.name, (source, end))
+        best, least = None, _TOLERANCE
+        for source, end in _candidates(graph, applier):
+            change = _change_of_mean(graph, facts, uniform, source, end)
+            if change < least:
+                best, least = (source, end), change
+        if best is not None:
+            found.setdefault(best[1].name, best)
     return list(found.values())
 
 
@@ -100,7 +108,7 @@ def _candidates(graph: Graph, applier: Node) -> Iterator[tuple[Ref, Node]]:
         yield from ((ref, reader) for reader in graph.consumers[applier.name] if reader.op in _SCALINGS)
 
 
-def _change_of_mean(graph: Graph, uniform: Node, source: Ref, end: Node) -> float:
+def _change_of_mean(graph: Graph, facts: Shapes, uniform: Node, source: Ref, end: Node) -> float:
     """Run the few nodes in question on evenly spread draws. Infinite unless they zero some and scale the rest."""
     changes = []
     try:
@@ -108,28 +116,36 @@ def _change_of_mean(graph: Graph, uniform: Node, source: Ref, end: Node) -> floa
         if dtype is None or not dtype.is_floating or dtype != graph.dtype_of(end.name) or source == uniform.name:
             return math.inf
         draws = to_array((np.arange(_DRAWS) + 0.5) / _DRAWS, graph.dtype_of(uniform.name))
-        values = to_array(np.resize([1.0, -2.0, 3.0], _DRAWS), dtype)
-        for rate in _TRIAL_RATES:
-            trial = _Trial(graph, {uniform.name: draws, source: values}, rate)
+        values = to_array(np.resize(_SAMPLE_VALUES, _DRAWS), dtype)
+        for rate, flag in _TRIAL_SETTINGS:
+            trial = _Trial(graph, facts, {uniform.name: draws, source: values}, rate, flag)
             result = trial.value(end.name)
             if result.shape != values.shape or not trial.read >= {uniform.name, source}:
                 return math.inf
-            gains = result.astype(float) / values.astype(float)
-            if not np.allclose(gains[gains != 0], gains.max(), rtol=_TOLERANCE):
-                return math.inf
-            changes.append(abs(gains.mean() - 1))
+            changes.append(_change_by_mask(values.astype(float), result.astype(float)))
     except GraphError:
         return math.inf
-    return float(max(changes))
+    return max(changes)
+
+
+def _change_by_mask(values: Array, result: Array) -> float:
+    gains = result / values
+    is_one_scale = np.allclose(gains[gains != 0], gains.max(), rtol=_TOLERANCE)
+    # However faint, noise gives many results for one value.
+    is_noise = len(np.unique(result[result != 0])) > len(_SAMPLE_VALUES)
+    return float(abs(gains.mean() - 1)) if is_one_scale and not is_noise else math.inf
 
 
 @attrs.define
 class _Trial:
-    """Computes a tensor from the known ones, constants and fed rates; any other way is a GraphError."""
+    """Computes a tensor from the known ones, constants, flags and one free rate; any other way is a GraphError."""
 
     graph: Graph
+    facts: Shapes
     known: dict[Ref, Array]
     rate: float
+    flag: bool
+    has_rate: bool = False
     steps_left: int = 6 * _LONGEST_MASK_RECIPE
     read: set[Ref] = attrs.field(factory=set)
 
@@ -144,10 +160,20 @@ class _Trial:
         self.steps_left -= 1
         if node is None or self.steps_left < 0:
             raise GraphError("this is no dropout")
-        if node.op in PLACEHOLDER_OPS and not self.graph.placeholder_dims(node):
-            return to_array(self.rate, self.graph.dtype_of(ref))
-        if node.op in ("Switch", "Enter", "BroadcastTo") and node.inputs:
+        if node.op in _HANDING_ON and node.inputs:
             return self.value(node.inputs[0])
-        if node.op not in _MASK_MAKERS | _APPLIERS | {"Const", "ZerosLike"}:
+        if node.op in _COMPUTED:
+            return evaluate(node, list(map(self.value, node.inputs)))[0]
+        return self._free_scalar(node, ref)
+
+    def _free_scalar(self, node: Node, ref: Ref) -> Array:
+        """The trial value of what is fed, or comes from a variable, a schedule or a branch."""
+        shape, dtype = self.facts[ref].shape, self.graph.dtype_of(ref)
+        is_scalar = shape == () or (shape is None and node.op in PLACEHOLDER_OPS | MERGE_OPS | IFS | CALLS)
+        if is_scalar and dtype is DType.bool:
+            return to_array(self.flag, dtype)
+        # Nothing says that a second free number, such as the scale, agrees with the first.
+        if not is_scalar or self.has_rate:
             raise GraphError("this is no dropout")
-        return evaluate(node, list(map(self.value, node.inputs)))[0]
+        self.has_rate = True
+        return to_array(self.rate, dtype)

@@ -1,6 +1,7 @@
 """Changing a graph's inputs: their shapes, or whether they are inputs at all."""
 
 from collections.abc import Iterable, Mapping
+from numbers import Integral
 from typing import Any
 
 from graphdef.ir.bodies import function_body, make_function
@@ -12,45 +13,77 @@ from graphdef.ir.library import Function
 from graphdef.ir.node import PLACEHOLDER_OPS, Node
 from graphdef.ir.refs import producer, to_ref
 from graphdef.ir.rewiring import redirect
-from graphdef.ir.shape import Shape, dims_compatible, format_dims
+from graphdef.ir.shape import Dims, dims_compatible, format_dims
 from graphdef.ir.tensor import Tensor
+from graphdef.passes.editing.arguments import require_editable, require_mapping
 from graphdef.passes.editing.cutting import descendants, without_orphans
+from graphdef.passes.editing.frames import is_branch_marker, with_whole_loops
+from graphdef.passes.editing.placeholders import with_dims
+from graphdef.passes.families import CALLS, CASES, IFS, WHILES
 from graphdef.passes.pipeline import optimize
 from graphdef.passes.shapes import Shapes, infer_shapes
 
 _FOLDING_PASSES = ("fold_constants", "fold_branches", "prune")
+_WITH_SHAPE_HINTS = IFS | CASES | WHILES
 
 
 def set_input_shapes(graph: Graph, shapes: Mapping[str, Iterable[int | None] | None]) -> Graph:
     """Give placeholders other shapes, with None for what is unknown. It is an error if a node then cannot run."""
-    return _checked(graph, _with_shapes(graph, {name: Shape(dims) for name, dims in shapes.items()}))
+    require_editable(graph)
+    require_mapping(shapes, "shapes")
+    return _checked(graph, _with_shapes(graph, {name: _to_dims(sizes) for name, sizes in shapes.items()}))
+
+
+def _to_dims(sizes: Iterable[int | None] | None) -> Dims | None:
+    if sizes is None:
+        return None
+    if isinstance(sizes, str) or not isinstance(sizes, Iterable):
+        raise TypeError(f"a shape is a list of sizes, not {sizes!r:.80}")
+    return tuple(map(_to_size, sizes))
+
+
+def _to_size(size: object) -> int | None:
+    if size is None:
+        return None
+    if not isinstance(size, Integral):
+        raise TypeError(f"a size is an int or None, not {size!r:.80}")
+    if int(size) < -1:
+        raise GraphError(f"a size cannot be {size}")
+    return None if int(size) == -1 else int(size)
 
 
 def set_batch_size(graph: Graph, size: int | None) -> Graph:
-    """Change the first size of every input that has one; None lets it vary.
+    """Change the inputs' first size; None lets it vary. It is an error if a node then cannot run.
 
+    The input of the highest rank tells the old batch size, and one with another first size stays as it is.
     A Reshape whose constant target starts with the old batch size follows.
     """
-    facts = infer_shapes(graph)
-    old = {name: dims for name, ref in graph.inputs.items() if (dims := facts[ref].shape)}
-    if not old:
+    require_editable(graph)
+    size, facts = _to_size(size), infer_shapes(graph)
+    shapes = {name: dims for name, ref in graph.inputs.items() if (dims := facts[ref].shape)}
+    if not shapes:
         raise GraphError("no input has a known rank of 1 or more, so none has a batch size. Set its shape instead.")
-    resized = _with_shapes(graph, {name: Shape((size, *dims[1:])) for name, dims in old.items()})
-    sizes = {dims[0] for dims in old.values()}
-    if len(sizes) == 1 and (batch := sizes.pop()) is not None and batch != size:
-        resized = _with_free_reshapes(resized, facts, batch)
-    return _checked(graph, resized)
+    old = max(shapes.values(), key=len)[0]
+    batched = {name: dims for name, dims in shapes.items() if dims[0] in (old, None)}
+
+    def resized(new: int | None) -> Graph:
+        after = _with_shapes(graph, {name: (new, *dims[1:]) for name, dims in batched.items()})
+        if old is not None and old != new:
+            after = _with_free_reshapes(after, facts, old)
+        return _checked(graph, after)
+
+    if size is None and old is not None:
+        resized(old + 1)  # An unknown size conflicts with nothing, so only another known one shows what is rigid.
+    return resized(size)
 
 
-def _with_shapes(graph: Graph, shapes: Mapping[str, Shape]) -> Graph:
+def _with_shapes(graph: Graph, shapes: Mapping[str, Dims | None]) -> Graph:
     changed = []
-    for name, shape in shapes.items():
+    for name, dims in shapes.items():
         node = graph.nodes[producer(graph.feed_ref(name))]
         if node.op not in PLACEHOLDER_OPS:
             raise GraphError(f"{graph.describe(node)} is not a placeholder. Extract the part after it first.")
-        if any(size is not None and size < 0 for size in shape.dims or ()):
-            raise GraphError(f"{name!r} cannot have the shape {shape}")
-        changed.append(node.with_attrs(shape=shape))
+        changed.append(with_dims(graph, node, dims))
     graph = graph.with_nodes(changed)
     # TensorFlow trusts these hints, and they describe the old shapes.
     graph = graph.with_nodes(_without_hints(node) for node in graph.node_list)
@@ -58,9 +91,7 @@ def _with_shapes(graph: Graph, shapes: Mapping[str, Shape]) -> Graph:
 
 
 def _without_hints(node: Node) -> Node:
-    if node.op in ("While", "StatelessWhile", "If", "StatelessIf", "Case", "StatelessCase") and node.attrs.get(
-        "output_shapes"
-    ):
+    if node.op in _WITH_SHAPE_HINTS and node.attrs.get("output_shapes"):
         node = node.with_attrs(output_shapes=None)
     return node.with_attrs(_output_shapes=None) if "_output_shapes" in node.attrs else node
 
@@ -80,10 +111,15 @@ def _with_free_reshapes(graph: Graph, facts: Shapes, batch: int) -> Graph:
     """Let each Reshape that keeps the batch as its first axis take any size there. `facts` has the old shapes."""
     functions = []
     for name, function in graph.functions.items():
-        if not function.is_polymorphic and any(node.op == "Reshape" for node in function.node_list):
-            body = function_body(graph, name)
-            after = _free_reshapes(body, facts.in_function(name), batch)
-            functions += [] if after is body else [make_function(name, after, like=function)]
+        if function.is_polymorphic or not any(node.op == "Reshape" for node in function.node_list):
+            continue
+        try:
+            body, inner = function_body(graph, name), facts.in_function(name)
+        except GraphError:  # It is broken, or holds an op that we do not know.
+            continue
+        after = _free_reshapes(body, inner, batch)
+        if after is not body:
+            functions.append(make_function(name, after, like=function))
     return _free_reshapes(graph, facts, batch).with_functions(functions)
 
 
@@ -118,24 +154,52 @@ def _checked(before: Graph, after: Graph) -> Graph:
 
 def fix_inputs(graph: Graph, values: Mapping[str, Any], *, fold: bool = True) -> Graph:
     """Make constants of these inputs. With `fold`, also fold what follows from them, such as training branches."""
-    build, moves, fixed = Builder(graph), {}, set()
-    for name, value in values.items():
-        ref = graph.feed_ref(name)
+    require_editable(graph)
+    require_mapping(values, "values")
+    tensors = {graph.feed_ref(name): _fixed_value(graph, name, value) for name, value in values.items()}
+    build, moves = Builder(graph), {}
+    for ref, tensor in tensors.items():
         node = graph.nodes[producer(ref)]
-        try:
-            tensor = Tensor.of(value, graph.dtype_of(ref))
-        except GraphError as error:
-            raise GraphError(f"cannot fix {name!r}: {error}") from None
-        dims = graph.placeholder_dims(node) if node.op in PLACEHOLDER_OPS else None
-        if not dims_compatible(dims, tensor.shape):
-            raise GraphError(f"{name!r} has shape {format_dims(dims)}, but the value has {format_dims(tensor.shape)}")
-        fixed.add(ref)
         if len(graph.output_dtypes(node) or ()) == 1:
-            build.add(
-                Node(node.name, "Const", (), node.control_inputs, node.device, {"dtype": tensor.dtype, "value": tensor})
-            )
+            attrs = {"dtype": tensor.dtype, "value": tensor}
+            build.add(Node(node.name, "Const", (), node.control_inputs, node.device, attrs))
         else:
             moves[ref] = build.const(tensor, name=ref)
-    inputs = {key: ref for key, ref in graph.inputs.items() if to_ref(ref) not in fixed}
-    result = redirect(build.graph(inputs), moves, interface=True)
-    return optimize(result, passes=_FOLDING_PASSES, exact=True) if fold else result
+    inputs = {key: ref for key, ref in graph.inputs.items() if to_ref(ref) not in tensors}
+    fixed = without_orphans(graph, redirect(build.graph(inputs), moves, interface=True))
+    fixed = with_whole_loops(graph, fixed)
+    return _folded(fixed, [moves.get(ref, ref) for ref in tensors]) if fold else fixed
+
+
+def _fixed_value(graph: Graph, name: str, value: Any) -> Tensor:
+    ref = graph.feed_ref(name)
+    node = graph.nodes[producer(ref)]
+    try:
+        tensor = Tensor.of(value, graph.dtype_of(ref))
+    except GraphError as error:
+        raise GraphError(f"cannot fix {name!r}: {error}") from None
+    dims = graph.placeholder_dims(node) if node.op in PLACEHOLDER_OPS else None
+    if not dims_compatible(dims, tensor.shape):
+        raise GraphError(f"{name!r} has shape {format_dims(dims)}, but the value has {format_dims(tensor.shape)}")
+    return tensor
+
+
+def _folded(graph: Graph, constants: list[str]) -> Graph:
+    """Fold what follows from the new constants, and drop the inputs that only the untaken branches read."""
+    outputs = {
+        key: ref for key, ref in graph.outputs.items() if not is_branch_marker(graph, graph.nodes[producer(ref)])
+    }
+    # Initialisers and savers are no outputs, yet variables are of no use without them.
+    effects = {
+        f"^{node.name}": node.name for node in graph.node_list if node.op == "NoOp" and not graph.consumers[node.name]
+    }
+    effects = {key: name for key, name in effects.items() if name not in graph.interface_nodes}
+    passes = (*_FOLDING_PASSES, "inline_functions") if _reaches_a_function(graph, constants) else _FOLDING_PASSES
+    folded = optimize(graph.with_io(outputs={**outputs, **effects}), passes=passes, exact=True)
+    return without_orphans(graph, folded).with_io(outputs=outputs)
+
+
+def _reaches_a_function(graph: Graph, refs: list[str]) -> bool:
+    """Whether a call or a branch reads what follows from these tensors. Only inlining folds what it does with them."""
+    reached = (graph.nodes[name] for name in descendants(graph, refs) if name in graph.nodes)
+    return any(node.op in CALLS | IFS | CASES or node.op in graph.functions for node in reached)

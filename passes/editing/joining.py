@@ -13,11 +13,17 @@ from graphdef.ir.ops import op_names
 from graphdef.ir.order import execution_order
 from graphdef.ir.refs import Ref, producer, to_ref
 from graphdef.ir.rewiring import redirect
-from graphdef.ir.shape import Shape, dims_compatible, format_dims
+from graphdef.ir.shape import dims_compatible, format_dims
+from graphdef.passes.editing.arguments import require_editable, require_mapping
 from graphdef.passes.editing.cutting import without_orphans
-from graphdef.passes.editing.naming import frame_of, rename_nodes
+from graphdef.passes.editing.frames import frame_of, nodes_in_loops, with_whole_loops
+from graphdef.passes.editing.naming import with_public_names
+from graphdef.passes.editing.placeholders import with_placeholders_for
 from graphdef.passes.function_renaming import rename_functions
 from graphdef.passes.shapes import infer_shapes
+
+# TensorFlow gives each handle with this shared name a resource of its own.
+_ANONYMOUS = b"cd2c89b7-88b7-44c8-ad83-06c2a9158347"
 
 
 def join(first: Graph, second: Graph, connections: Mapping[str, str] | None = None) -> Graph:
@@ -26,11 +32,14 @@ def join(first: Graph, second: Graph, connections: Mapping[str, str] | None = No
     By default the only output feeds the only input. The result has the inputs and outputs that are not connected.
     Nodes, functions, loops and variables of `second` get other names where `first` has theirs.
     """
-    connections = _only_pair(second.inputs, first.outputs, "connections") if connections is None else connections
-    merged, added, _ = _merge(first, second, connections)
+    require_editable(first, second)
+    if connections is None:
+        connections = _only_connection(first, second)
+    require_mapping(connections, "connections")
+    merged, added = _merge(first, second, connections)
     consumed = set(map(first.fetch_ref, connections.values()))
     outputs = {key: ref for key, ref in first.outputs.items() if to_ref(ref) not in consumed}
-    return merged.with_io(outputs=_united(outputs, added.outputs))
+    return with_whole_loops(first, merged.with_io(outputs=_united(outputs, added.outputs)))
 
 
 def replace_subgraph(
@@ -40,64 +49,93 @@ def replace_subgraph(
 
     Both mappings go from names in `replacement` to tensors of `graph`: those that feed it, and those that it replaces.
     """
-    merged, added, fresh = _merge(
-        graph, replacement.with_io(outputs={k: replacement.fetch_ref(k) for k in outputs}), inputs
-    )
-    moves = {
-        graph.fetch_ref(old): to_ref(new) for old, new in zip(outputs.values(), added.outputs.values(), strict=True)
-    }
+    require_editable(graph, replacement)
+    require_mapping(inputs, "inputs")
+    require_mapping(outputs, "outputs")
+    replacement = replacement.with_io(outputs={name: replacement.fetch_ref(name) for name in outputs})
+    merged, added = _merge(graph, replacement, inputs)
+    replaced = map(graph.fetch_ref, outputs.values())
+    moves = dict(zip(replaced, map(to_ref, added.outputs.values()), strict=True))
     _check_fit(graph, merged, moves)
     # The replacement may read the very tensor that it replaces, so only the old nodes move over.
     rewired = redirect(graph, moves, control_edges=True)
-    result = merged.with_nodes(node for node in rewired.node_list if node.name not in fresh)
-    feeding = set(map(graph.fetch_ref, inputs.values()))
-    named = {ref for ref in map(to_ref, graph.outputs.values()) if ref in moves and ":" not in ref}
-    kept = {ref for ref in named - feeding if len(graph.output_dtypes(graph.nodes[ref]) or ()) == 1}
-    result = result.with_nodes(Node(ref, "Identity", [moves[ref]], attrs={"T": graph.dtype_of(ref)}) for ref in kept)
-    moved = {key: ref if to_ref(ref) in kept else moves.get(to_ref(ref), ref) for key, ref in graph.outputs.items()}
-    result = without_orphans(graph, result.with_io(outputs=moved))
+    result = merged.with_nodes(node for node in rewired.node_list if node is not graph.nodes[node.name])
+    result = _with_moved_outputs(result, moves, still_read=set(map(graph.fetch_ref, inputs.values())))
+    result = without_orphans(graph, result)
     execution_order(result.nodes)  # It raises if an input of the replacement comes after one of its outputs.
-    return result
+    return with_whole_loops(graph, result)
 
 
-def _only_pair(inputs: Mapping[str, str], outputs: Mapping[str, str], argument: str) -> dict[str, str]:
-    if len(inputs) != 1 or len(outputs) != 1:
-        raise GraphError(f"{len(outputs)} outputs meet {len(inputs)} inputs, so give the {argument} between them")
-    return dict(zip(inputs, outputs, strict=True))
+def _with_moved_outputs(graph: Graph, moves: Mapping[Ref, Ref], still_read: set[Ref]) -> Graph:
+    """A replaced output becomes an Identity where it can, so that a saved file has it under its old name."""
+    outputs, identities = dict(graph.outputs), []
+    for key, ref in graph.outputs.items():
+        old = to_ref(ref)
+        if old not in moves:
+            continue
+        is_whole_node = len(graph.output_dtypes(graph.nodes[producer(old)]) or ()) == 1
+        if is_whole_node and old not in still_read:
+            identities.append(Node(old, "Identity", [moves[old]], attrs={"T": graph.dtype_of(old)}))
+        else:
+            outputs[key] = moves[old]
+    return graph.with_nodes(identities).with_io(outputs=outputs)
 
 
-def _merge(host: Graph, guest: Graph, connections: Mapping[str, str]) -> tuple[Graph, Graph, set[str]]:
-    """The host with the guest's nodes; the guest as it is named there; and the names of the nodes that were added."""
+def _only_connection(first: Graph, second: Graph) -> dict[str, str]:
+    if len(first.outputs) != 1 or len(second.inputs) != 1:
+        raise GraphError(
+            f"{len(first.outputs)} outputs meet {len(second.inputs)} inputs, so give the connections between them"
+        )
+    return dict(zip(second.inputs, first.outputs, strict=True))
+
+
+def _merge(host: Graph, guest: Graph, connections: Mapping[str, str]) -> tuple[Graph, Graph]:
+    """The host with the guest's nodes, and the guest as it is named there."""
     fed = {guest.feed_ref(name): host.fetch_ref(source) for name, source in connections.items()}
     for ref in fed:
         if guest.nodes[producer(ref)].op not in PLACEHOLDER_OPS:
-            raise GraphError(
-                f"{ref!r} is not a placeholder, so it cannot be connected. Extract the part after it first."
-            )
+            raise GraphError(f"{ref!r} is no placeholder, so it cannot be connected. Extract the part after it first.")
     _check_fit(guest, host, fed)
-    host = _with_modern_placeholders(host, guest)
-    guest = _apart_from(host, _with_modern_placeholders(guest, host))
-    names = NameUniquer(taken=[*host.nodes, *guest.nodes])
-    renames = {name: names.unique(name) for name in guest.nodes if name in host.nodes}
-    guest = rename_nodes(guest, renames)
-    links = [
-        Node(renames.get(name, name), "Identity", [source], attrs={"T": guest.dtype_of(renames.get(name, name))})
-        for name, source in fed.items()
-    ]
-    guest = guest.with_nodes(links)
-    linked = {link.name for link in links}
+    newer = max(host, guest, key=lambda graph: graph.versions.producer if graph.versions else -1)
+    host, guest = with_placeholders_for(host, newer), with_placeholders_for(guest, newer)
+    guest = _with_own_state(_with_own_functions(guest, host), host)
+
+    # A variable without a shared name is known by its node's name.
+    taken = host.nodes.keys() | _all_global_names(host)
+    names = NameUniquer(taken=[*taken, *guest.nodes])
+    renames = {name: names.unique(name) for name in guest.nodes if name in taken}
+    links = {renames.get(name, name): source for name, source in fed.items()}
+    guest = _linked(with_public_names(guest, renames), host, links)
+
     merged = host.replace(
         node_list=(*host.node_list, *guest.node_list),
         library=_united_library(host.library, guest.library),
-        versions=max(host.versions, guest.versions, key=lambda versions: versions.producer if versions else -1),
+        versions=newer.versions,
     )
-    inputs = _united(host.inputs, {key: ref for key, ref in guest.inputs.items() if to_ref(ref) not in linked})
-    if INIT_NODE in host.init and INIT_NODE in renames:
+    init = [*host.init, *guest.init]
+    if INIT_NODE in host.init and renames.get(INIT_NODE) in guest.init:
         # A saved file has one init node, so it must stand for both.
         both = host.nodes[INIT_NODE]
         merged = merged.with_nodes([both.replace(control_inputs=[*both.control_inputs, renames[INIT_NODE]])])
-        guest = guest.replace(declared_init=tuple(name for name in guest.init if name != renames[INIT_NODE]))
-    return merged.with_io(inputs, init=(*host.init, *guest.init)), guest, set(guest.nodes)
+        init.remove(renames[INIT_NODE])
+    unconnected = {key: ref for key, ref in guest.inputs.items() if to_ref(ref) not in links}
+    return merged.with_io(_united(host.inputs, unconnected), init=init), guest
+
+
+def _linked(guest: Graph, host: Graph, links: Mapping[str, Ref]) -> Graph:
+    """The guest with an Identity of the host's tensor for each connected placeholder."""
+    linked = guest.with_nodes(
+        Node(name, "Identity", [source], attrs={"T": guest.dtype_of(name)}) for name, source in links.items()
+    )
+    linked = without_orphans(guest, linked)  # The default values of those placeholders.
+    in_loops = nodes_in_loops(host)
+    anchors = [name for name, source in links.items() if producer(source) in in_loops and name in linked.nodes]
+    # A constant is inside a loop only if it waits for something there.
+    return linked.with_nodes(
+        node.replace(control_inputs=anchors[:1])
+        for node in linked.node_list
+        if anchors and node.op == "Const" and not node.control_inputs
+    )
 
 
 def _check_fit(takers: Graph, givers: Graph, pairs: Mapping[Ref, Ref]) -> None:
@@ -111,34 +149,40 @@ def _check_fit(takers: Graph, givers: Graph, pairs: Mapping[Ref, Ref]) -> None:
             )
 
 
-def _with_modern_placeholders(graph: Graph, other: Graph) -> Graph:
-    """Spell out an old graph's unknown shapes, which would mean scalars under the other's version."""
-    if graph.versions == other.versions:
-        return graph
-    old = (node for node in graph.node_list if node.op == "Placeholder" and node.attrs.get("shape") == Shape(()))
-    return graph.with_nodes(node.with_attrs(shape=Shape()) for node in old if graph.placeholder_dims(node) is None)
+def _with_own_functions(guest: Graph, host: Graph) -> Graph:
+    """The guest with other names for the functions that the host has too, unless all of those are the same."""
+    shared = [name for name in guest.functions if name in host.functions]
+    if all(guest.functions[name] == host.functions[name] for name in shared):
+        return guest
+    names = NameUniquer(taken=[*host.functions, *guest.functions, *op_names()])
+    return rename_functions(guest, {name: names.unique(name) for name in shared})
 
 
-def _apart_from(host: Graph, guest: Graph) -> Graph:
-    """The guest with functions, loop frames and state whose names the host does not use."""
-    if any(host.functions.get(name, function) != function for name, function in guest.functions.items()):
-        names = NameUniquer(taken=[*host.functions, *guest.functions, *op_names()])
-        guest = rename_functions(
-            guest, {name: names.unique(name) for name in guest.functions if name in host.functions}
-        )
-    ours, theirs = (
-        {name for node in graph.node_list for name in _global_names(node).values()} for graph in (host, guest)
-    )
-    names = NameUniquer(taken=ours | theirs)
-    moved = {name: names.unique(name) for name in sorted(ours & theirs)}
-    changes = ((node, {k: moved[v] for k, v in _global_names(node).items() if v in moved}) for node in guest.node_list)
-    return guest.with_nodes(node.with_attrs(**change) for node, change in changes if change)
+def _with_own_state(guest: Graph, host: Graph) -> Graph:
+    """The guest with loop frames and shared names that the host does not use."""
+    taken, used = host.nodes.keys() | _all_global_names(host), _all_global_names(guest)
+    names = NameUniquer(taken=taken | used)
+    moved = {name: names.unique(name) for name in sorted(taken & used)}
+    changed = []
+    for node in guest.node_list:
+        if changes := {key: moved[name] for key, name in _global_names(node).items() if name in moved}:
+            changed.append(node.with_attrs(**changes))
+    return guest.with_nodes(changed)
+
+
+def _all_global_names(graph: Graph) -> set[str]:
+    return {name for node in graph.node_list for name in _global_names(node).values()}
 
 
 def _global_names(node: Node) -> dict[str, str]:
-    shared, frame = node.attrs.get("shared_name"), frame_of(node)
-    names = {"shared_name": shared.decode(errors="replace")} if shared and isinstance(shared, bytes) else {}
-    return names if frame is None else {**names, "frame_name": frame}
+    """The node's attributes that name something which nodes share."""
+    names = {}
+    shared = node.attrs.get("shared_name")
+    if shared and isinstance(shared, bytes) and shared != _ANONYMOUS:
+        names["shared_name"] = shared.decode(errors="replace")
+    if frame := frame_of(node):
+        names["frame_name"] = frame
+    return names
 
 
 def _united(first: Mapping[str, str], second: Mapping[str, str]) -> dict[str, str]:

@@ -5,30 +5,50 @@ from collections.abc import Callable, Mapping
 
 from graphdef.ir.errors import GraphError, did_you_mean, listed
 from graphdef.ir.frozen import FrozenDict
-from graphdef.ir.graph import Graph
+from graphdef.ir.graph import INIT_NODE, Graph
 from graphdef.ir.names import NameUniquer
-from graphdef.ir.node import Node
 from graphdef.ir.refs import split_ref
 from graphdef.ir.rewiring import with_node_names
+from graphdef.passes.editing.arguments import require_editable, require_mapping
+from graphdef.passes.editing.frames import frame_of
+from graphdef.passes.editing.selection import hint_if_in_function
 
 
 def rename_nodes(graph: Graph, names: Mapping[str, str] | Callable[[str], str]) -> Graph:
     """Rename nodes, by a mapping or a function. Edges, colocations and the interface follow.
 
-    A function also gets the name of each loop frame.
+    A function also gets the name of each loop frame, and does not get "graphdef/init".
     """
-    if not isinstance(names, Mapping):
-        return _with_frame_names(rename_nodes(graph, {old: names(old) for old in graph.nodes}), names)
+    require_editable(graph)
+    if callable(names):
+        renamed = rename_nodes(graph, {old: names(old) for old in graph.nodes if old != INIT_NODE})
+        return _with_frame_names(renamed, names)
+    require_mapping(names, "names")
     renames = {old: new for old, new in names.items() if old != new}
+    if INIT_NODE in renames and INIT_NODE in graph.init:
+        raise GraphError(f"{INIT_NODE!r} cannot be renamed: only that name makes it run first in a saved file")
+    _check_names(graph, renames)
+    return with_public_names(graph, renames)
+
+
+def _check_names(graph: Graph, renames: Mapping[str, str]) -> None:
     for old, new in renames.items():
         if old not in graph.nodes:
-            raise GraphError(f"no node is named {old!r}.{did_you_mean(old, graph.nodes)}")
+            raise GraphError(f"no node is named {old!r}.{_hint(graph, old)}")
         if not isinstance(new, str) or NameUniquer().unique(new) != new:
             raise GraphError(f"node {old!r} cannot be named {new!r}: TensorFlow does not allow that name")
     for new, count in Counter(renames.get(old, old) for old in graph.nodes).items():
         if count > 1:
             clashing = [old for old in graph.nodes if renames.get(old, old) == new]
             raise GraphError(f"nodes {listed(clashing)} would all be named {new!r}")
+
+
+def _hint(graph: Graph, name: str) -> str:
+    return hint_if_in_function(graph, lambda node: node.name == name) or did_you_mean(str(name), graph.nodes)
+
+
+def with_public_names(graph: Graph, renames: Mapping[str, str]) -> Graph:
+    """Rename nodes unchecked, and with them the public names that are just theirs."""
     if not renames:
         return graph
     renamed = with_node_names(graph, renames)
@@ -52,12 +72,14 @@ def _public_names(old: Mapping[str, str], new: Mapping[str, str], renames: Mappi
 
 def rename_scope(graph: Graph, old: str, new: str) -> Graph:
     """Move a scope's nodes and loop frames to another. "" is the root, so it adds or removes a prefix."""
-    old_prefix, new_prefix = (f"{scope.rstrip('/')}/" if scope.rstrip("/") else "" for scope in (old, new))
+    require_editable(graph)
+    old_prefix, new_prefix = _prefix(old), _prefix(new)
 
     def rename(name: str) -> str:
         if name.startswith(old_prefix):
             return new_prefix + name.removeprefix(old_prefix)
-        return new_prefix[:-1] if new_prefix and name == old_prefix[:-1] else name
+        is_the_scope_itself = f"{name}/" == old_prefix
+        return new.rstrip("/") if is_the_scope_itself and new_prefix else name
 
     if old_prefix and not any(f"{name}/".startswith(old_prefix) for name in graph.nodes):
         scopes = {name.rpartition("/")[0] for name in graph.nodes}
@@ -65,9 +87,9 @@ def rename_scope(graph: Graph, old: str, new: str) -> Graph:
     return rename_nodes(graph, rename)
 
 
-def frame_of(node: Node) -> str | None:
-    frame = node.attrs.get("frame_name") if node.op in ("Enter", "RefEnter") else None
-    return frame.decode(errors="replace") if isinstance(frame, bytes) else None
+def _prefix(scope: str) -> str:
+    scope = scope.rstrip("/")
+    return f"{scope}/" if scope else ""
 
 
 def _with_frame_names(graph: Graph, rename: Callable[[str], str]) -> Graph:

@@ -9,18 +9,34 @@ from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
 from graphdef.ir.refs import producer
 
-Selection: TypeAlias = str | Iterable[str] | Callable[[Node], bool]
+Selection: TypeAlias = str | Node | Iterable[str | Node] | Callable[[Node], bool]
 
 
 def select(graph: Graph, nodes: Selection) -> set[str]:
     """The names that a predicate, or names and glob patterns, pick. A name or pattern must pick something."""
     if callable(nodes):
         return {node.name for node in graph.node_list if nodes(node)}
-    picked = set()
-    for pattern in [nodes] if isinstance(nodes, str) else nodes:
-        name = producer(pattern)
-        matches = [name] if name in graph.nodes else [name for name in graph.nodes if fnmatchcase(name, pattern)]
-        if not matches:
-            raise GraphError(f"no node matches {pattern!r}.{did_you_mean(pattern, graph.nodes)}")
-        picked.update(matches)
+    picked: set[str] = set()
+    for item in [nodes] if isinstance(nodes, str | Node) else nodes:
+        picked.update(_matches(graph, item.name if isinstance(item, Node) else item))
     return picked
+
+
+def _matches(graph: Graph, pattern: str) -> list[str]:
+    if not isinstance(pattern, str):
+        raise TypeError(f"a node is picked by its name, not by {type(pattern).__name__}")
+    if producer(pattern) in graph.nodes:
+        return [producer(pattern)]
+    matches = [name for name in graph.nodes if fnmatchcase(name, pattern)]
+    if not matches:
+        hint = hint_if_in_function(graph, lambda node: fnmatchcase(node.name, pattern))
+        raise GraphError(f"no node matches {pattern!r}.{hint or did_you_mean(pattern, graph.nodes)}")
+    return matches
+
+
+def hint_if_in_function(graph: Graph, is_wanted: Callable[[Node], bool]) -> str:
+    """A sentence, with a leading space, for one who looks in the main graph for a node of a function; or nothing."""
+    for name, function in graph.functions.items():
+        if any(map(is_wanted, function.node_list)):
+            return f" Function {name!r:.200} has one. To edit it, first inline the calls, or optimize."
+    return ""

@@ -3,10 +3,12 @@
 from collections.abc import Callable
 
 from graphdef.ir.frozen import FrozenDict, exact_key
-from graphdef.ir.graph import Graph
+from graphdef.ir.graph import Graph, require_graph
+from graphdef.ir.library import Function
 from graphdef.ir.node import Node
 from graphdef.ir.ops import op_signature
 from graphdef.ir.order import execution_order
+from graphdef.passes.editing.arguments import require_editable
 from graphdef.passes.registry import register
 
 
@@ -45,19 +47,33 @@ def strip_default_attrs(graph: Graph) -> Graph:
 @register
 def sort_nodes(graph: Graph) -> Graph:
     """Put each node after its inputs, in functions too, moving as few as possible."""
-    functions = []
-    for function in graph.library.function_list:
-        # Inside a function an input is spelt "node:output:index", and only its node matters here.
-        edges = {n.name: n.replace(inputs=[ref.partition(":")[0] for ref in n.inputs]) for n in function.node_list}
-        ordered = tuple(function.nodes[node.name] for node in execution_order(edges))
-        functions += [] if ordered == function.node_list else [function.replace(node_list=ordered)]
-    graph, ordered = graph.with_functions(functions), tuple(execution_order(graph.nodes))
+    require_editable(graph)
+    graph = with_function_nodes(graph, _sorted_body)
+    ordered = tuple(execution_order(graph.nodes))
     return graph if ordered == graph.node_list else graph.replace(node_list=ordered)
+
+
+def _sorted_body(function: Function) -> tuple[Node, ...]:
+    if len(function.nodes) != len(function.node_list):  # Nodes that share a name have no order.
+        return function.node_list
+    # Inside a function an input is spelt "node:output:index", and only its node matters here.
+    edges = {n.name: n.replace(inputs=[ref.partition(":")[0] for ref in n.inputs]) for n in function.node_list}
+    return tuple(function.nodes[node.name] for node in execution_order(edges))
+
+
+def with_function_nodes(graph: Graph, nodes_for: Callable[[Function], tuple[Node, ...]]) -> Graph:
+    """Give each function the nodes, spelt as it stores them, that `nodes_for` gives for it."""
+    changed = []
+    for function in graph.library.function_list:
+        nodes = nodes_for(function)
+        if nodes != function.node_list:
+            changed.append(function.replace(node_list=nodes))
+    return graph.with_functions(changed)
 
 
 def _map_nodes(graph: Graph, change: Callable[[Node], Node]) -> Graph:
     """Apply a change that needs no edges to every node, in polymorphic and broken functions too."""
-    bodies = ((function, tuple(map(change, function.node_list))) for function in graph.library.function_list)
-    graph = graph.with_functions(f.replace(node_list=nodes) for f, nodes in bodies if nodes != f.node_list)
+    require_graph(graph)
+    graph = with_function_nodes(graph, lambda function: tuple(map(change, function.node_list)))
     nodes = tuple(map(change, graph.node_list))
     return graph if nodes == graph.node_list else graph.replace(node_list=nodes)

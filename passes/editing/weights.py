@@ -9,10 +9,13 @@ from graphdef.ir.bodies import map_bodies
 from graphdef.ir.builder import Builder
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError, did_you_mean
-from graphdef.ir.graph import Graph
+from graphdef.ir.graph import Graph, require_graph
+from graphdef.ir.library import Function
 from graphdef.ir.node import Node
 from graphdef.ir.refs import Ref
 from graphdef.ir.tensor import Tensor
+from graphdef.passes.editing.arguments import require_editable, require_mapping
+from graphdef.passes.editing.tidying import with_function_nodes
 
 _LARGEST_CODE = 127
 
@@ -34,11 +37,14 @@ def is_weight(value: Tensor) -> bool:
 
 def get_weights(graph: Graph) -> dict[str, Array]:
     """A copy of each floating-point or quantised constant, by its node's name; inside a function, "node@function"."""
+    require_graph(graph)
     return {key: value.array.copy() for key, _, value in constants(graph) if is_weight(value)}
 
 
 def set_weights(graph: Graph, weights: Mapping[str, Any]) -> Graph:
     """Give constants other values, named as by `get_weights`. Each keeps its dtype, and must keep its shape."""
+    require_editable(graph)
+    require_mapping(weights, "weights")
     known = {key: (node, value) for key, node, value in constants(graph)}
     changed: dict[str, Node] = {}
     for key, array in weights.items():
@@ -53,11 +59,11 @@ def set_weights(graph: Graph, weights: Mapping[str, Any]) -> Graph:
             raise GraphError(f"weight {key!r} has shape {list(old.shape)}, but the new value has {list(new.shape)}")
         if new != Tensor.of(old.array, old.dtype):
             changed[key] = node.with_attrs(value=new)
-    bodies = (
-        (function, tuple(changed.get(f"{node.name}@{name}", node) for node in function.node_list))
-        for name, function in graph.functions.items()
-    )
-    graph = graph.with_functions(f.replace(node_list=nodes) for f, nodes in bodies if nodes != f.node_list)
+
+    def nodes_for(function: Function) -> tuple[Node, ...]:
+        return tuple(changed.get(f"{node.name}@{function.name}", node) for node in function.node_list)
+
+    graph = with_function_nodes(graph, nodes_for)
     return graph.with_nodes(node for key, node in changed.items() if key == node.name)
 
 
@@ -67,15 +73,17 @@ def compress_weights(graph: Graph, dtype: Literal["float16", "int8"] = "float16"
     int8 has one scale for each output channel, and leaves vectors, which are small and sensitive, as they are.
     A constant that the type cannot hold stays too. `testing.measure_error` tells what the change costs.
     """
+    require_editable(graph)
     if dtype not in ("float16", "int8"):
         raise GraphError(f"weights can be stored as 'float16' or 'int8', not as {dtype!r}")
+    store = _store_as_float16 if dtype == "float16" else _store_as_int8
 
     def compress(part: Graph) -> Graph:
         build = Builder(part)
         for node in part.node_list:
             value = node.attrs.get("value") if node.op == "Const" else None
             if isinstance(value, Tensor) and _stored_floats(value) >= min_size:
-                (_store_as_float16 if dtype == "float16" else _store_as_int8)(build, node, value)
+                store(build, node, value)
         return build.graph()
 
     return compress(map_bodies(graph, compress))
@@ -106,9 +114,8 @@ def _store_as_int8(build: Builder, node: Node, value: Tensor) -> None:
     scale = np.maximum(largest / _LARGEST_CODE, np.finfo(array.dtype).tiny)
     codes = _constant(build, node, "int8", np.rint(array / scale).astype(np.int8))
     wide = build.op("Cast", codes, DstT=value.dtype, name=f"{node.name}/widened", device=node.device)
-    build.add(
-        Node(node.name, "Mul", [wide, _constant(build, node, "scale", scale)], (), node.device, {"T": value.dtype})
-    )
+    scales = _constant(build, node, "scale", scale)
+    build.add(Node(node.name, "Mul", [wide, scales], (), node.device, {"T": value.dtype}))
 
 
 def _constant(build: Builder, node: Node, suffix: str, array: Array) -> Ref:

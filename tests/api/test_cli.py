@@ -70,6 +70,11 @@ def test_run_takes_json_feeds(graphdef):
         ("edit {model} a.pb --input-shape image=1,x", "not a size"),
         ("edit {model} a.pb --input-shape image=1,20,20,1", "cannot take that shape"),
         ("draw {model} a.gif", "must end in"),
+        ("draw {model} a.dot --focus image --radius -1", "at least 0"),
+        ("edit {model} a.pb --input-shape image=1,,12", "not a size"),
+        ("edit {model} a.pb --rename image=a image=b", "given twice"),
+        ("edit {model} a.pb --bypass-op Relu", "first inline the calls"),
+        ("weights {model} -", "standard output"),
     ],
 )
 def test_bad_input_exits_with_2_and_writes_nothing(graphdef, line, complaint):
@@ -147,3 +152,38 @@ def test_commands_work_in_a_pipe_whatever_the_locale():
 
     text = graphdef("convert", "-", "-", given='node { name: "é" op: "NoOp" }'.encode())
     assert graphdef("show", "-", given=text) == b"\\xe9 = NoOp()\n"
+
+
+def test_an_edit_that_makes_shapes_conflict_writes_nothing(graphdef):
+    build = gd.Builder()
+    flat = build.op("Reshape", build.placeholder("x", "float32", [1, 2, 2]), [1, 4], name="flat")
+    build.op("MatMul", flat, np.ones((4, 1), np.float32))
+    gd.save(build.graph(), "net.pb")
+    assert "would break the graph" in graphdef("edit net.pb net.pb --bypass flat", code=2)
+    assert gd.load("net.pb") == build.graph()
+
+
+def test_edit_tells_when_the_file_will_have_other_outputs(graphdef):
+    assert "also have 'digit'" in graphdef("edit {model} a.pb --output scores --sort")
+    assert "note" not in graphdef("edit {model} a.pb --output scores --prune")
+
+
+def test_extract_follows_an_earlier_renaming(graphdef):
+    graphdef("edit {model} flat.pb --optimize")
+    graphdef("edit flat.pb a.pb --input scores --output digit --rename scores=s --extract")
+    assert list(gd.load("a.pb").inputs) == ["s"]
+
+
+def test_weights_warns_of_variables_that_it_leaves_out(graphdef):
+    assert "--checkpoint" in graphdef("weights {corpus}/exports/training/model.meta w.npz")
+
+
+def test_a_message_clears_the_status_line_first(graphdef, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert "--compress-weights\r\x1b[K" in graphdef("edit {model} a.pb --compress-weights float16")
+
+
+def test_the_version_is_printed(capsys):
+    with pytest.raises(SystemExit):
+        main(["--version"])
+    assert capsys.readouterr().out.startswith("graphdef ")

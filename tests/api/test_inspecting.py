@@ -128,3 +128,34 @@ def test_a_hostile_name_stays_text_in_reports():
 @needs_dot
 def test_a_notebook_gets_the_picture():
     assert "<svg" in network()._repr_svg_()
+
+
+def test_a_summary_leaves_out_the_work_and_the_inputs_of_training_and_saving():
+    build = gd.Builder(network())
+    build.op("MatMul", "flat", "flat", transpose_b=True, name="gradients/MatMul")
+    build.op("Identity", build.placeholder("save/filename", "string"), name="save/Const")
+    found = gd.summary(gd.loads(gd.dumps(build.graph())))
+    assert ([tensor.name for tensor in found.inputs], found.flops) == (["x"], gd.summary(network()).flops)
+
+
+def test_diff_sees_nodes_that_a_namesake_hides():
+    plain, hiding = network().node_list, [gd.Graph([gd.Node("x", op), *network().node_list]) for op in ("A", "B")]
+    assert list(map(str, gd.diff(gd.Graph(plain), hiding[0]))) == ["~ x: nodes of this name: 1 -> 2"]
+    assert list(map(str, gd.diff(*hiding))) == ["~ x: an earlier node of this name differs"]
+
+
+def test_diff_counts_the_elements_of_a_tensor_that_one_value_fills():
+    text = 'node { name: "c" op: "Const" attr { key: "value" value { tensor { dtype: DT_FLOAT %s } } } }'
+    first, second = (gd.loads(text % f"tensor_shape {{ dim {{ size: 20 }} }} float_val: {n}") for n in (1, 3))
+    assert str(gd.diff(first, second)[0]) == "~ c: value: 20 of 20 elements differ, by at most 2"
+
+
+@pytest.mark.parametrize("call", [gd.show, gd.check, gd.draw, gd.Builder, lambda path: gd.diff(network(), path)])
+def test_a_path_in_place_of_a_graph_is_named(call):
+    with pytest.raises(TypeError, match=r"graphdef\.load"):
+        call("model.pb")
+
+
+def test_options_for_loading_are_not_ignored_on_a_graph():
+    with pytest.raises(TypeError, match="with_io"):
+        gd.summary(network(), outputs=["flat"])

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from support.corpus import assert_gives_answer, cases, feeds_of, graph_of
+from support.corpus import CORPUS, assert_gives_answer, cases, feeds_of, graph_of
 
 import graphdef as gd
 from graphdef import passes
@@ -278,3 +278,197 @@ def test_weights_beyond_float16_stay_as_they_are():
     build.const(np.linspace(0, 1e6, 2000, dtype=np.float32))
     graph = build.graph()
     assert passes.compress_weights(graph) is graph
+
+
+def counting_loop():
+    """Doubles x three times, in a TensorFlow 1 loop."""
+    build = gd.Builder()
+    starts = {"i": build.const(0), "v": build.placeholder("x", "float32")}
+    for name, start in starts.items():
+        entered = build.op("Enter", start, frame_name="loop", name=f"{name}/enter")
+        merge = build.nodes[build.op("Merge", [entered, entered], name=f"{name}/merge")]
+        build.add(merge.replace(inputs=[entered, f"{name}/next"]))
+    again = build.op("LoopCond", build.op("Less", "i/merge", build.const(3, control_inputs=["i/merge"])))
+    for name in starts:
+        build.op("Identity", build.op("Switch", f"{name}/merge", again, name=f"{name}/switch") + ":1", name=name)
+    build.op("NextIteration", build.op("AddV2", "i", build.const(1, control_inputs=["i"])), name="i/next")
+    build.op("NextIteration", build.op("AddV2", "v", "v", name="step"), name="v/next")
+    return build.graph(outputs=[build.op("Exit", "v/switch", name="y")])
+
+
+def constant_branches():
+    """y is 1 if the flag is set, and else 2, as tf.cond writes it."""
+    build = gd.Builder()
+    flag = build.op("PlaceholderWithDefault", False, shape=[], name="flag")
+    no, yes = build.outputs(build.op("Switch", flag, flag))
+    one = build.const(1.0, control_inputs=[build.op("Identity", yes, name="switch_t")])
+    two = build.const(2.0, control_inputs=[build.op("Identity", no, name="switch_f")])
+    build.op("Identity", yes, name="unread_marker")
+    build.op("Merge", [two, one], name="y")
+    return build.graph()
+
+
+def saved(graph):
+    return gd.loads(gd.dumps(graph))
+
+
+@pytest.mark.parametrize(("flag", "expected"), [(True, 1), (False, 2)])
+def test_bypassing_identities_keeps_constants_on_their_branch(flag, expected):
+    after = passes.bypass_nodes(constant_branches(), lambda node: node.op == "Identity")
+    assert value(after, "y", flag=flag) == expected
+
+
+def test_extract_keeps_the_default_of_an_input_that_is_not_named():
+    assert gd.run(passes.extract(constant_branches(), outputs=["y"])) == {"y": 2}
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda graph: passes.extract(graph, ["step"]),
+        lambda graph: passes.extract(graph, outputs=["step"]),
+        lambda graph: passes.bypass_nodes(graph, "v/enter"),
+        lambda graph: passes.fix_inputs(graph, {"step": 1.0}),
+        lambda graph: passes.join(graph, unary("Neg"), {"x": "step"}),
+    ],
+)
+def test_an_edit_that_breaks_a_loop_is_refused(edit):
+    with pytest.raises(gd.GraphError, match="loop"):
+        edit(counting_loop())
+
+
+def test_the_constants_of_a_replacement_join_the_loop_that_it_goes_into():
+    build = gd.Builder()
+    build.op("Mul", build.placeholder("a", "float32"), 3.0, name="b")
+    after = passes.replace_subgraph(counting_loop(), build.graph(), inputs={"a": "v"}, outputs={"b": "step"})
+    assert value(after, "y", x=1.0) == 27
+
+
+def test_removing_everything_is_refused():
+    with pytest.raises(gd.GraphError, match="no node would be left"):
+        passes.remove_nodes(layers(), "x")
+
+
+def test_nodes_can_be_picked_as_objects():
+    assert passes.remove_nodes(layers(), layers().nodes["logits"]) == passes.remove_nodes(layers(), "logits")
+
+
+def test_a_node_that_is_inside_a_function_is_pointed_out():
+    build = gd.Builder()
+    build.op(build.function("net", layers()).name, build.placeholder("x", "float32"))
+    with pytest.raises(gd.GraphError, match="Function 'net' has one"):
+        passes.bypass_nodes(build.graph(), "dense/Relu")
+
+
+def test_a_connected_input_leaves_no_default_value_behind():
+    second = passes.extract(constant_branches(), outputs=["y"])
+    assert list(saved(passes.join(unary("IsNan", "nan"), second)).outputs) == ["y"]
+
+
+def test_the_init_node_survives_a_new_scope():
+    graph = gd.load(CORPUS / "exports/shared_state", signature="add")
+    moved = saved(passes.rename_scope(graph, "", "model"))
+    assert list(gd.run(moved, {"model/x": 1.0}).values()) == list(gd.run(graph, {"x": 1.0}).values())
+    with pytest.raises(gd.GraphError, match="cannot be renamed"):
+        passes.rename_nodes(graph, {"graphdef/init": "setup"})
+
+
+def test_a_scalar_shape_holds_in_an_old_graph_and_after_joining_a_new_one():
+    old = passes.set_input_shapes(unary("Neg").replace(versions=None), {"x": []})
+    both = passes.join(old, unary("Abs"))
+    assert gd.infer_shapes(saved(old))["x"].shape == gd.infer_shapes(saved(both))["x"].shape == ()
+    assert both.nodes["x"].op == "Placeholder"
+
+
+def test_an_input_without_a_batch_keeps_its_shape():
+    build = gd.Builder()
+    build.op("Mul", build.placeholder("x", "float32", [1, 4]), build.placeholder("scale", "float32", [4]))
+    facts = gd.infer_shapes(passes.set_batch_size(build.graph(), 8))
+    assert (facts["x"].shape, facts["scale"].shape) == ((8, 4), (4,))
+
+
+def test_a_batch_that_cannot_vary_is_refused():
+    build = gd.Builder()
+    build.op("ConcatV2", [build.placeholder("x", "float32", [1, 4]), np.zeros((1, 2), np.float32)], 1, name="state")
+    with pytest.raises(gd.GraphError, match="'state'"):
+        passes.set_batch_size(build.graph(), None)
+
+
+@pytest.mark.parametrize("fold", [True, False])
+def test_fixing_an_input_adds_no_output_to_the_saved_file(fold):
+    after = passes.fix_inputs(constant_branches(), {"flag": True}, fold=fold)
+    assert list(saved(after).outputs) == (["y"] if fold else ["unread_marker", "y"])
+    assert gd.run(after, fetches=["y"]) == {"y": 1}
+
+
+def test_fixing_an_input_keeps_the_initialisers():
+    build = gd.Builder()
+    weight = build.op("VariableV2", dtype="float32", shape=[])
+    build.op("NoOp", name="init", control_inputs=[build.op("Assign", weight, 3.0)])
+    build.op("Mul", weight, build.placeholder("x", "float32"), name="y")
+    assert gd.run(passes.fix_inputs(build.graph(), {"x": 2.0}).with_io(init=["init"])) == {"y": 6}
+
+
+def test_a_flag_that_is_passed_into_a_call_folds_its_branch_away():
+    inner = gd.Builder()
+    flag, x = inner.placeholder("flag", "bool"), inner.placeholder("x", "float32")
+    sides = {"then_branch": inner.function("yes", unary("Neg")), "else_branch": inner.function("no", unary("Abs"))}
+    inner.op("If", flag, [x], **sides)
+    build = gd.Builder()
+    layer = build.function("layer", inner.graph())
+    arguments = [build.placeholder("training", "bool"), build.placeholder("x", "float32")]
+    build.op("PartitionedCall", arguments, f=layer, name="y")
+    after = passes.fix_inputs(build.graph(), {"training": False})
+    assert not {"If", "Neg"} & gd.summary(after).ops.keys()
+    np.testing.assert_array_equal(value(after, "y"), abs(X))
+
+
+def test_dropout_whose_rate_hangs_on_a_flag_is_stripped():
+    def flagged(op, x, uniform, rate):
+        training = op("Placeholder", dtype="bool", shape=[])
+        return select_dropout(op, x, uniform, op("SelectV2", training, rate, 0.0))
+
+    after = passes.strip_dropout(with_random(flagged, 0.3))
+    assert [node.op for node in after.node_list] == ["Placeholder", "Abs", "Identity", "Neg"]
+
+
+def faint_noise(op, x, uniform, rate):
+    return op("Mul", x, op("Add", op("Mul", uniform, 0.002), 0.999))
+
+
+def separately_scaled(op, x, uniform, keep):
+    return op("RealDiv", unscaled_mask(op, x, uniform, keep), op("Placeholder", dtype="float32"))
+
+
+@pytest.mark.parametrize("recipe", [faint_noise, separately_scaled])
+def test_what_only_looks_like_dropout_stays(recipe):
+    graph = with_random(recipe, None)
+    assert passes.strip_dropout(graph) is graph
+
+
+@pytest.mark.parametrize("edit", [passes.sort_nodes, passes.compress_weights, passes.extract])
+def test_no_edit_drops_a_node_that_shares_its_name(edit):
+    with pytest.raises(gd.GraphError, match="2 nodes are named 'x'"):
+        edit(gd.Graph([*layers().node_list, gd.Node("x", "NoOp")]))
+
+
+def test_with_nodes_replaces_the_namesake_that_nodes_shows():
+    graph = gd.Graph([gd.Node("a", "NoOp"), gd.Node("a", "NoOp")])
+    assert graph.with_nodes([gd.Node("a", "NoOp", device="/cpu:0")]).nodes["a"].device == "/cpu:0"
+
+
+@pytest.mark.parametrize(
+    ("call", "complaint"),
+    [
+        (lambda: passes.strip_dropout("model.pb"), "expected a Graph"),
+        (lambda: passes.clear_devices("model.pb"), "expected a Graph"),
+        (lambda: passes.join(layers(), "model.pb"), "expected a Graph"),
+        (lambda: passes.set_weights(layers(), "weights.npz"), "must be a mapping"),
+        (lambda: passes.rename_nodes(layers(), ["x"]), "must be a mapping"),
+        (lambda: passes.set_batch_size(layers(), 2.5), "an int or None"),
+        (lambda: passes.set_input_shapes(layers(), {"x": "14"}), "a list of sizes"),
+    ],
+)
+def test_an_argument_of_the_wrong_type_is_named(call, complaint):
+    with pytest.raises(TypeError, match=complaint):
+        call()

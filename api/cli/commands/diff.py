@@ -1,7 +1,7 @@
 import argparse
 
 from graphdef.cli.options import MODEL_HELP, Commands, add_command, load_graph
-from graphdef.cli.terminal import say
+from graphdef.cli.terminal import say, status_line
 
 
 def add_parser(commands: Commands) -> None:
@@ -24,7 +24,8 @@ def diff(args: argparse.Namespace) -> int:
 
     graphs = [load_graph(path, args) for path in (args.first, args.second)]
     first, second = map(prune, graphs) if args.output else graphs
-    changes = diffing.diff(first, second, ignore_names=args.ignore_names, ignore_order=args.ignore_order)
+    with status_line("comparing"):
+        changes = diffing.diff(first, second, ignore_names=args.ignore_names, ignore_order=args.ignore_order)
     for change in changes:
         say(str(change))
     return 1 if changes else 0

@@ -1,7 +1,7 @@
 import argparse
 
 from graphdef.cli.options import MODEL_HELP, Commands, add_command, load_graph
-from graphdef.cli.terminal import say
+from graphdef.cli.terminal import say, status_line
 
 
 def add_parser(commands: Commands) -> None:
@@ -20,4 +20,6 @@ def show(args: argparse.Namespace) -> None:
     from graphdef.passes.pruning import prune
 
     graph = load_graph(args.model, args)
-    say(listing.show(prune(graph) if args.output else graph))
+    with status_line("inferring shapes"):
+        text = listing.show(prune(graph) if args.output else graph)
+    say(text)

@@ -1,7 +1,7 @@
 import argparse
 
 from graphdef.cli.options import MODEL_HELP, Commands, add_command, load_graph
-from graphdef.cli.terminal import say
+from graphdef.cli.terminal import say, warn
 from graphdef.ir.errors import GraphError
 
 
@@ -18,11 +18,20 @@ def add_parser(commands: Commands) -> None:
 
 
 def weights(args: argparse.Namespace) -> None:
+    from graphdef.parser.models.resources import VARIABLE_OPS
     from graphdef.parser.npz import save_arrays
     from graphdef.passes.editing.weights import get_weights
 
-    arrays = get_weights(load_graph(args.model, args))
+    if args.target == "-":
+        raise GraphError("arrays cannot go to standard output; name a .npz file")
+    graph = load_graph(args.model, args)
+    arrays = get_weights(graph)
     if not arrays:
         raise GraphError(f"{args.model} holds no weights. If they are in a checkpoint, give it with --checkpoint.")
     save_arrays(arrays, args.target)
     say(f"{len(arrays):,} arrays with {sum(array.size for array in arrays.values()):,} elements")
+    if variables := sum(node.op in VARIABLE_OPS for node in graph.node_list):
+        warn(
+            f"These are the constants, and {variables:,} variables are not among them by name. "
+            "To make constants of trained variables, give --checkpoint and --output."
+        )

@@ -1,0 +1,80 @@
+"""What edits must know about TensorFlow 1's loops and branches."""
+
+from graphdef.ir.errors import GraphError
+from graphdef.ir.graph import Graph
+from graphdef.ir.node import Node
+from graphdef.ir.order import MERGE_OPS, execution_order
+from graphdef.ir.refs import producer
+from graphdef.passes.families import ENTERS, EXITS, SWITCHES
+
+_OUTSIDE = ""
+
+
+def frame_of(node: Node) -> str | None:
+    """The loop that an Enter leads into."""
+    frame = node.attrs.get("frame_name") if node.op in ENTERS else None
+    return frame.decode(errors="replace") if isinstance(frame, bytes) else None
+
+
+def nodes_in_loops(graph: Graph) -> set[str]:
+    """The nodes whose results exist only inside a loop. It is an error if an edge crosses a loop's border."""
+    if not any(node.op in ENTERS or node.op in EXITS for node in graph.node_list):
+        return set()
+    frames: dict[str, str] = {}
+    parents: dict[str, str] = {}
+    for node in execution_order(graph.nodes, []):
+        frame = _frame_read_by(graph, node, frames)
+        if entered := frame_of(node):
+            parents[entered] = frame
+            frame = entered
+        elif node.op in EXITS:
+            if frame == _OUTSIDE:
+                raise GraphError(f"{graph.describe(node)} would leave a loop that nothing enters")
+            frame = parents[frame]
+        frames[node.name] = frame
+    for node in graph.node_list:
+        if node.op in MERGE_OPS:  # Only now do the back edges have a frame.
+            _frame_read_by(graph, node, frames)
+    return {name for name, frame in frames.items() if frame != _OUTSIDE}
+
+
+def _frame_read_by(graph: Graph, node: Node, frames: dict[str, str]) -> str:
+    read = {frames[name] for name in node.predecessors if name in frames}
+    if len(read) > 1:
+        raise GraphError(f"{graph.describe(node)} would read from both inside and outside a loop")
+    return read.pop() if read else _OUTSIDE
+
+
+def with_whole_loops(before: Graph, after: Graph) -> Graph:
+    """`after`, unless the edit broke a loop."""
+    try:
+        was_inside = nodes_in_loops(before)
+    except GraphError:  # The edit is not to blame.
+        return after
+    inside = nodes_in_loops(after)
+    stuck_before = was_inside.intersection(map(producer, before.outputs.values()))
+    for name in map(producer, after.outputs.values()):
+        if name in inside and name not in stuck_before:
+            raise GraphError(f"the output {name!r} would be inside a loop, where it cannot be fetched")
+    return after
+
+
+def is_branch_marker(graph: Graph, node: Node) -> bool:
+    """Whether this is one of the copies of its predicate that tf.cond makes, whether or not a branch needs them."""
+    if node.op != "Identity" or len(node.inputs) != 1:
+        return False
+    source = graph.nodes.get(producer(node.inputs[0]))
+    switches_on_itself = source is not None and source.op in SWITCHES and len(set(source.inputs)) == 1
+    return switches_on_itself or node.name.endswith("/pred_id")
+
+
+def steers_a_branch(graph: Graph, node: Node, source: str, controls: tuple[str, ...]) -> bool:
+    """Whether a branch would run untaken if the node's readers took over its source and its control edges.
+
+    A control edge from a Switch is live on both sides, and one into a Merge does not pick the input.
+    """
+    readers = graph.consumers[node.name]
+    origin = graph.nodes.get(producer(source))
+    if origin is not None and origin.op in SWITCHES and any(node.name in r.control_inputs for r in readers):
+        return True
+    return bool(controls) and any(reader.op in MERGE_OPS for reader in readers)
