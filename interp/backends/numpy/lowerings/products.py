@@ -13,6 +13,7 @@ from graphdef.ir.dtypes import Array
 
 _MOST_ELEMENTS_FOR_DOT = 1 << 12
 _MOST_WEIGHTS_OF_A_THIN_PRODUCT = 1 << 15
+_MOST_WORK_FOR_EACH_ELEMENT = 32
 _MOST_WORK_OF_A_PIECE = 1_000_000
 
 
@@ -23,7 +24,7 @@ def multiply(code: Code, a: Array, b: Array, out: Array) -> Array:
         # One large product is faster than a batch of them.
         a, b, target = a.reshape(-1, a.shape[-1]), code.reshape(b, b.shape[-2:]), out.reshape(-1, out.shape[-1])
     a, b = _for_blas(code, a), _for_blas(code, b)
-    if target.ndim == 2 and b.flags.c_contiguous and (rows := _rows_at_a_time(len(a), b.size)):
+    if target.ndim == 2 and b.flags.c_contiguous and (rows := _rows_at_a_time(len(a), *b.shape)):
         a, target = a.reshape(-1, rows, a.shape[-1]), target.reshape(-1, rows, target.shape[-1])
     # `dot` costs less to call, but it scales by a lone number, and BLAS then makes 0 * NaN zero.
     is_small = target.ndim == 2 and target.size <= _MOST_ELEMENTS_FOR_DOT and a.shape[-1] > 1
@@ -32,10 +33,12 @@ def multiply(code: Code, a: Array, b: Array, out: Array) -> Array:
     return out
 
 
-def _rows_at_a_time(rows: int, weights: int) -> int | None:
+def _rows_at_a_time(rows: int, depth: int, columns: int) -> int | None:
     """A thin product is bound by memory. In small pieces, BLAS neither packs it nor spreads it over the cores."""
+    weights = depth * columns
     most = _MOST_WORK_OF_A_PIECE // weights
-    if weights > _MOST_WEIGHTS_OF_A_THIN_PRODUCT or rows <= most:
+    is_thin = weights <= min(_MOST_WEIGHTS_OF_A_THIN_PRODUCT, _MOST_WORK_FOR_EACH_ELEMENT * (depth + columns))
+    if not is_thin or rows <= most:
         return None
     return next((count for count in range(most, most // 4, -1) if rows % count == 0), None)
 
