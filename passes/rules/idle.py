@@ -19,6 +19,12 @@ def skip_op_that_keeps_shape(build: Rewriter, node: Node) -> Ref | None:
     return x if build.fact(x).same_shape(build.fact(node.name)) else None
 
 
+@rule(Op({"Reshape", "BroadcastTo"}, Var("x"), Op("Shape", Var("x"))))
+def skip_op_given_own_shape(build: Rewriter, x: Ref) -> Ref:
+    """This works where even the rank is unknown, as in most function bodies."""
+    return x
+
+
 @rule(Op("Reshape", Var("x"), Const("target")))
 def skip_reshape_to_same_known_sizes(build: Rewriter, x: Ref, target: Array) -> Ref | None:
     """Where all sizes but one are the same and none is 0, the last must be too."""

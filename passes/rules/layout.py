@@ -10,6 +10,7 @@ from graphdef.passes.rewriting import Const, Each, Op, Rewriter, Var, rule
 from graphdef.passes.rules._common import (
     axes_of,
     axis_of,
+    is_numpy_number,
     is_permutation,
     rank_of,
     reads_outputs_in_order,
@@ -81,6 +82,21 @@ def merge_paddings(build: Rewriter, x: Ref, inner: Array, outer: Array) -> Ref |
     return build.op("Pad", x, build.const(inner + outer))
 
 
+@rule(Op("PadV2", Var("x"), Var("paddings"), Const("filler")))
+def pad_with_plain_zeros(build: Rewriter, x: Ref, paddings: Ref, filler: Array) -> Ref | None:
+    """Other rules then merge it. All bits must be clear, which those of -0.0 are not."""
+    is_zero = filler.shape == () and is_numpy_number(result_dtype(build)) and not any(filler.tobytes())
+    return build.op("Pad", x, paddings) if is_zero else None
+
+
+@rule(Op("Concat", Each(Var("inputs"))))
+def modernise_concat(build: Rewriter, inputs: list[Ref]) -> Ref | None:
+    """So that the rules for ConcatV2 serve old graphs too."""
+    axis, *parts = inputs
+    value = build.value(axis)
+    return build.op("ConcatV2", parts, axis) if value is not None and value.shape == () else None
+
+
 @rule(Op("ConcatV2", Each(Var("parts")), Const("axis")))
 def cancel_split_and_concat(build: Rewriter, parts: list[Ref], axis: Array) -> Ref | None:
     split = reads_outputs_in_order(build, parts)
@@ -128,6 +144,21 @@ def cancel_concat_and_split(
     if node.attrs["num_split"] != len(parts) or not _same_axis(build, parts[0], axis, joined):
         return None
     return parts if all(build.fact(part).same_shape(build.fact(parts[0])) for part in parts) else None
+
+
+@rule(Op("SplitV", Op("ConcatV2", Each(Var("parts")), Const("joined")), Const("sizes"), Const("axis"), name="node"))
+def cancel_concat_and_uneven_split(
+    build: Rewriter, node: Node, parts: list[Ref], joined: Array, sizes: Array, axis: Array
+) -> list[Ref] | None:
+    """The one size that is -1 is right if the others are."""
+    if node.attrs["num_split"] != len(parts) or sizes.shape != (len(parts),) or (sizes == -1).sum() > 1:
+        return None
+    for part, size in zip(parts, sizes.tolist(), strict=True):
+        dims = build.shape(part) or ()
+        position = axis_of(axis, len(dims))
+        if size != -1 and (position is None or dims[position] != size):
+            return None
+    return parts if _same_axis(build, parts[0], axis, joined) else None
 
 
 @rule(Op("Pack", Each(Var("parts")), name="node"))

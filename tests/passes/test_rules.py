@@ -65,7 +65,16 @@ def function(b, op):
 
 
 # For each rule: a drawing, and the ops that the rule alone leaves of it.
+def split_again(b, sizes):
+    return b.outputs(b.SplitV(b.ConcatV2([b.input(2, 1), b.input(2, 3)], 1), sizes, -1, num_split=2))
+
+
 EXAMPLES = [
+    ("cancel_concat_and_uneven_split", lambda b: split_again(b, [-1, 3]), "IdentityN"),
+    ("modernise_concat", lambda b: b.Concat(1, [b.input(2, 1), b.input(2, 3)]), "ConcatV2"),
+    ("pad_with_plain_zeros", lambda b: b.PadV2(b.input(2), [[1, 2]], 0.0), "Pad"),
+    ("skip_op_given_own_shape", twice(lambda b, x: b.Reshape(x, b.Shape(x))), "Identity"),
+    ("fold_into_preceding_weights", lambda b: b.Div(b.BiasAddV1(conv(b), weights(3)), weights(3)), "BiasAdd Conv2D"),
     ("skip_identity", lambda b: b.Sin(b.StopGradient(b.Identity(b.input(2)))), "Sin"),
     ("skip_identity_n", lambda b: b.Sin(b.IdentityN([b.input(2), b.Cos(b.input(2))])), "Sin"),
     ("inline_call", lambda b: b.PartitionedCall([b.input(2)], f=function(b, "Sin")), "Identity Identity Sin"),
@@ -255,6 +264,8 @@ LOOKALIKES = {
     "a sum of one element starts from 0.0": lambda b: b.Sum(b.input(2, 1), [1], keep_dims=True),
     "an unknown size may be 1": lambda b: b.Squeeze(b.input(None, 3)),
     "two unknown sizes have no constant": lambda b: b.Reshape(b.input(None), b.Shape(b.input(None, None))),
+    "a split at other places": lambda b: split_again(b, [3, 1]),
+    "padding with -0.0": lambda b: b.PadV2(b.input(2), [[1, 2]], -0.0),
     "parts out of order": lambda b: rolled(b, [0, 2, 1]),
     "a slice across the packed axis": lambda b: picked(b, -1),
     "a reversing slice": lambda b: b.StridedSlice(b.input(3), [0], [0], [-1], begin_mask=1, end_mask=1),
