@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -150,7 +150,8 @@ class Graph:
         node_name, port = split_ref(name)
         if node_name not in self.nodes:
             known = [*self.nodes, *(self.declared_inputs or ()), *(self.declared_outputs or ())]
-            raise GraphError(f"the {role} {name!r} is not in the graph.{did_you_mean(node_name, known)}")
+            hint = hint_if_in_function(self, lambda node: node.name == node_name) or did_you_mean(node_name, known)
+            raise GraphError(f"the {role} {name!r} is not in the graph.{hint}")
         dtypes = self.output_dtypes(self.nodes[node_name]) if port else None
         if dtypes is not None and port >= len(dtypes):
             raise GraphError(f"the {role} {name!r} is not in the graph: its node has {len(dtypes)} outputs")
@@ -242,3 +243,11 @@ def require_graph(graph: object) -> None:
     """Refuse anything else, such as a path, before it fails somewhere deep."""
     if not isinstance(graph, Graph):
         raise TypeError(f"expected a Graph, not {type(graph).__name__}. Read a file with graphdef.load.")
+
+
+def hint_if_in_function(graph: Graph, is_wanted: Callable[[Node], bool]) -> str:
+    """A sentence, with a leading space, for one who looks in the main graph for a node of a function; or nothing."""
+    for name, function in graph.functions.items():
+        if any(map(is_wanted, function.node_list)):
+            return f" Function {name!r:.200} has one. To reach it, first inline the calls."
+    return ""

@@ -10,8 +10,7 @@ from graphdef import passes
 from graphdef.cli.feeds import read_feeds, read_value
 from graphdef.cli.terminal import warn
 from graphdef.ir.errors import GraphError
-from graphdef.ir.graph import Graph
-from graphdef.passes.editing.selection import hint_if_in_function
+from graphdef.ir.graph import Graph, hint_if_in_function
 
 Apply = Callable[[Graph, list[str], argparse.Namespace], Graph]
 
@@ -178,6 +177,7 @@ EDITS = (
     Edit("--sort", "put the nodes in execution order", _plain("sort_nodes")),
     Edit("--weights", "take constants from a .npz file", _set_weights, 1, "FILE"),
     Edit("--compress-weights", "store weights as float16 or int8, and report the error", _compress, 1, "TYPE"),
+    Edit("--inline", "replace calls by their bodies, so that edits can name those nodes", _plain("inline_functions")),
     Edit("--prune", "remove what no output needs", _plain("prune")),
     Edit("--optimize", "run the optimiser; the optimize command also checks its result", _plain("optimize")),
 )

@@ -190,10 +190,8 @@ def _folded(graph: Graph, constants: list[str]) -> Graph:
         key: ref for key, ref in graph.outputs.items() if not is_branch_marker(graph, graph.nodes[producer(ref)])
     }
     # Initialisers and savers are no outputs, yet variables are of no use without them.
-    effects = {
-        f"^{node.name}": node.name for node in graph.node_list if node.op == "NoOp" and not graph.consumers[node.name]
-    }
-    effects = {key: name for key, name in effects.items() if name not in graph.interface_nodes}
+    unread = (node for node in graph.node_list if not graph.consumers[node.name])
+    effects = {f"^{node.name}": node.name for node in unread if node.op == "NoOp" and node.name not in graph.init}
     passes = (*_FOLDING_PASSES, "inline_functions") if _reaches_a_function(graph, constants) else _FOLDING_PASSES
     folded = optimize(graph.with_io(outputs={**outputs, **effects}), passes=passes, exact=True)
     return without_orphans(graph, folded).with_io(outputs=outputs)

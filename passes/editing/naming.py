@@ -5,13 +5,12 @@ from collections.abc import Callable, Mapping
 
 from graphdef.ir.errors import GraphError, did_you_mean, listed
 from graphdef.ir.frozen import FrozenDict
-from graphdef.ir.graph import INIT_NODE, Graph
+from graphdef.ir.graph import INIT_NODE, Graph, hint_if_in_function
 from graphdef.ir.names import NameUniquer
 from graphdef.ir.refs import split_ref
 from graphdef.ir.rewiring import with_node_names
 from graphdef.passes.editing.arguments import require_editable, require_mapping
 from graphdef.passes.editing.frames import frame_of
-from graphdef.passes.editing.selection import hint_if_in_function
 
 
 def rename_nodes(graph: Graph, names: Mapping[str, str] | Callable[[str], str]) -> Graph:

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from typing import TypeAlias
 
 from graphdef.ir.errors import GraphError, did_you_mean
-from graphdef.ir.graph import Graph
+from graphdef.ir.graph import Graph, hint_if_in_function
 from graphdef.ir.node import Node
 from graphdef.ir.refs import producer
 
@@ -32,11 +32,3 @@ def _matches(graph: Graph, pattern: str) -> list[str]:
         hint = hint_if_in_function(graph, lambda node: fnmatchcase(node.name, pattern))
         raise GraphError(f"no node matches {pattern!r}.{hint or did_you_mean(pattern, graph.nodes)}")
     return matches
-
-
-def hint_if_in_function(graph: Graph, is_wanted: Callable[[Node], bool]) -> str:
-    """A sentence, with a leading space, for one who looks in the main graph for a node of a function; or nothing."""
-    for name, function in graph.functions.items():
-        if any(map(is_wanted, function.node_list)):
-            return f" Function {name!r:.200} has one. To edit it, first inline the calls, or optimize."
-    return ""

@@ -187,3 +187,10 @@ def test_the_version_is_printed(capsys):
     with pytest.raises(SystemExit):
         main(["--version"])
     assert capsys.readouterr().out.startswith("graphdef ")
+
+
+def test_inlining_brings_the_nodes_of_a_call_within_reach(graphdef):
+    inner = "digits/block1_conv/convolution"
+    assert "first inline the calls" in graphdef(f"edit {{model}} a.pb --output {inner} --extract", code=2)
+    graphdef("edit {model} a.pb --inline --bypass-op Relu")
+    assert "Relu" not in gd.summary("a.pb").ops
