@@ -85,10 +85,11 @@ class Splicer:
         heir, cells = nodes[-1], self._work.cells
         helpers: dict[object, Node] = {}
         confined: set[str] = set()
+        merged = {ref for node in nodes if node.op == "Merge" for ref in node.inputs}
         done = []
         for node in nodes:
-            # Outside loops, a constant does no harm wherever it runs.
-            if node.op != "Const" or in_loop or node is heir:
+            # Outside loops, a constant does no harm wherever it runs, unless it makes a Merge live.
+            if node.op != "Const" or in_loop or node is heir or node.name in merged:
                 if confined.isdisjoint(node.predecessors):
                     inputs = [ref for ref in node.inputs if producer(ref) in cells]
                     had = self._scopes.of_edges(inputs, [name for name in node.control_inputs if name in cells])

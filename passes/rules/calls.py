@@ -86,7 +86,8 @@ def _movable_body(graph: Graph, callee: FunctionRef) -> Graph | None:
     except GraphError:
         return None
     ops = {node.op for node in body.node_list}
-    if not ops.isdisjoint(ENTERS) or any(body.signature(node) is None for node in body.node_list):
+    # A ControlTrigger would run even where the call is in a branch not taken.
+    if not ops.isdisjoint({*ENTERS, "ControlTrigger"}) or any(body.signature(node) is None for node in body.node_list):
         return None
     stateful = [
         node for node in body.node_list if node.op not in (RESULT_OP, EFFECTS_OP) and body.library.is_stateful(node)

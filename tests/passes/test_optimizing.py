@@ -270,3 +270,22 @@ def test_a_write_that_nothing_needs_is_inlined_only_where_it_would_have_run(by_n
     after = gd.optimize(before)
     assert (len(after.functions), op_counts(after)["AssignAddVariableOp"]) == (0, writes)
     assert_same(before, after)
+
+
+ALWAYS_LIVE = {
+    "Merge": lambda b, x: b.Merge([b.const(7.0)]),
+    "ControlTrigger": lambda b, x: b.Neg(7.0, control_inputs=[b.ControlTrigger(control_inputs=[x])]),
+}
+
+
+@pytest.mark.parametrize("op", ALWAYS_LIVE)
+def test_a_call_in_a_branch_not_taken_stays_dead_whatever_its_body(op):
+    def draw(b):
+        body = Sketch()
+        x = body.input()
+        function = b.function("f", body.graph([x], [ALWAYS_LIVE[op](body, x)]))
+        if_false, if_true = b.outputs(b.Switch(b.input(), b.placeholder("p", "bool", [])))
+        return [b.Merge([b.op(function.name, if_true), if_false])]
+
+    after = gd.optimize(sketch(draw))
+    assert list(gd.run(after, {"x": 2.0, "p": False}, backend="reference").values()) == [2.0]
