@@ -19,7 +19,7 @@ from graphdef.interp.tiers import Tiers
 from graphdef.interp.values import DEAD, Variable, dereference, read_only, unbox
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError
-from graphdef.ir.graph import Graph
+from graphdef.ir.graph import Graph, require_graph
 from graphdef.ir.node import PLACEHOLDER_OPS, Node
 from graphdef.ir.ops import EFFECTS_OP, RESULT_OP
 from graphdef.ir.refs import Ref, producer
@@ -81,8 +81,7 @@ class Interpreter:
         seed: int | None = None,
         intercept: Intercept | None = None,
     ) -> None:
-        if not isinstance(graph, Graph):
-            raise TypeError(f"an Interpreter runs a Graph, not a {type(graph).__name__}. Use graphdef.load first.")
+        require_graph(graph)
         self._graph, self._state = graph, State(seed)
         self._settings = Settings(get_backend(backend), max_iterations, max_call_depth, intercept)
         self._program = Program(graph, self._settings, self._state)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, Literal, TypeAlias, overload
 
 from graphdef.ir.errors import GraphError, ParseError, did_you_mean, listed
-from graphdef.ir.graph import Graph
+from graphdef.ir.graph import Graph, require_graph
 from graphdef.parser.atomic import atomic_write
 from graphdef.parser.binary_writer import encode_chunks
 from graphdef.parser.documents import Document, check_size, parse_document, read_bounded, sniff_kind
@@ -136,7 +136,7 @@ def dumps(graph: Graph, *, binary: Literal[True]) -> bytes: ...
 def dumps(graph: Graph, *, binary: bool) -> str | bytes: ...
 def dumps(graph: Graph, *, binary: bool = False) -> str | bytes:
     """The graph as a GraphDef: text as protobuf prints it, or with `binary` bytes."""
-    _check_is_graph(graph)
+    require_graph(graph)
     return b"".join(encode_chunks("GraphDef", graph)) if binary else "".join(format_chunks("GraphDef", graph))
 
 
@@ -146,7 +146,7 @@ def save(graph: Graph, path: StrPath) -> None:
     It is text if the name ends in .pbtxt, .txt, .textproto, .prototxt or .txtpb, and otherwise binary.
     A further .gz compresses it. It never takes the place of a MetaGraph or a SavedModel, which hold more.
     """
-    _check_is_graph(graph)
+    require_graph(graph)
     _refuse_to_replace_a_model(os.fspath(path))
     name = Path(path).name.lower()
     chunks: Iterable[bytes]
@@ -167,11 +167,6 @@ def _write_gzipped(chunks: Iterable[bytes], file: BinaryIO) -> None:
     # With no name and no time in the header, one graph always gives the same bytes.
     with gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0) as compressed:
         compressed.writelines(chunks)
-
-
-def _check_is_graph(graph: object) -> None:
-    if not isinstance(graph, Graph):
-        raise TypeError(f"expected a Graph as the first argument, not {type(graph).__name__}")
 
 
 def _refuse_to_replace_a_model(name: str) -> None:

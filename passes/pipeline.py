@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
 from graphdef.ir.errors import GraphError
-from graphdef.ir.graph import Graph
+from graphdef.ir.graph import Graph, require_graph
 from graphdef.passes import optimizations
 from graphdef.passes.function_merging import merge_functions
 from graphdef.passes.pruning import prune
@@ -49,8 +49,7 @@ def optimize_and_count(
     graph: Graph, *, passes: Iterable[str | Pass] | None = None, exact: bool = False
 ) -> tuple[Graph, dict[str, int]]:
     """Also gives, for each pass, how many nodes it removed less how many it added, in functions too."""
-    if not isinstance(graph, Graph):
-        raise GraphError(f"optimize takes a Graph, not {graph!r:.80}. Read a file with graphdef.load")
+    require_graph(graph)
     chosen = DEFAULT_PASSES if passes is None else _resolved(passes)
     stages = _stages(chosen, exact)
     removed = Counter(dict.fromkeys(map(_name_of, chosen), 0))

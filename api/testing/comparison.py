@@ -14,7 +14,7 @@ import numpy as np
 from graphdef.interp.backend import Backend, get_backend
 from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
-from graphdef.ir.graph import Graph
+from graphdef.ir.graph import Graph, require_graph
 from graphdef.ir.limits import current_limits, limits
 from graphdef.testing.closeness import describe_type
 from graphdef.testing.divergence import first_divergence
@@ -79,8 +79,7 @@ def compare(
     fewer for a larger model, and no more once half a minute has passed.
     """
     for graph in before, after:
-        if not isinstance(graph, Graph):
-            raise TypeError(f"compare takes two Graphs, not a {type(graph).__name__}. Use graphdef.load first.")
+        require_graph(graph)
     pinned = dict(feeds or {})
     for name in pinned:
         if not can_feed(after, name):
