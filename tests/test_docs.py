@@ -2,6 +2,8 @@ import re
 import runpy
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -32,9 +34,10 @@ def workspace(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
 def test_the_python_examples_run(page, workspace):
-    namespace = {"__name__": f"docs_{page.stem}"}
-    for block in blocks(page, "python"):
-        exec(compile(block, str(page), "exec"), namespace)
+    Path("page.py").write_text("\n".join(blocks(page, "python")))
+    # In a process of its own, since examples register kernels, passes and backends.
+    result = subprocess.run([sys.executable, "page.py"], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
 
 
 @each_page
