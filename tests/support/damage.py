@@ -14,7 +14,8 @@ NUMBERS = [0, 1, -1, 2, -2, 3, 7, 64, 65, 1000, 10**6, 2**31 - 1, -(2**31), 2**4
 ODD_VALUES = [
     *(None, 0, -1, True, float("nan"), b"", b"\xff", b"NCHW", (), (0,), (1, 2.0), (b"a",), (Shape(),)),
     *(DType.invalid, DType.string, DType.resource, DType.variant, DType.bool, DType.float16, DType(101), DType(999)),
-    *(Shape(), Shape([-5]), Shape([2**40, 2**40]), Shape([0] * 70), FunctionRef(""), FunctionRef("f"), AttrPlaceholder("T")),
+    *(Shape(), Shape([-5]), Shape([2**40, 2**40]), Shape([0] * 70)),
+    *(FunctionRef(""), FunctionRef("f"), AttrPlaceholder("T")),
     *(Tensor(), Tensor(DType.float32, Shape([2**40])), Tensor(DType.int32, Shape([3]), b"abc"), Tensor.of(b"x")),
 ]  # fmt: skip
 
