@@ -70,7 +70,7 @@ def all_nodes(graph: Graph) -> list[Node]:
     return [*graph.node_list, *(node for function in graph.library.function_list for node in function.node_list)]
 
 
-def float_info(dtype: np.dtype[Any]) -> np.finfo[Any]:
+def float_info(dtype: np.dtype[Any]) -> "np.finfo[Any]":
     if dtype.kind in "fc" and dtype.type.__module__ == "numpy":
         return np.finfo(dtype)
     import ml_dtypes  # An array of such a type exists, so the package is there.
