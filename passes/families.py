@@ -57,6 +57,9 @@ RESHAPES = _ops("ExpandDims Reshape Squeeze")
 # They read their input's shape and none of its elements.
 SHAPE_READERS = _ops("Rank Shape ShapeN Size")
 
+# They write into their first input, and give that.
+IN_PLACE_OPS = _ops("InplaceAdd InplaceSub InplaceUpdate")
+
 BATCH_MATMULS = _ops("BatchMatMul BatchMatMulV2 BatchMatMulV3")
 FUSED_BATCH_NORMS = _ops("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3")
 RESIZES = _ops("ResizeArea ResizeBicubic ResizeBilinear ResizeNearestNeighbor")

@@ -22,6 +22,8 @@ from graphdef import passes
 def chosen_cases(pattern, per_group):
     for group in grouped(*RUNNABLE).values():
         runnable = [case for case in group if case["expect"] != "error" and re.search(pattern, case["name"])]
+        # These were recorded with oneDNN's kernels, which take more than the plain ones.
+        runnable = [case for case in runnable if "with_onednn" not in case["name"]]
         # TensorFlow's Python importer cannot read a polymorphic function.
         runnable = [case for case in runnable if not any(f.is_polymorphic for f in graph_of(case).functions.values())]
         yield from runnable[:: max(1, len(runnable) // (per_group or len(group)))]

@@ -9,7 +9,7 @@ from graphdef.ir.graph import Graph
 from graphdef.ir.library import Library
 from graphdef.ir.node import Node
 from graphdef.ir.ops import op_signature
-from graphdef.passes.families import RANDOM_OPS
+from graphdef.passes.families import IN_PLACE_OPS, RANDOM_OPS
 
 
 class Effect(enum.IntEnum):
@@ -55,6 +55,8 @@ class Effects:
         for name in self._reachable(callee for node in nodes for callee in self._library.callees(node)):
             places += [(node, f" in function {name!r:.200}") for node in self._library.functions[name].node_list]
         for node, place in places:
+            if node.op in IN_PLACE_OPS:
+                raise GraphError(f"{graph.describe(node)}{place} overwrites its input, which the rows may share")
             if self._own(node.op) is Effect.OTHER and _WRITES.fullmatch(node.op):
                 raise GraphError(
                     f"{graph.describe(node)}{place} writes to a variable or table, so each row would depend on the "

@@ -4,10 +4,7 @@ Where one may change, it matters which op reads it when, and whether an op copie
 """
 
 from graphdef.ir.order import MERGE_OPS, NEXT_ITERATION_OPS
-from graphdef.passes.families import ENTERS, EXITS, REDUCTIONS, RESHAPES, SWITCHES
-
-# They write into their first input, and give that.
-IN_PLACE_OPS = frozenset({"InplaceAdd", "InplaceSub", "InplaceUpdate"})
+from graphdef.passes.families import ENTERS, EXITS, IN_PLACE_OPS, REDUCTIONS, RESHAPES, SWITCHES
 
 _ROUTING = ENTERS | EXITS | SWITCHES | MERGE_OPS | NEXT_ITERATION_OPS | {"_SwitchN", "LoopCond"}
 _HANDING_ON = {

@@ -21,7 +21,8 @@ from graphdef.ir.reachability import colocated_among
 from graphdef.ir.refs import Ref, producer, split_ref
 from graphdef.ir.tensor import Tensor
 from graphdef.ir.validation import validate
-from graphdef.passes.rewriting.buffers import IN_PLACE_OPS, VIEW_OPS
+from graphdef.passes.families import IN_PLACE_OPS
+from graphdef.passes.rewriting.buffers import VIEW_OPS
 from graphdef.passes.rewriting.kinds import Kind, Kinds
 
 if TYPE_CHECKING:

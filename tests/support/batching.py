@@ -43,7 +43,8 @@ def writes_state(graph):
     needed = passes.prune(graph.with_io(init=[]))
     return any(
         re.search(
-            "Assign|Apply|^(Resource)?Scatter(?!Nd$|NdNon)|CountUpTo|Table(Insert|Import|Remove)|^InitializeTable|DestroyResource",
+            "Assign|Apply|^(Resource)?Scatter(?!Nd$|NdNon)|CountUpTo|Table(Insert|Import|Remove)|^InitializeTable"
+            "|DestroyResource|^Inplace",
             op,
         )
         for op in op_counts(needed)

@@ -19,7 +19,7 @@ def least_squares(build: BatchBuilder, node: Node, matrix: Operand, rhs: Operand
     return on_leading_axes(build, node, [matrix, rhs], [regularizer], axes=2)
 
 
-@batching_rule("MatrixTriangularSolve", "BandedTriangularSolve")
+@batching_rule("MatrixTriangularSolve")
 def triangular_solve(build: BatchBuilder, node: Node, matrix: Operand, rhs: Operand) -> Ref:
     build.require_axes(matrix, 2)
     build.require_axes(rhs, 2)

@@ -41,7 +41,9 @@ def batch_norm_gradient(
     images = [into_channels(build, each, axis) for each in (gradient, x)]
     # The CPU kernel does not look at the third reserved space.
     results = build.outputs(build.like(node, *images, *map(build.fold, others[:3]), *(each.ref for each in others[3:])))
-    return [*_by_row(build, x, axis, results[:3]), *_shared(results[3:])]
+    # TensorFlow gives an empty gradient of rank 5 a shape of rank 4.
+    for_images = results[0] if x.rank == 4 else build.reshape(results[0], build.shape(images[1]))
+    return [*_by_row(build, x, axis, [for_images, *results[1:3]]), *_shared(results[3:])]
 
 
 def _channel_axis(data_format: str) -> int:

@@ -14,7 +14,6 @@ def pool(build: BatchBuilder, node: Node, x: Operand, *window: Operand) -> list[
 
 
 @batching_rule("MaxPoolGrad", "MaxPoolGradV2", "MaxPool3DGrad", "MaxPoolGradGrad", "MaxPoolGradGradV2")
-@batching_rule("MaxPool3DGradGrad")
 def max_pool_gradient(build: BatchBuilder, node: Node, *operands: Operand) -> list[Ref]:
     return on_folded_batch(build, node, operands[:3], operands[3:])
 

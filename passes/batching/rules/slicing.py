@@ -13,7 +13,6 @@ from graphdef.passes.batching.rules._common import (
     row_dim,
     shifted_axes,
     shifted_axis,
-    with_row_rank,
 )
 
 _MAX_SLICE_RANK = 8
@@ -111,7 +110,10 @@ def strided_slice_update(build: BatchBuilder, node: Node, x: Operand, *others: O
     target, spec, masks = build.batched(x), _bounds_with_batch(build, bounds), _masks_with_batch(node)
     shape = build.shape(build.op("StridedSlice", target, *spec, **masks))
     rank = build.calc("Sub", build.dim(shape, 0), 1)
-    return build.like(node, target, *spec, build.op("BroadcastTo", with_row_rank(build, value, rank), shape), **masks)
+    # The value may have fewer axes than the slice, or more, if the first ones have size 1.
+    sizes = build.part(build.vector(build.repeated(1, rank), build.row_shape(value)), build.row_rank(value))
+    update = build.reshape_rows(value.ref, sizes) if value.batched else build.reshape(value.ref, sizes)
+    return build.like(node, target, *spec, build.op("BroadcastTo", update, shape), **masks)
 
 
 def _bounds_with_batch(build: BatchBuilder, bounds: Sequence[Operand]) -> list[Ref]:

@@ -212,3 +212,20 @@ def test_replacing_a_rule_must_be_stated(registry):
     batching.batching_rule("Neg", override=True)(decline)
     _, [fallback] = assert_equals_rows(graph_of_op("Neg", numbers(2))[0], {"x0": numbers(3, 2)})
     assert fallback == batching.Fallback("y", "Neg", "not today")
+
+
+def test_an_op_that_overwrites_its_input_is_refused():
+    build = gd.Builder()
+    build.op("InplaceAdd", np.zeros((2, 3), np.float32), [0], build.placeholder("x", "float32", [1, 3]))
+    with pytest.raises(gd.GraphError, match="overwrites its input"):
+        gd.passes.vectorize(build.graph(), ["x"])
+
+
+def test_a_slice_update_may_have_more_axes_than_its_slice():
+    build = gd.Builder()
+    value = build.placeholder("x", "float32", [1, 1, 2])
+    build.op(
+        "TensorStridedSliceUpdate", np.zeros((2, 2), np.float32), [1], [2], [1], value, shrink_axis_mask=1, name="y"
+    )
+    wide = gd.passes.vectorize(build.graph(), ["x"], strict=True)
+    assert gd.run(wide, {"x": np.ones((3, 1, 1, 2))})["y"].tolist() == [[[0, 0], [1, 1]]] * 3
