@@ -11,7 +11,7 @@ from graphdef.ir.graph import Graph, require_graph
 from graphdef.passes import optimizations
 from graphdef.passes.function_merging import merge_functions
 from graphdef.passes.pruning import prune
-from graphdef.passes.registry import Pass, find_pass
+from graphdef.passes.registry import Pass, find_pass, register
 from graphdef.passes.rewriting.driver import apply_plan, count_nodes
 from graphdef.passes.rewriting.plans import Plan
 
@@ -36,6 +36,7 @@ _MOST_ROUNDS = 10
 _Stage: TypeAlias = Plan | Pass
 
 
+@register
 def optimize(graph: Graph, *, passes: Iterable[str | Pass] | None = None, exact: bool = False) -> Graph:
     """A smaller graph with the same interface and results.
 
@@ -74,7 +75,9 @@ def _resolved(passes: Iterable[str | Pass]) -> tuple[Pass, ...]:
             raise GraphError(f"{item!r:.80} is not a pass, nor the name of one")
     found: list[Pass] = []
     for item in listed:
-        found += DEFAULT_PASSES if item == "default" else [find_pass(item) if isinstance(item, str) else item]
+        # As a plain pass, `optimize` would not hear of `exact`.
+        is_default = item in ("default", "optimize", optimize)
+        found += DEFAULT_PASSES if is_default else [find_pass(item) if isinstance(item, str) else item]
     return tuple(found)
 
 

@@ -289,3 +289,11 @@ def test_a_call_in_a_branch_not_taken_stays_dead_whatever_its_body(op):
 
     after = gd.optimize(sketch(draw))
     assert list(gd.run(after, {"x": 2.0, "p": False}, backend="reference").values()) == [2.0]
+
+
+@pytest.mark.parametrize("whole", ["optimize", gd.optimize])
+def test_optimize_as_one_of_its_own_passes_stays_exact(whole):
+    build = gd.Builder()
+    build.op("Mul", build.op("MatMul", build.placeholder("x", "float32", [1, 1]), [[3.0]]), 0.1, name="y")
+    assert gd.optimize(build.graph(), passes=[whole]).nodes["y"].op == "MatMul"
+    assert gd.optimize(build.graph(), passes=[whole], exact=True).nodes["y"].op == "Mul"
