@@ -1,11 +1,11 @@
 """What every reader and writer runs under."""
 
-import gc
 import struct
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from graphdef.ir.collector import collector_paused
 from graphdef.ir.errors import GraphError, ParseError
 from graphdef.ir.limits import current_limits, past_limit
 
@@ -28,22 +28,9 @@ def too_deep() -> str:
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
-    """The IR has no cycles, so the collector would only walk a growing graph again and again."""
-    was_enabled = gc.isenabled()
-    if was_enabled:  # Otherwise another thread may have paused it, and be about to resume.
-        gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@contextmanager
 def reading(source: str) -> Iterator[None]:
     try:
-        with _collector_paused():
+        with collector_paused():
             yield
     except RecursionError:
         raise ParseError(f"{source}: messages are nested too deeply for Python's stack") from None
@@ -52,7 +39,7 @@ def reading(source: str) -> Iterator[None]:
 @contextmanager
 def writing() -> Iterator[None]:
     try:
-        with _collector_paused():
+        with collector_paused():
             yield
     except RecursionError:
         raise GraphError("cannot write the graph: it is nested too deeply for Python's stack") from None

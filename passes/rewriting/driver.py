@@ -1,11 +1,10 @@
 """Carrying out a plan on a graph and its functions."""
 
-import gc
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 
 from graphdef.ir.bodies import function_body, make_function
+from graphdef.ir.collector import collector_paused
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.reachability import without_dead_nodes, without_unused_functions
@@ -44,7 +43,7 @@ def apply_plan(graph: Graph, plan: Plan, removed: Counter[str] | None = None) ->
         except BrokenGraphError:
             return body
 
-    with _collector_paused():
+    with collector_paused():
         graph = _apply_to_nodes(graph, plan, tally)
         if not graph.functions:
             return graph
@@ -118,15 +117,3 @@ def _differentiated_functions(graph: Graph) -> set[str]:
             found.add(name)
             pending += library.functions[name].node_list
     return found
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """The engine makes no cycles, and on a large graph the search for them takes longer than the work."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
