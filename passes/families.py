@@ -54,8 +54,6 @@ SCANS = _ops("Cumprod Cumsum CumulativeLogsumexp")
 
 # The elements of the first input in their order, in another shape.
 RESHAPES = _ops("ExpandDims Reshape Squeeze")
-# They read their input's shape and none of its elements.
-SHAPE_READERS = _ops("Rank Shape ShapeN Size")
 
 # They write into their first input, and give that.
 IN_PLACE_OPS = _ops("InplaceAdd InplaceSub InplaceUpdate")
