@@ -33,7 +33,7 @@ class Interpreter(interpreter.Interpreter):
     def _prepare(self, feeds: Sequence[Ref], fetches: Sequence[Ref]) -> Graph:
         if not self.backend.passes:
             return self.graph
-        from graphdef.passes.preparing import prepare_to_run
+        from graphdef.passes.optimizing.preparing import prepare_to_run
 
         return prepare_to_run(self.graph, feeds, fetches, self.backend.passes)
 

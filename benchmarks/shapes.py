@@ -8,7 +8,7 @@ import time
 
 import graphdef as gd
 from graphdef.ir import Builder, Node
-from graphdef.ir.order import execution_order
+from graphdef.ir.analysis.order import execution_order
 
 
 def chain(count: int) -> gd.Graph:

@@ -17,7 +17,7 @@ from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.frozen import FrozenDict
 from graphdef.ir.node import Node
-from graphdef.ir.ops import op_signature
+from graphdef.ir.ops.signatures import op_signature
 from graphdef.ir.signature import Signature
 
 _CHECK_OPS = frozenset({"Assert", "CheckNumerics", "CheckNumericsV2"})

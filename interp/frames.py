@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Container, Sequence
 
 from graphdef.interp.steps import Scope
+from graphdef.ir.analysis.order import MERGE_OPS, CycleError, execution_order
 from graphdef.ir.errors import GraphError
 from graphdef.ir.node import Node
-from graphdef.ir.order import MERGE_OPS, CycleError, execution_order
 from graphdef.ir.refs import Ref, producer
 
 ENTER_OPS = frozenset({"Enter", "RefEnter"})

@@ -21,7 +21,7 @@ from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph, require_graph
 from graphdef.ir.node import PLACEHOLDER_OPS, Node
-from graphdef.ir.ops import EFFECTS_OP, RESULT_OP
+from graphdef.ir.ops.signatures import EFFECTS_OP, RESULT_OP
 from graphdef.ir.refs import Ref, producer
 from graphdef.ir.shape import dims_compatible, format_dims
 from graphdef.ir.tensor import to_array

@@ -13,11 +13,11 @@ from graphdef.interp.registry import Kernel
 from graphdef.interp.settings import Intercept, Settings
 from graphdef.interp.steps import Block, Loop, Plan, Scope, Step, current_run
 from graphdef.interp.values import alias, dereference
+from graphdef.ir.analysis.order import MERGE_OPS, NEXT_ITERATION_OPS, CycleError, execution_order
 from graphdef.ir.attributes import Attrs, FunctionRef
 from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError, did_you_mean, listed
 from graphdef.ir.node import PLACEHOLDER_OPS, Node
-from graphdef.ir.order import MERGE_OPS, NEXT_ITERATION_OPS, CycleError, execution_order
 from graphdef.ir.refs import Ref, make_ref, producer, split_ref
 from graphdef.ir.shape import format_dims
 from graphdef.ir.signature import Signature

@@ -9,7 +9,7 @@ from graphdef.ir.graph import Graph, Versions
 from graphdef.ir.library import Function, Gradient, Library
 from graphdef.ir.names import NameUniquer
 from graphdef.ir.node import Node
-from graphdef.ir.ops import op_signature
+from graphdef.ir.ops.signatures import op_signature
 from graphdef.ir.refs import Ref, make_ref, split_ref
 from graphdef.ir.shape import Shape
 from graphdef.ir.signature import Arg, AttrSpec, Signature

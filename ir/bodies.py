@@ -9,6 +9,7 @@ from typing import Any
 
 from attrs import evolve
 
+from graphdef.ir.analysis.order import ancestors
 from graphdef.ir.attributes import AttrPlaceholder, Attrs, map_attr_leaves
 from graphdef.ir.errors import GraphError, did_you_mean
 from graphdef.ir.frozen import EMPTY, FrozenDict
@@ -16,8 +17,7 @@ from graphdef.ir.graph import Graph
 from graphdef.ir.library import Function, Library
 from graphdef.ir.names import NameUniquer
 from graphdef.ir.node import Node
-from graphdef.ir.ops import EFFECTS_OP, RESULT_OP
-from graphdef.ir.order import ancestors
+from graphdef.ir.ops.signatures import EFFECTS_OP, RESULT_OP
 from graphdef.ir.refs import Ref, make_ref, producer, split_ref, to_ref
 from graphdef.ir.shape import Shape
 from graphdef.ir.signature import Arg, Signature

@@ -14,7 +14,7 @@ from graphdef.ir.graph import Graph, Names, Versions, require_graph
 from graphdef.ir.library import Function
 from graphdef.ir.names import NameUniquer
 from graphdef.ir.node import Node
-from graphdef.ir.ops import op_names
+from graphdef.ir.ops.signatures import op_names
 from graphdef.ir.refs import Ref, make_ref, producer, split_ref, to_ref
 from graphdef.ir.signature import Arg, Signature
 from graphdef.ir.tensor import Tensor

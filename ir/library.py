@@ -11,7 +11,7 @@ from attrs import evolve, field, frozen
 from graphdef.ir.attributes import Attrs, function_refs, to_attrs
 from graphdef.ir.frozen import EMPTY, FrozenDict, Message, freeze
 from graphdef.ir.node import Node
-from graphdef.ir.ops import op_signature
+from graphdef.ir.ops.signatures import op_signature
 from graphdef.ir.signature import Signature
 
 # String attributes, on nodes and on functions, whose value is a function's name.

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 import attrs
 
+from graphdef.ir.analysis.order import CycleError, execution_order
 from graphdef.ir.attributes import function_refs
 from graphdef.ir.bodies import UnknownOutputsError, function_body
 from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError, did_you_mean
 from graphdef.ir.graph import Graph, require_graph
 from graphdef.ir.node import Node
-from graphdef.ir.ops import EFFECTS_OP, RESULT_OP, op_names, op_signature
-from graphdef.ir.order import CycleError, execution_order
+from graphdef.ir.ops.signatures import EFFECTS_OP, RESULT_OP, op_names, op_signature
 from graphdef.ir.refs import split_ref
 from graphdef.ir.tensor import Tensor
 

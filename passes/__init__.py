@@ -10,17 +10,17 @@ if TYPE_CHECKING:
     from graphdef.passes.editing.bypassing import bypass_nodes
     from graphdef.passes.editing.cutting import extract, remove_nodes
     from graphdef.passes.editing.dropout import strip_dropout
+    from graphdef.passes.editing.function_renaming import rename_functions
     from graphdef.passes.editing.inputs import fix_inputs, set_batch_size, set_input_shapes
     from graphdef.passes.editing.joining import join, replace_subgraph
     from graphdef.passes.editing.naming import rename_nodes, rename_scope
+    from graphdef.passes.editing.op_renaming import OpRenaming, rename_ops
     from graphdef.passes.editing.tidying import add_default_attrs, clear_devices, sort_nodes, strip_default_attrs
     from graphdef.passes.editing.weights import compress_weights, get_weights, set_weights
-    from graphdef.passes.function_merging import merge_functions
-    from graphdef.passes.function_renaming import rename_functions
-    from graphdef.passes.onednn import restore_from_onednn, rewrite_for_onednn
-    from graphdef.passes.onednn_fusion import fuse_for_onednn
-    from graphdef.passes.op_renaming import OpRenaming, rename_ops
-    from graphdef.passes.optimizations import (
+    from graphdef.passes.onednn.fusion import fuse_for_onednn
+    from graphdef.passes.onednn.renaming import restore_from_onednn, rewrite_for_onednn
+    from graphdef.passes.optimizing.function_merging import merge_functions
+    from graphdef.passes.optimizing.optimizations import (
         flatten_small_branches,
         fold_branches,
         fold_constants,
@@ -34,8 +34,8 @@ if TYPE_CHECKING:
         simplify_arithmetic,
         simplify_layout,
     )
-    from graphdef.passes.pipeline import optimize
-    from graphdef.passes.pruning import prune
+    from graphdef.passes.optimizing.pipeline import optimize
+    from graphdef.passes.optimizing.pruning import prune
     from graphdef.passes.registry import register
     from graphdef.passes.shapes import infer_shapes
 else:
@@ -51,18 +51,18 @@ else:
             "graphdef.passes.editing.naming": "rename_nodes rename_scope",
             "graphdef.passes.editing.tidying": "add_default_attrs clear_devices sort_nodes strip_default_attrs",
             "graphdef.passes.editing.weights": "compress_weights get_weights set_weights",
-            "graphdef.passes.function_merging": "merge_functions",
-            "graphdef.passes.function_renaming": "rename_functions",
-            "graphdef.passes.onednn": "restore_from_onednn rewrite_for_onednn",
-            "graphdef.passes.onednn_fusion": "fuse_for_onednn",
-            "graphdef.passes.op_renaming": "OpRenaming rename_ops",
-            "graphdef.passes.optimizations": (
+            "graphdef.passes.optimizing.function_merging": "merge_functions",
+            "graphdef.passes.editing.function_renaming": "rename_functions",
+            "graphdef.passes.onednn.renaming": "restore_from_onednn rewrite_for_onednn",
+            "graphdef.passes.onednn.fusion": "fuse_for_onednn",
+            "graphdef.passes.editing.op_renaming": "OpRenaming rename_ops",
+            "graphdef.passes.optimizing.optimizations": (
                 "flatten_small_branches fold_branches fold_constants fold_into_convolutions fold_into_weights "
                 "fold_shapes inline_functions merge_duplicates remove_debug_ops remove_identities simplify_arithmetic "
                 "simplify_layout"
             ),
-            "graphdef.passes.pipeline": "optimize",
-            "graphdef.passes.pruning": "prune",
+            "graphdef.passes.optimizing.pipeline": "optimize",
+            "graphdef.passes.optimizing.pruning": "prune",
             "graphdef.passes.registry": "register",
             "graphdef.passes.rewriting": "rewriting",
             "graphdef.passes.shapes": "infer_shapes shapes",

@@ -75,7 +75,7 @@ IFS = _ops("If StatelessIf")
 CASES = _ops("Case StatelessCase")
 WHILES = _ops("While StatelessWhile")
 
-# Control flow through dead tensors and frames. `graphdef.ir.order` has the Merge and NextIteration ops.
+# Control flow through dead tensors and frames. `graphdef.ir.analysis.order` has the Merge and NextIteration ops.
 SWITCHES = _ops("Switch RefSwitch")
 ENTERS = _ops("Enter RefEnter")
 EXITS = _ops("Exit RefExit")

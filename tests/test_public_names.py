@@ -11,7 +11,7 @@ import attrs
 from graphdef.cli.app import build_parser
 from graphdef.inspecting.diffing import Change
 from graphdef.inspecting.summarizing import SignatureSummary, Summary, TensorSummary
-from graphdef.testing.measuring import Deviation
+from graphdef.testing.comparing.measuring import Deviation
 
 PINNED = Path(__file__).with_name("public_names.txt")
 PACKAGES = ["", ".ir", ".parser", ".interp", ".passes", ".testing", ".testing.strategies", ".cli"]

@@ -18,9 +18,9 @@ import attrs
 from recording import ask_tensorflow, tolerance
 
 import graphdef as gd
+from graphdef.testing.feeds.values import all_nodes
 from graphdef.testing.generator.choices import Choices
 from graphdef.testing.generator.examples import generate
-from graphdef.testing.values import all_nodes
 
 sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
 from support import corpus

@@ -1,4 +1,4 @@
-"""Write ir/signatures.jsonl from TensorFlow's op registry. Needs `pip install tensorflow-cpu`."""
+"""Write ir/ops/signatures.jsonl from TensorFlow's op registry. Needs `pip install tensorflow-cpu`."""
 
 import json
 from pathlib import Path
@@ -7,7 +7,7 @@ import tensorflow as tf
 from tensorflow.core.framework import op_def_pb2
 from tensorflow.python.client import pywrap_tf_session
 
-TARGET = Path(__file__).resolve().parent.parent / "ir" / "signatures.jsonl"
+TARGET = Path(__file__).resolve().parent.parent / "ir" / "ops" / "signatures.jsonl"
 FLAGS = ("is_stateful", "is_commutative")
 ARG_FIELDS = ("name", "type", "type_attr", "number_attr", "type_list_attr", "is_ref")
 VALUE_FIELDS = {"string": "s", "int": "i", "float": "f", "bool": "b"}

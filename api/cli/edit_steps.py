@@ -80,7 +80,7 @@ def _set_weights(graph: Graph, words: list[str], args: argparse.Namespace) -> Gr
 
 
 def _compress(graph: Graph, words: list[str], args: argparse.Namespace) -> Graph:
-    from graphdef.testing.measuring import measure_error
+    from graphdef.testing.comparing.measuring import measure_error
 
     dtype: Any = words[0]
     smaller = passes.compress_weights(graph, dtype)

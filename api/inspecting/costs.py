@@ -7,12 +7,12 @@ from collections.abc import Callable, Sequence
 
 import attrs
 
+from graphdef.ir.analysis.order import ancestors
 from graphdef.ir.attributes import FunctionRef, function_refs
 from graphdef.ir.bodies import function_body
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
-from graphdef.ir.order import ancestors
 from graphdef.passes.families import BATCH_MATMULS, CALLS, CASES, ENTERS, IFS
 from graphdef.passes.shapes import Fact, infer_shapes
 

@@ -9,17 +9,17 @@ from collections.abc import Iterable
 from typing import Any
 
 from graphdef.inspecting.wording import plain
+from graphdef.ir.analysis.order import execution_order
 from graphdef.ir.bodies import function_body
 from graphdef.ir.errors import GraphError
 from graphdef.ir.extras import import_extra
 from graphdef.ir.graph import Graph, require_graph
 from graphdef.ir.node import PLACEHOLDER_OPS, Node
-from graphdef.ir.order import execution_order
 from graphdef.ir.refs import producer
 from graphdef.ir.shape import format_dims
 from graphdef.parser.atomic import atomic_write
 from graphdef.passes.families import CALLS
-from graphdef.passes.pipeline import optimize
+from graphdef.passes.optimizing.pipeline import optimize
 from graphdef.passes.shapes import Shapes, infer_shapes
 
 _FORMATS = ("svg", "png", "pdf", "dot")

@@ -9,7 +9,7 @@ from graphdef.ir.errors import GraphError
 from graphdef.ir.frozen import exact_key
 from graphdef.ir.graph import Graph, require_graph
 from graphdef.ir.node import PLACEHOLDER_OPS, Node
-from graphdef.ir.ops import EFFECTS_OP, RESULT_OP
+from graphdef.ir.ops.signatures import EFFECTS_OP, RESULT_OP
 from graphdef.ir.refs import make_ref
 from graphdef.ir.tensor import Tensor
 from graphdef.passes.shapes import Fact, Shapes, infer_shapes

@@ -6,13 +6,13 @@ from typing import Any
 
 import attrs
 
+from graphdef.ir.analysis.order import execution_order
 from graphdef.ir.attributes import Attrs, FunctionRef, map_attr_leaves
 from graphdef.ir.errors import GraphError
 from graphdef.ir.frozen import FrozenDict
 from graphdef.ir.graph import Graph
 from graphdef.ir.library import FUNCTION_NAME_ATTRS
 from graphdef.ir.node import Node
-from graphdef.ir.order import execution_order
 from graphdef.ir.refs import split_ref
 from graphdef.ir.tensor import Tensor
 

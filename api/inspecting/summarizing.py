@@ -15,10 +15,10 @@ import attrs
 from graphdef.inspecting.costs import count_flops
 from graphdef.inspecting.wording import plain
 from graphdef.interp.program import missing_kernels
+from graphdef.ir.analysis.order import ancestors
 from graphdef.ir.errors import GraphError
 from graphdef.ir.frozen import FrozenDict, Message
 from graphdef.ir.graph import Graph
-from graphdef.ir.order import ancestors
 from graphdef.ir.shape import Dims, Shape, format_dims
 from graphdef.parser.documents import Document
 from graphdef.parser.files import graph_in, read_document

@@ -5,26 +5,26 @@ from typing import TYPE_CHECKING
 from graphdef.ir.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from graphdef.testing.checking import check_pass
-    from graphdef.testing.commands import CommandPass
-    from graphdef.testing.comparison import Comparison, compare
-    from graphdef.testing.conformance import BackendReport, check_backend
-    from graphdef.testing.measuring import measure_error
-    from graphdef.testing.reduction import reduce
-    from graphdef.testing.replays import replay
-    from graphdef.testing.reports import PassReport
+    from graphdef.testing.comparing.comparison import Comparison, compare
+    from graphdef.testing.comparing.measuring import measure_error
+    from graphdef.testing.fuzzing.checking import check_pass
+    from graphdef.testing.fuzzing.commands import CommandPass
+    from graphdef.testing.fuzzing.conformance import BackendReport, check_backend
+    from graphdef.testing.fuzzing.replays import replay
+    from graphdef.testing.fuzzing.reports import PassReport
+    from graphdef.testing.shrinking.reducing import reduce
 
 __getattr__, __dir__ = lazy_exports(
     __name__,
     {
-        "graphdef.testing.checking": "check_pass",
-        "graphdef.testing.commands": "CommandPass",
-        "graphdef.testing.comparison": "Comparison compare",
-        "graphdef.testing.conformance": "BackendReport check_backend",
-        "graphdef.testing.measuring": "measure_error",
-        "graphdef.testing.reduction": "reduce",
-        "graphdef.testing.replays": "replay",
-        "graphdef.testing.reports": "PassReport",
+        "graphdef.testing.fuzzing.checking": "check_pass",
+        "graphdef.testing.fuzzing.commands": "CommandPass",
+        "graphdef.testing.comparing.comparison": "Comparison compare",
+        "graphdef.testing.fuzzing.conformance": "BackendReport check_backend",
+        "graphdef.testing.comparing.measuring": "measure_error",
+        "graphdef.testing.shrinking.reducing": "reduce",
+        "graphdef.testing.fuzzing.replays": "replay",
+        "graphdef.testing.fuzzing.reports": "PassReport",
         "graphdef.testing.strategies": "strategies",
     },
 )

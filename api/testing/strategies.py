@@ -11,9 +11,9 @@ from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
 from graphdef.ir.extras import import_extra
 from graphdef.ir.graph import Graph
+from graphdef.testing.comparing.sides import Side
 from graphdef.testing.generator.choices import Choices
 from graphdef.testing.generator.examples import checked_ops, generate, generated_ops
-from graphdef.testing.sides import Side
 
 if TYPE_CHECKING:
     from hypothesis import strategies as st

@@ -12,7 +12,7 @@ from graphdef.interp.registry import kernel
 from graphdef.interp.values import DEAD
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError
-from graphdef.ir.ops import EFFECTS_OP, RESULT_OP
+from graphdef.ir.ops.signatures import EFFECTS_OP, RESULT_OP
 from graphdef.ir.shape import Shape
 
 _MOST_SUMMARIZED = 10_000

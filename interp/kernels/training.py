@@ -15,7 +15,7 @@ from graphdef.interp.kernels.index import check_indices
 from graphdef.interp.registry import kernel
 from graphdef.interp.values import Variable
 from graphdef.ir.dtypes import Array
-from graphdef.ir.ops import op_names, op_signature
+from graphdef.ir.ops.signatures import op_names, op_signature
 
 Values: TypeAlias = tuple[Array, ...]
 Rule: TypeAlias = Callable[..., Values]

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import attrs
 
+from graphdef.ir.analysis.order import execution_order
 from graphdef.ir.attributes import FunctionRef
 from graphdef.ir.bodies import body_results, function_body, make_function
 from graphdef.ir.dtypes import DType
@@ -14,8 +15,7 @@ from graphdef.ir.graph import Graph
 from graphdef.ir.library import FUNCTION_NAME_ATTRS, Function
 from graphdef.ir.names import NameUniquer
 from graphdef.ir.node import Node
-from graphdef.ir.ops import RESULT_OP
-from graphdef.ir.order import execution_order
+from graphdef.ir.ops.signatures import RESULT_OP
 from graphdef.ir.refs import Ref, make_ref, to_ref
 from graphdef.ir.shape import Shape
 from graphdef.ir.signature import Arg

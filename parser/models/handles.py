@@ -4,13 +4,13 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
+from graphdef.ir.analysis.order import ancestors
 from graphdef.ir.attributes import FunctionRef
 from graphdef.ir.bodies import body_results, function_body
 from graphdef.ir.dtypes import Array
 from graphdef.ir.graph import Graph
 from graphdef.ir.names import NameUniquer
 from graphdef.ir.node import Node
-from graphdef.ir.order import ancestors
 from graphdef.ir.refs import producer
 from graphdef.ir.shape import Shape
 from graphdef.ir.tensor import Tensor

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import attrs
 
+from graphdef.ir.analysis.order import ancestors
 from graphdef.ir.attributes import FunctionRef
 from graphdef.ir.bodies import body_effects, body_results, function_body
 from graphdef.ir.errors import GraphError
@@ -13,8 +14,7 @@ from graphdef.ir.frozen import FrozenDict
 from graphdef.ir.graph import INIT_NODE, Graph
 from graphdef.ir.names import NameUniquer
 from graphdef.ir.node import Node
-from graphdef.ir.ops import EFFECTS_OP, RESULT_OP
-from graphdef.ir.order import ancestors
+from graphdef.ir.ops.signatures import EFFECTS_OP, RESULT_OP
 from graphdef.ir.refs import producer
 from graphdef.ir.rewiring import renamed_node
 from graphdef.parser.models.resources import Resource, resource_behind, resource_of

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
+from graphdef.ir.analysis.order import ancestors
 from graphdef.ir.dtypes import DType
 from graphdef.ir.graph import Graph
 from graphdef.ir.names import NameUniquer
 from graphdef.ir.node import PLACEHOLDER_OPS, Node
-from graphdef.ir.order import ancestors
 from graphdef.ir.refs import Ref, producer, split_ref, to_ref
 from graphdef.ir.rewiring import redirect, with_node_names
 from graphdef.ir.shape import Shape

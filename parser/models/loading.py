@@ -7,12 +7,12 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
+from graphdef.ir.analysis.order import ancestors
+from graphdef.ir.analysis.reachability import without_dead_nodes, without_unused_functions
 from graphdef.ir.errors import GraphError
 from graphdef.ir.frozen import Message
 from graphdef.ir.graph import INIT_NODE, Graph
 from graphdef.ir.node import PLACEHOLDER_OPS, Node
-from graphdef.ir.order import ancestors
-from graphdef.ir.reachability import without_dead_nodes, without_unused_functions
 from graphdef.ir.refs import producer
 from graphdef.ir.shape import Shape, dims_compatible
 from graphdef.ir.tensor import Tensor

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TypeAlias
 
 from graphdef.ir.node import Node
-from graphdef.ir.ops import op_signature
+from graphdef.ir.ops.signatures import op_signature
 from graphdef.ir.refs import Ref, split_ref
 from graphdef.ir.tensor import Tensor
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from graphdef.ir.analysis.order import ancestors
+from graphdef.ir.analysis.reachability import keeping_only, without_unused_functions
 from graphdef.ir.attributes import function_refs
 from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.frozen import FrozenDict
 from graphdef.ir.graph import Graph
-from graphdef.ir.order import ancestors
-from graphdef.ir.reachability import keeping_only, without_unused_functions
 from graphdef.ir.refs import Ref, make_ref, producer, split_ref, to_ref
 from graphdef.ir.rewiring import renamed_node, renamed_ref
 from graphdef.passes.batching.builder import BatchBuilder

@@ -10,10 +10,10 @@ from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
 from graphdef.ir.signature import Signature
 from graphdef.ir.validation import Problem
+from graphdef.passes.batching.batching_rules.functional import call_by_name
 from graphdef.passes.batching.builder import BatchBuilder
 from graphdef.passes.batching.operand import CannotBatchError, Operand
 from graphdef.passes.batching.registry import attributes_wanted, find_rule
-from graphdef.passes.batching.rules.functional import call_by_name
 
 
 def apply_rule(

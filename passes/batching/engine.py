@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING
 
 from attrs import evolve
 
+from graphdef.ir.analysis.order import MERGE_OPS, NEXT_ITERATION_OPS, execution_order
 from graphdef.ir.dtypes import DType
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import PLACEHOLDER_OPS, Node
-from graphdef.ir.order import MERGE_OPS, NEXT_ITERATION_OPS, execution_order
 from graphdef.ir.refs import Ref, make_ref, producer, to_ref
 from graphdef.passes.batching.builder import BatchBuilder
 from graphdef.passes.batching.dispatch import apply_rule

@@ -6,14 +6,14 @@ from collections.abc import Hashable, Iterable, Sequence
 
 from attrs import evolve
 
+from graphdef.ir.analysis.reachability import without_dead_nodes
 from graphdef.ir.attributes import FunctionRef, function_refs
 from graphdef.ir.bodies import STRAY_EFFECTS, function_body, make_function
 from graphdef.ir.graph import Graph
 from graphdef.ir.library import Function
 from graphdef.ir.names import NameUniquer
 from graphdef.ir.node import Node
-from graphdef.ir.ops import EFFECTS_OP, RESULT_OP, op_names
-from graphdef.ir.reachability import without_dead_nodes
+from graphdef.ir.ops.signatures import EFFECTS_OP, RESULT_OP, op_names
 from graphdef.ir.refs import Ref, producer
 from graphdef.ir.signature import Signature
 from graphdef.passes.batching.calling import Batched, Form

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from graphdef.ir.analysis.order import execution_order
+from graphdef.ir.analysis.reachability import keeping_only, without_unused_functions
 from graphdef.ir.bodies import map_bodies
 from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError
@@ -11,8 +13,6 @@ from graphdef.ir.graph import Graph
 from graphdef.ir.library import Function
 from graphdef.ir.names import NameUniquer
 from graphdef.ir.node import Node
-from graphdef.ir.order import execution_order
-from graphdef.ir.reachability import keeping_only, without_unused_functions
 from graphdef.ir.refs import Ref, producer
 from graphdef.ir.shape import Shape
 from graphdef.ir.validation import validate
@@ -22,7 +22,7 @@ from graphdef.passes.batching.operand import Operand
 from graphdef.passes.registry import register
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.inference import infer_shapes
-from graphdef.passes.shapes.rules.datasets import element_of
+from graphdef.passes.shapes.shape_rules.datasets import element_of
 
 _MAPS = frozenset({"MapDataset", "ParallelMapDataset", "ParallelMapDatasetV2"})
 _BATCHES = frozenset({"BatchDataset", "BatchDatasetV2", "ParallelBatchDataset"})

@@ -12,7 +12,7 @@ from graphdef.ir.errors import GraphError
 Rule: TypeAlias = Callable[..., Any]
 AnyRule = TypeVar("AnyRule", bound=Rule)
 
-_BUILT_IN = "graphdef.passes.batching.rules"
+_BUILT_IN = "graphdef.passes.batching.batching_rules"
 _rules: dict[str, Rule] = {}
 
 
@@ -55,6 +55,6 @@ def _full_name(function: Rule) -> str:
 
 @functools.cache
 def _load_built_in_rules() -> None:
-    for file in sorted(os.listdir(os.path.join(os.path.dirname(__file__), "rules"))):
+    for file in sorted(os.listdir(os.path.join(os.path.dirname(__file__), "batching_rules"))):
         if file.endswith(".py") and not file.startswith("_"):
             importlib.import_module(f"{_BUILT_IN}.{file[:-3]}")

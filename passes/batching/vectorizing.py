@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from attrs import evolve
 
+from graphdef.ir.analysis.order import execution_order
+from graphdef.ir.analysis.reachability import without_dead_nodes, without_unused_functions
 from graphdef.ir.attributes import FunctionRef
 from graphdef.ir.bodies import function_body
 from graphdef.ir.dtypes import DType
@@ -14,8 +16,6 @@ from graphdef.ir.frozen import FrozenDict
 from graphdef.ir.graph import Graph
 from graphdef.ir.names import NameUniquer
 from graphdef.ir.node import Node
-from graphdef.ir.order import execution_order
-from graphdef.ir.reachability import without_dead_nodes, without_unused_functions
 from graphdef.ir.refs import Ref, producer, to_ref
 from graphdef.ir.rewiring import redirect
 from graphdef.ir.shape import Shape

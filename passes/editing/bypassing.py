@@ -1,9 +1,9 @@
 """Taking nodes out from between their inputs and their readers."""
 
+from graphdef.ir.analysis.order import MERGE_OPS, NEXT_ITERATION_OPS, execution_order
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
-from graphdef.ir.order import MERGE_OPS, NEXT_ITERATION_OPS, execution_order
 from graphdef.ir.refs import Ref, producer, split_ref
 from graphdef.passes.editing.arguments import require_editable
 from graphdef.passes.editing.cutting import without_orphans

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 
+from graphdef.ir.analysis.order import ancestors
+from graphdef.ir.analysis.reachability import keeping_only, without_dead_nodes, without_unused_functions
 from graphdef.ir.errors import GraphError
 from graphdef.ir.frozen import FrozenDict
 from graphdef.ir.graph import Graph, require_graph
 from graphdef.ir.names import NameUniquer
 from graphdef.ir.node import PLACEHOLDER_OPS, Node
-from graphdef.ir.order import ancestors
-from graphdef.ir.reachability import keeping_only, without_dead_nodes, without_unused_functions
 from graphdef.ir.refs import Ref, producer, to_ref
 from graphdef.ir.rewiring import redirect, with_node_names
 from graphdef.passes.editing.arguments import require_editable

@@ -9,13 +9,13 @@ import attrs
 import numpy as np
 
 from graphdef.interp.binding import evaluate
+from graphdef.ir.analysis.order import MERGE_OPS, ancestors
+from graphdef.ir.analysis.reachability import keeping_only
 from graphdef.ir.bodies import map_bodies
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import PLACEHOLDER_OPS, Node
-from graphdef.ir.order import MERGE_OPS, ancestors
-from graphdef.ir.reachability import keeping_only
 from graphdef.ir.refs import Ref, producer
 from graphdef.ir.tensor import to_array
 from graphdef.passes.editing.arguments import require_editable

@@ -1,9 +1,9 @@
 """What edits must know about TensorFlow 1's loops and branches."""
 
+from graphdef.ir.analysis.order import MERGE_OPS, execution_order
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
-from graphdef.ir.order import MERGE_OPS, execution_order
 from graphdef.ir.refs import producer
 from graphdef.passes.families import ENTERS, EXITS, SWITCHES
 

@@ -20,7 +20,7 @@ from graphdef.passes.editing.cutting import descendants, without_orphans
 from graphdef.passes.editing.frames import is_branch_marker, with_whole_loops
 from graphdef.passes.editing.placeholders import with_dims
 from graphdef.passes.families import CALLS, CASES, IFS, WHILES
-from graphdef.passes.pipeline import optimize
+from graphdef.passes.optimizing.pipeline import optimize
 from graphdef.passes.shapes import Shapes, infer_shapes
 
 _FOLDING_PASSES = ("fold_constants", "fold_branches", "prune")

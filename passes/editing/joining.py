@@ -4,22 +4,22 @@ from collections.abc import Mapping
 
 import attrs
 
+from graphdef.ir.analysis.order import execution_order
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import INIT_NODE, Graph
 from graphdef.ir.library import Library
 from graphdef.ir.names import NameUniquer
 from graphdef.ir.node import PLACEHOLDER_OPS, Node
-from graphdef.ir.ops import op_names
-from graphdef.ir.order import execution_order
+from graphdef.ir.ops.signatures import op_names
 from graphdef.ir.refs import Ref, producer, to_ref
 from graphdef.ir.rewiring import redirect
 from graphdef.ir.shape import dims_compatible, format_dims
 from graphdef.passes.editing.arguments import require_editable, require_mapping
 from graphdef.passes.editing.cutting import without_orphans
 from graphdef.passes.editing.frames import frame_of, nodes_in_loops, with_whole_loops
+from graphdef.passes.editing.function_renaming import rename_functions
 from graphdef.passes.editing.naming import with_public_names
 from graphdef.passes.editing.placeholders import with_placeholders_for
-from graphdef.passes.function_renaming import rename_functions
 from graphdef.passes.shapes import infer_shapes
 
 # TensorFlow gives each handle with this shared name a resource of its own.

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
+from graphdef.ir.analysis.order import execution_order
 from graphdef.ir.frozen import FrozenDict, exact_key
 from graphdef.ir.graph import Graph, require_graph
 from graphdef.ir.library import Function
 from graphdef.ir.node import Node
-from graphdef.ir.ops import op_signature
-from graphdef.ir.order import execution_order
+from graphdef.ir.ops.signatures import op_signature
 from graphdef.passes.editing.arguments import require_editable
 from graphdef.passes.registry import register
 

@@ -1,9 +1,9 @@
 """Switch and Merge where the predicate is a constant."""
 
+from graphdef.ir.analysis.order import MERGE_OPS, NEXT_ITERATION_OPS
 from graphdef.ir.dtypes import DType
 from graphdef.ir.frozen import FrozenDict
 from graphdef.ir.node import Node
-from graphdef.ir.order import MERGE_OPS, NEXT_ITERATION_OPS
 from graphdef.ir.refs import Ref, split_ref
 from graphdef.ir.tensor import Tensor
 from graphdef.passes.families import SWITCHES

@@ -3,7 +3,7 @@
 Where one may change, it matters which op reads it when, and whether an op copies it, so rules must leave those alone.
 """
 
-from graphdef.ir.order import MERGE_OPS, NEXT_ITERATION_OPS
+from graphdef.ir.analysis.order import MERGE_OPS, NEXT_ITERATION_OPS
 from graphdef.passes.families import ENTERS, EXITS, IN_PLACE_OPS, REDUCTIONS, RESHAPES, SWITCHES
 
 _ROUTING = ENTERS | EXITS | SWITCHES | MERGE_OPS | NEXT_ITERATION_OPS | {"_SwitchN", "LoopCond"}

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 
+from graphdef.ir.analysis.reachability import without_dead_nodes, without_unused_functions
 from graphdef.ir.bodies import function_body, make_function
 from graphdef.ir.collector import collector_paused
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
-from graphdef.ir.reachability import without_dead_nodes, without_unused_functions
 from graphdef.passes.rewriting.output_names import hand_names_to_producers
 from graphdef.passes.rewriting.plans import Plan
 from graphdef.passes.rewriting.rewriter import Rewriter

@@ -6,8 +6,8 @@ import functools
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from graphdef.ir.analysis.order import NEXT_ITERATION_OPS
 from graphdef.ir.dtypes import DType
-from graphdef.ir.order import NEXT_ITERATION_OPS
 from graphdef.ir.refs import Ref, make_ref, producer, split_ref, to_ref
 from graphdef.passes.rewriting.workspace import Cell, Workspace
 

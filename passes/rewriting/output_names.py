@@ -1,7 +1,7 @@
 """Removing the Identity that only gives an output its name."""
 
+from graphdef.ir.analysis.order import MERGE_OPS
 from graphdef.ir.node import Node
-from graphdef.ir.order import MERGE_OPS
 from graphdef.ir.rewiring import renamed_ref
 from graphdef.passes.rewriting.scopes import FLOW_OPS
 from graphdef.passes.rewriting.workspace import Cell, Workspace, rewired

@@ -1,9 +1,9 @@
 """One walk over a graph in execution order, which does all the work of a plan on each node in turn."""
 
+from graphdef.ir.analysis.order import MERGE_OPS
 from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError
-from graphdef.ir.ops import RESULT_OP
-from graphdef.ir.order import MERGE_OPS
+from graphdef.ir.ops.signatures import RESULT_OP
 from graphdef.ir.refs import Ref, make_ref, split_ref
 from graphdef.passes.rewriting.branches import Branches
 from graphdef.passes.rewriting.buffers import VIEW_OPS

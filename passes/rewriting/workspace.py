@@ -11,13 +11,13 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from graphdef.ir.analysis.order import execution_order
+from graphdef.ir.analysis.reachability import colocated_among
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.names import NameUniquer
 from graphdef.ir.node import Node
-from graphdef.ir.order import execution_order
-from graphdef.ir.reachability import colocated_among
 from graphdef.ir.refs import Ref, producer, split_ref
 from graphdef.ir.tensor import Tensor
 from graphdef.ir.validation import validate

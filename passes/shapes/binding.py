@@ -8,12 +8,12 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from graphdef.ir.analysis.order import MERGE_OPS
 from graphdef.ir.attributes import Attrs, function_refs
 from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.library import Library
 from graphdef.ir.node import Node
-from graphdef.ir.order import MERGE_OPS
 from graphdef.ir.signature import Signature
 from graphdef.passes.shapes.facts import MAX_VALUE_SIZE, Fact
 from graphdef.passes.shapes.registry import Rule, shape_rules

@@ -13,7 +13,7 @@ from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
-from graphdef.ir.ops import op_signature
+from graphdef.ir.ops.signatures import op_signature
 from graphdef.ir.refs import Ref
 from graphdef.passes.shapes.binding import Bindings, UninferableError
 from graphdef.passes.shapes.contents import Variable

@@ -6,11 +6,11 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from graphdef.ir.analysis.order import MERGE_OPS, NEXT_ITERATION_OPS, CycleError, execution_order
 from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
-from graphdef.ir.order import MERGE_OPS, NEXT_ITERATION_OPS, CycleError, execution_order
 from graphdef.ir.refs import Ref, make_ref, producer, to_ref
 from graphdef.passes.families import EXITS, SWITCHES
 from graphdef.passes.shapes.binding import Binding, UninferableError

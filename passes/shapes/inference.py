@@ -13,7 +13,7 @@ from graphdef.ir.bodies import function_body
 from graphdef.ir.errors import GraphError, did_you_mean
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
-from graphdef.ir.ops import EFFECTS_OP, RESULT_OP
+from graphdef.ir.ops.signatures import EFFECTS_OP, RESULT_OP
 from graphdef.ir.refs import Ref, producer, to_ref
 from graphdef.ir.validation import Problem, problem_at
 from graphdef.passes.shapes.calls import Analysis

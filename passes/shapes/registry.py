@@ -13,7 +13,7 @@ _rules: dict[str, Rule] = {}
 
 
 def shape_rule(*ops: str) -> Callable[[AnyRule], AnyRule]:
-    """Make a function the shape rule of these ops. See `graphdef.passes.shapes.rules` for its form."""
+    """Make a function the shape rule of these ops. See `graphdef.passes.shapes.shape_rules` for its form."""
 
     def register(function: AnyRule) -> AnyRule:
         for op in ops:
@@ -26,7 +26,7 @@ def shape_rule(*ops: str) -> Callable[[AnyRule], AnyRule]:
 
 @functools.cache
 def shape_rules() -> Mapping[str, Rule]:
-    for file in sorted(os.listdir(os.path.join(os.path.dirname(__file__), "rules"))):
+    for file in sorted(os.listdir(os.path.join(os.path.dirname(__file__), "shape_rules"))):
         if file.endswith(".py") and not file.startswith("_"):
-            importlib.import_module(f"graphdef.passes.shapes.rules.{file[:-3]}")
+            importlib.import_module(f"graphdef.passes.shapes.shape_rules.{file[:-3]}")
     return _rules

@@ -7,7 +7,7 @@ from support.wrong_passes import fused_activation_loses_alpha, matmul_loses_tran
 
 from graphdef import testing
 from graphdef.cli import main
-from graphdef.testing.workers import process_pool
+from graphdef.testing.fuzzing.workers import process_pool
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ from support.wrong_passes import WRONG_PASSES, floor_division_by_one_does_nothin
 
 import graphdef as gd
 from graphdef import passes, testing
-from graphdef.testing.values import all_nodes
+from graphdef.testing.feeds.values import all_nodes
 
 
 @pytest.mark.parametrize("name", WRONG_PASSES)

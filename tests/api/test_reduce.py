@@ -3,7 +3,7 @@ from support.small_graphs import graph_of, network
 
 import graphdef as gd
 from graphdef import testing
-from graphdef.testing.values import all_nodes
+from graphdef.testing.feeds.values import all_nodes
 
 
 def ops_of(graph):

@@ -2,9 +2,9 @@ from hypothesis import find, given, settings
 
 import graphdef as gd
 from graphdef.testing import strategies
+from graphdef.testing.feeds.values import all_nodes
 from graphdef.testing.generator.choices import Choices
 from graphdef.testing.generator.examples import generate
-from graphdef.testing.values import all_nodes
 
 
 def ops_of(graph):

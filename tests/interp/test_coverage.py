@@ -4,7 +4,7 @@ from pathlib import Path
 from support.corpus import RUNNABLE, cases
 
 from graphdef.interp.registry import reference_kernels
-from graphdef.ir.ops import EFFECTS_OP, RESULT_OP
+from graphdef.ir.ops.signatures import EFFECTS_OP, RESULT_OP
 
 TESTS = Path(__file__).resolve().parent
 

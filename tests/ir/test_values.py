@@ -9,7 +9,7 @@ from support.corpus import cases, graph_of
 
 import graphdef as gd
 from graphdef.ir import DType, Node, Shape, Tensor, op_signature
-from graphdef.ir.ops import op_names
+from graphdef.ir.ops.signatures import op_names
 
 NUMERIC = arrays.boolean_dtypes() | arrays.integer_dtypes(endianness="=") | arrays.floating_dtypes(endianness="=")
 

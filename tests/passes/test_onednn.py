@@ -9,7 +9,7 @@ from graphdef import passes, testing
 from graphdef.ir import DType, make_function
 from graphdef.ir.attributes import AttrPlaceholder, FunctionRef
 from graphdef.ir.signature import AttrSpec
-from graphdef.passes.onednn import TABLE
+from graphdef.passes.onednn.renaming import TABLE
 
 SAME = {"strides": [1, 1, 1, 1], "padding": "SAME"}
 FILTER = Network().numbers(2, 2, 3, 3)

@@ -15,7 +15,7 @@ import graphdef as gd
 from graphdef import passes
 from graphdef.interp.errors import CheckFailedError
 from graphdef.ir import DType, Node, Tensor
-from graphdef.passes.pipeline import DEFAULT_PASSES, optimize_and_count
+from graphdef.passes.optimizing.pipeline import DEFAULT_PASSES, optimize_and_count
 from graphdef.passes.rewriting.driver import count_nodes
 from graphdef.testing import check_pass
 

@@ -5,7 +5,7 @@ import pytest
 from support.rewrites import assert_same, ops_of, sketch, weights
 
 import graphdef as gd
-from graphdef.passes.optimizations import PLANS
+from graphdef.passes.optimizing.optimizations import PLANS
 from graphdef.passes.rewriting import rewrite
 
 RULES = {rule.name: rule for plan in PLANS.values() for rule, _ in plan.rules}

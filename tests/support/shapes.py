@@ -4,7 +4,7 @@ import numpy as np
 
 import graphdef as gd
 from graphdef.ir import Builder, DType, Shape, make_ref
-from graphdef.ir.order import ancestors
+from graphdef.ir.analysis.order import ancestors
 from graphdef.passes.shapes import Symbol
 
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from graphdef.interp.binding import evaluate
 from graphdef.ir import Builder, DType, Node, Tensor, function_body, map_bodies
+from graphdef.ir.analysis.order import execution_order
 from graphdef.ir.bodies import body_effects, body_results
 from graphdef.ir.errors import GraphError
-from graphdef.ir.order import execution_order
 from graphdef.ir.refs import make_ref, producer, split_ref
 from graphdef.passes import infer_shapes
 

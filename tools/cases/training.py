@@ -6,7 +6,7 @@ import numpy as np
 from cases._scripts import Script, numbers
 
 from graphdef.ir import DType
-from graphdef.ir.ops import op_names, op_signature
+from graphdef.ir.ops.signatures import op_names, op_signature
 
 SCALARS = {"lr_power": -0.4, "beta1_power": 0.81, "beta2_power": 0.9, "epsilon": 0.01, "l1": 1.5, "lr": 0.3}
 SWITCHES = {"use_nesterov": True, "update_slots": False, "multiply_linear_by_lr": True}

@@ -20,7 +20,7 @@ def add_parser(commands: Commands) -> None:
 
 def diff(args: argparse.Namespace) -> int:
     from graphdef.inspecting import diffing
-    from graphdef.passes.pruning import prune
+    from graphdef.passes.optimizing.pruning import prune
 
     graphs = [load_graph(path, args) for path in (args.first, args.second)]
     first, second = map(prune, graphs) if args.output else graphs

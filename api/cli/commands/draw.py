@@ -22,7 +22,7 @@ def add_parser(commands: Commands) -> None:
 
 def draw(args: argparse.Namespace) -> None:
     from graphdef.inspecting import drawing
-    from graphdef.passes.pruning import prune
+    from graphdef.passes.optimizing.pruning import prune
 
     graph = load_graph(args.model, args)
     graph = prune(graph) if args.output else graph

@@ -16,7 +16,7 @@ from graphdef.ir.extras import import_extra
 
 if TYPE_CHECKING:
     from graphdef.passes.registry import Pass
-    from graphdef.testing.reports import PassReport
+    from graphdef.testing.fuzzing.reports import PassReport
 
 # Each attempt starts the command once more.
 _SHRINK_ATTEMPTS_FOR_A_COMMAND = 200
@@ -59,7 +59,7 @@ def add_parser(commands: Commands) -> None:
 
 
 def fuzz(args: argparse.Namespace) -> int:
-    from graphdef.testing.checking import SHRINK_ATTEMPTS, make_trial, reports
+    from graphdef.testing.fuzzing.checking import SHRINK_ATTEMPTS, make_trial, reports
 
     attempts = _SHRINK_ATTEMPTS_FOR_A_COMMAND if args.command else SHRINK_ATTEMPTS
     trial = make_trial(
@@ -89,7 +89,7 @@ def fuzz(args: argparse.Namespace) -> int:
 
 
 def _passes(args: argparse.Namespace) -> list[Pass]:
-    from graphdef.testing.commands import CommandPass, import_pass
+    from graphdef.testing.fuzzing.commands import CommandPass, import_pass
 
     if args.command is not None:
         return [CommandPass(args.command, timeout=args.timeout)]
@@ -98,7 +98,7 @@ def _passes(args: argparse.Namespace) -> list[Pass]:
 
 @contextmanager
 def _executor(args: argparse.Namespace) -> Iterator[Executor | None]:
-    from graphdef.testing.workers import process_pool
+    from graphdef.testing.fuzzing.workers import process_pool
 
     if args.scheduler:
         distributed = import_extra("distributed", extra="dask", purpose="--scheduler")
@@ -119,7 +119,7 @@ def _executor(args: argparse.Namespace) -> Iterator[Executor | None]:
 
 def _kind(report: PassReport) -> object:
     """Faults are taken for the same if their shrunk graphs have the same ops."""
-    from graphdef.testing.values import all_nodes
+    from graphdef.testing.feeds.values import all_nodes
 
     assert report.graph is not None
     ops = {node.op for node in all_nodes(report.graph)} - {"Const", "Identity", "Placeholder"}

@@ -34,8 +34,8 @@ def add_parser(commands: Commands) -> None:
 
 
 def optimize(args: argparse.Namespace) -> int | None:
-    from graphdef.passes.optimizations import remove_debug_ops
-    from graphdef.passes.pipeline import optimize_and_count
+    from graphdef.passes.optimizing.optimizations import remove_debug_ops
+    from graphdef.passes.optimizing.pipeline import optimize_and_count
 
     report = warn if args.target == "-" else say  # Standard output may be for the graph alone.
     feeds = read_feeds(args.feed)
@@ -66,7 +66,7 @@ def _table(before: Graph, after: Graph, removed: Mapping[str, int]) -> str:
 def _passes_check(
     before: Graph, after: Graph, feeds: Mapping[str, Any], exact: bool, report: Callable[[str], None]
 ) -> bool:
-    from graphdef.testing.comparison import compare
+    from graphdef.testing.comparing.comparison import compare
 
     with status_line("checking"):
         comparison = compare(before, after, feeds=feeds, exact=exact)

@@ -29,8 +29,8 @@ def add_parser(commands: Commands) -> None:
 
 def reduce(args: argparse.Namespace) -> None:
     from graphdef import testing
-    from graphdef.testing.commands import check_command
-    from graphdef.testing.values import all_nodes
+    from graphdef.testing.feeds.values import all_nodes
+    from graphdef.testing.fuzzing.commands import check_command
 
     if args.command is not None:
         check_command(args.command, "in")
@@ -55,7 +55,7 @@ def reduce(args: argparse.Namespace) -> None:
 
 def _run_command(graph: Graph, args: argparse.Namespace) -> tuple[object, str]:
     """How it failed, if it did, and what it printed."""
-    from graphdef.testing.commands import run_command
+    from graphdef.testing.fuzzing.commands import run_command
 
     with tempfile.TemporaryDirectory(prefix="graphdef-") as folder:
         code, printed = run_command(args.command, graph, Path(folder), args.timeout)
@@ -64,7 +64,7 @@ def _run_command(graph: Graph, args: argparse.Namespace) -> tuple[object, str]:
 
 def _run_pass(graph: Graph, args: argparse.Namespace) -> tuple[object, str]:
     from graphdef import testing
-    from graphdef.testing.commands import import_pass
+    from graphdef.testing.fuzzing.commands import import_pass
 
     function = import_pass(args.pass_)
     try:

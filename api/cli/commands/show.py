@@ -17,7 +17,7 @@ def add_parser(commands: Commands) -> None:
 
 def show(args: argparse.Namespace) -> None:
     from graphdef.inspecting import listing
-    from graphdef.passes.pruning import prune
+    from graphdef.passes.optimizing.pruning import prune
 
     graph = load_graph(args.model, args)
     with status_line("inferring shapes"):

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from graphdef.ir.dtypes import DType
+from graphdef.testing.feeds.values import Flavour
 from graphdef.testing.generator.draft import Draft, Sizes, Value
-from graphdef.testing.values import Flavour
 
 _NEUTRAL = (0, 1, 0, 1, 0, 1, 1, -1, 2)
 _ROUND_FLOATS = (2, 0.5, 3, -0.0, -2, 0.1, 0.2, 6, 49, 10, 7, 1.5, -0.5, 4, 0.25, 1 / 3, 255, 1e-3, 1.0001)

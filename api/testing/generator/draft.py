@@ -14,11 +14,11 @@ from graphdef.ir.builder import Builder
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.node import Node
-from graphdef.ir.ops import op_signature
+from graphdef.ir.ops.signatures import op_signature
 from graphdef.ir.refs import Ref, make_ref, producer
 from graphdef.ir.tensor import to_array
+from graphdef.testing.feeds.values import Flavour, draw_array
 from graphdef.testing.generator.choices import Choices
-from graphdef.testing.values import Flavour, draw_array
 
 Sizes: TypeAlias = tuple[int, ...]
 Kinds: TypeAlias = Sequence[DType]

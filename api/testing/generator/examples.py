@@ -8,16 +8,16 @@ from collections.abc import Iterable, Iterator, Sequence
 import attrs
 import numpy as np
 
+from graphdef.ir.analysis.reachability import without_dead_nodes, without_unused_functions
 from graphdef.ir.builder import Builder
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError, did_you_mean
 from graphdef.ir.graph import Graph
-from graphdef.ir.reachability import without_dead_nodes, without_unused_functions
 from graphdef.ir.refs import producer
+from graphdef.testing.feeds.values import Flavour, constants_of, draw_array
 from graphdef.testing.generator.choices import Choices
 from graphdef.testing.generator.draft import Draft, Shared, Sizes, Value, Wish
 from graphdef.testing.generator.moves import all_moves, move_named, weighted_moves
-from graphdef.testing.values import Flavour, constants_of, draw_array
 
 _ATTEMPTS_PER_MOVE = 60
 _LOOSE_SIZES = tuple(map(frozenset, ((), (), (3,), (2,), (2, 3), (2, 3))))

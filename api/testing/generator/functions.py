@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from graphdef.ir.analysis.reachability import without_dead_nodes, without_unused_functions
 from graphdef.ir.attributes import FunctionRef
 from graphdef.ir.builder import Builder
 from graphdef.ir.dtypes import DType
-from graphdef.ir.reachability import without_dead_nodes, without_unused_functions
 from graphdef.ir.refs import make_ref
 from graphdef.testing.generator.constants import constant
 from graphdef.testing.generator.draft import FLOATS, SIGNED, Draft, Value, Wish, require

@@ -5,12 +5,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 from graphdef.ir.dtypes import DType
+from graphdef.testing.feeds.values import Flavour
 from graphdef.testing.generator.constants import constant
 from graphdef.testing.generator.draft import FLOATS, Draft, Sizes, Value, require
 from graphdef.testing.generator.elementwise import either_way, unary
 from graphdef.testing.generator.layout import padded
 from graphdef.testing.generator.moves import move
-from graphdef.testing.values import Flavour
 
 T = TypeVar("T")
 

@@ -14,7 +14,7 @@ AnyMove = TypeVar("AnyMove", bound=MoveFunction)
 
 _FAMILIES = (
     *("elementwise", "reductions", "layout", "slicing", "layers", "pairs"),
-    *("twins", "functions", "branches", "state"),
+    *("redundancies", "functions", "branches", "state"),
 )
 
 

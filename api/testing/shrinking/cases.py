@@ -8,14 +8,14 @@ from typing import Any
 
 import attrs
 
+from graphdef.ir.analysis.order import execution_order
+from graphdef.ir.analysis.reachability import without_dead_nodes, without_unused_functions
 from graphdef.ir.dtypes import Array
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
-from graphdef.ir.order import execution_order
-from graphdef.ir.reachability import without_dead_nodes, without_unused_functions
 from graphdef.ir.refs import Ref, producer, split_ref, to_ref
-from graphdef.testing.sides import Side
-from graphdef.testing.values import all_nodes
+from graphdef.testing.comparing.sides import Side
+from graphdef.testing.feeds.values import all_nodes
 
 _MAX_ITERATIONS = 1000
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from graphdef.ir.analysis.reachability import without_dead_nodes
 from graphdef.ir.attributes import function_refs
 from graphdef.ir.bodies import body_results, function_body, make_function
 from graphdef.ir.builder import Builder
@@ -10,7 +11,6 @@ from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.library import Function
 from graphdef.ir.node import Node
-from graphdef.ir.reachability import without_dead_nodes
 from graphdef.ir.refs import make_ref, producer, split_ref
 from graphdef.testing.shrinking.cases import Case, read_tensors, rewired
 from graphdef.testing.shrinking.nodes import bypasses, control_edges, dissolved, without_control_edges

@@ -16,7 +16,7 @@ from graphdef.interp.backends.numpy.terms import Term
 from graphdef.interp.steps import Loop, Plan, Step
 from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
-from graphdef.ir.ops import EFFECTS_OP, RESULT_OP
+from graphdef.ir.ops.signatures import EFFECTS_OP, RESULT_OP
 
 if TYPE_CHECKING:
     from graphdef.interp.backends.numpy.tracing import Tracer

@@ -26,7 +26,7 @@ from graphdef.interp.registry import is_built_in
 from graphdef.interp.steps import Loop, Plan, Step
 from graphdef.interp.values import DEAD
 from graphdef.ir.dtypes import Array
-from graphdef.ir.ops import EFFECTS_OP
+from graphdef.ir.ops.signatures import EFFECTS_OP
 
 _IDLE_OPS = frozenset({"NoOp", EFFECTS_OP})
 _SHAPE_OPS = frozenset({"Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike"})

@@ -9,7 +9,7 @@ import numpy as np
 
 from graphdef.interp.backends.numpy.terms import Site
 from graphdef.ir.dtypes import Array
-from graphdef.ir.ops import RESULT_OP
+from graphdef.ir.ops.signatures import RESULT_OP
 
 Lowering: TypeAlias = Callable[..., Array | Sequence[Array] | None]
 AnyLowering = TypeVar("AnyLowering", bound=Lowering)

@@ -1,0 +1,191 @@
+"""Whether two graphs do the same."""
+
+import math
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager
+from itertools import islice, takewhile
+from typing import Any, Literal, TypeAlias
+
+import attrs
+import numpy as np
+
+from graphdef.interp.backend import Backend, get_backend
+from graphdef.ir.dtypes import Array
+from graphdef.ir.errors import GraphError
+from graphdef.ir.graph import Graph, require_graph
+from graphdef.ir.limits import current_limits, limits
+from graphdef.testing.comparing.closeness import describe_type
+from graphdef.testing.comparing.divergence import first_divergence
+from graphdef.testing.comparing.interface import interface_difference, needed_inputs, with_interface_of
+from graphdef.testing.comparing.judge import Finding, Judge, Rounding, Verdict
+from graphdef.testing.comparing.sides import Feeds, Side, can_feed, output_label
+from graphdef.testing.feeds.inputs import variations
+from graphdef.testing.feeds.search import Attempt, find_inputs
+from graphdef.testing.feeds.values import all_nodes, constants_of
+
+Backends: TypeAlias = str | Backend | tuple[str | Backend, str | Backend]
+
+MAX_ITERATIONS = 20_000
+_FEWEST_ITERATIONS = 30
+_WORK_FOR_ALL_SAMPLES = 20_000
+_SECONDS_FOR_ALL_SAMPLES = 30
+_FEWEST_SAMPLES, _MOST_SAMPLES = 9, 120
+_MOST_SHOWN_ELEMENTS = 12
+_BYTES_FOR_MADE_UP_INPUTS = 256 << 20
+
+
+@attrs.frozen(eq=False)
+class Comparison:
+    """What `compare` found. Print it for the whole story.
+
+    "unchecked" means that there is no evidence either way. For a difference, `feeds` shows it, and `node` names the
+    first node that diverges where that is known. `runs` counts the inputs on which the graphs agreed.
+    """
+
+    status: Literal["same", "different", "unchecked"]
+    message: str
+    runs: int = 0
+    feeds: Mapping[str, Any] | None = attrs.field(default=None, repr=False)
+    node: str | None = None
+
+    @property
+    def ok(self) -> bool:
+        return self.status == "same"
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __str__(self) -> str:
+        return self.message
+
+
+def compare(
+    before: Graph,
+    after: Graph,
+    *,
+    feeds: Mapping[str, Any] | None = None,
+    fetches: str | Iterable[str] | None = None,
+    exact: bool = False,
+    backend: Backends = "reference",
+    samples: int | None = None,
+    seed: int = 0,
+) -> Comparison:
+    """Run both graphs on made-up inputs, and compare their interfaces, results, errors and variables.
+
+    `feeds` pins some inputs or all, even ones that only one graph has. `exact` compares bits, and adds inputs of
+    extreme sizes. `backend` may be a pair, one for each graph. `samples` is how many inputs to try; by default,
+    fewer for a larger model, and no more once half a minute has passed.
+    """
+    for graph in before, after:
+        require_graph(graph)
+    pinned = dict(feeds or {})
+    for name in pinned:
+        if not can_feed(after, name):
+            before.feed_ref(name)  # Raises an error that suggests a name.
+    names = None if fetches is None else [fetches] if isinstance(fetches, str) else list(fetches)
+    for name in names or ():
+        before.fetch_ref(name)
+    after = with_interface_of(after, before)
+    if problem := interface_difference(before, after, names, pinned):
+        return Comparison("different", f"The interfaces differ: {problem}.")
+    names = list(before.outputs) if names is None else names
+    if not names:
+        return _unchecked("the first graph has no outputs")
+    backends = map(get_backend, backend if isinstance(backend, tuple) else (backend, backend))
+    old, new = (Side(graph, names, each, MAX_ITERATIONS) for graph, each in zip((before, after), backends, strict=True))
+    inputs = needed_inputs(before, names, pinned)
+    with room_for_made_up_inputs(before) if inputs else limits():
+        try:
+            start = find_inputs(attrs.evolve(old, backend="reference"), inputs, pinned, seed)
+        except GraphError as error:
+            return _unchecked(str(error))
+        if inputs and not start.error:
+            # A made-up number may become a trip count. No loop gets more turns than the first run had nodes.
+            old = attrs.evolve(old, max_iterations=min(max(start.progress, _FEWEST_ITERATIONS), MAX_ITERATIONS))
+        judge = Judge(old, new, Rounding.NOWHERE if exact else Rounding.ANYWHERE)
+        return _sample(judge, start, pinned, _plan(judge, start, samples, seed))
+
+
+def room_for_made_up_inputs(graph: Graph) -> AbstractContextManager[object]:
+    """A made-up number may become a size, which must not use up the machine."""
+    largest = 0
+    for node in all_nodes(graph):
+        shape = getattr(node.attrs.get("value"), "declared_shape", None)
+        if shape is not None and shape.dims and None not in shape.dims:
+            largest = max(largest, 16 * math.prod(shape.dims))
+    return limits(tensor_bytes=min(current_limits().tensor_bytes, max(largest, _BYTES_FOR_MADE_UP_INPUTS)))
+
+
+def _plan(judge: Judge, start: Attempt, samples: int | None, seed: int) -> Iterator[Iterable[Feeds]]:
+    """For each sample, feeds to try until the first graph takes one."""
+    yield [start.feeds]
+    if not start.guesses or start.error:
+        return
+    deadline = time.monotonic() + _SECONDS_FOR_ALL_SAMPLES if samples is None else math.inf
+    if samples is None:
+        samples = min(max(_WORK_FOR_ALL_SAMPLES // start.work, _FEWEST_SAMPLES), _MOST_SAMPLES)
+    echoes = np.concatenate([constants_of(side.graph) for side in (judge.before, judge.after)])
+    extreme = judge.rounding is Rounding.NOWHERE
+    rng = np.random.default_rng([abs(seed), 1])
+    planned = islice(variations(start.guesses, start.feeds, rng, echoes, extreme), max(samples - 1, 0))
+    yield from takewhile(lambda _: time.monotonic() < deadline, planned)
+
+
+def _sample(judge: Judge, start: Attempt, pinned: Feeds, plan: Iterable[Iterable[Feeds]]) -> Comparison:
+    counts: Counter[Finding] = Counter()
+    for attempts in plan:
+        for made_up in attempts:
+            feeds = {**made_up, **pinned}
+            verdict = judge.judge(feeds)
+            if verdict.finding is Finding.SAME and not counts[Finding.SAME]:
+                verdict = judge.judge_schedules(feeds) or verdict
+            if verdict.differs:
+                return _different(judge, verdict, feeds, counts[Finding.SAME])
+            counts[verdict.finding] += 1
+            if verdict.finding is not Finding.REFUSED:
+                break
+    runs = counts[Finding.SAME]
+    if not runs and not any(guess.is_resizable for guess in start.guesses.values()):
+        runs = counts[Finding.ONLY_EMPTY]  # The results are empty by design.
+    if runs:
+        return Comparison("same", f"The graphs agree on {runs} input{'s' * (runs > 1)}.", runs)
+    if counts[Finding.ONLY_NAN]:
+        return _unchecked("the outputs were all NaN, or came from an overflow, on every input that was tried")
+    if counts[Finding.ONLY_EMPTY]:
+        return _unchecked("the outputs were empty on every input on which the first graph ran")
+    tried = "on any input that was tried; give it feeds that it takes" if start.guesses else "as it is"
+    return _unchecked(f"the first graph does not run {tried}.\n{start.error}".removesuffix("."))
+
+
+def _unchecked(reason: str) -> Comparison:
+    return Comparison("unchecked", f"The graphs could not be compared: {reason}.")
+
+
+def _different(judge: Judge, verdict: Verdict, feeds: Feeds, runs: int) -> Comparison:
+    node, trace = explain(judge, verdict, feeds)
+    lines = [f"The graphs differ: {verdict.message.removesuffix('.')}.", *trace, *describe_feeds(feeds)]
+    return Comparison("different", "\n".join(lines), runs, dict(feeds), node)
+
+
+def explain(judge: Judge, verdict: Verdict, feeds: Feeds) -> tuple[str | None, list[str]]:
+    """The first node that diverges, and a line about it, if it can be told."""
+    fetch = next((name for name in judge.before.fetches if output_label(name) == verdict.label), None)
+    found = None if fetch is None else first_divergence(judge.before, judge.after, feeds, fetch)
+    return (found[0], [found[1]]) if found else (None, [])
+
+
+def describe_feeds(feeds: Feeds, most: int = 8) -> list[str]:
+    lines = [
+        f"  feed {name!r:.200} = {describe_array(np.asarray(value))}" for name, value in islice(feeds.items(), most)
+    ]
+    return lines + [f"  and {len(feeds) - most} more feeds"] * (len(feeds) > most)
+
+
+def describe_array(array: Array) -> str:
+    """Its type, and its values if they are few."""
+    if array.size > _MOST_SHOWN_ELEMENTS:
+        return describe_type(array)
+    shown = np.array2string(array, separator=", ", formatter={"float_kind": str, "int": str, "bool": str})
+    return f"{describe_type(array)} {' '.join(shown.split()):.300}"

@@ -1,0 +1,208 @@
+"""Telling rounding noise from a real difference.
+
+Folding constants into a convolution or a matmul may change rounding. A later Floor, ArgMax or subtraction can make
+that as large as it likes, so no tolerance on the outputs tells it from a fault. It is therefore judged where it
+arises. `Settler` follows the result of each product through the linear ops behind it. Where such a value leaves
+them, and is within rounding of one seen before on either side, that earlier value takes its place. The graphs then
+go on from the same bits, and whatever still differs is real.
+"""
+
+import math
+from collections.abc import Hashable
+from typing import Any
+
+import attrs
+import numpy as np
+
+from graphdef.ir.dtypes import Array
+from graphdef.ir.node import Node
+from graphdef.testing.comparing.closeness import as_reals, is_inexact, relative_tolerance
+from graphdef.testing.comparing.probes import Compute, Probe
+from graphdef.testing.feeds.values import float_info
+
+
+def _ops(names: str) -> frozenset[str]:
+    return frozenset(names.split())
+
+
+PRODUCTS = _ops("""
+    BatchMatMul BatchMatMulV2 BatchMatMulV3 Conv2D Conv2DBackpropInput Conv3D Conv3DBackpropInputV2
+    DepthwiseConv2dNative DepthwiseConv2dNativeBackpropInput Einsum MatMul
+""")
+_SUMS = _ops("Add AddN AddV2 BiasAdd BiasAddV1 Cumsum Mean Sub Sum")
+_QUOTIENTS = _ops("Div RealDiv")
+_BATCH_NORMS = _ops("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3")
+# These make an error no larger, and a pass may remove them or fuse them into a product.
+_CARRIERS = _ops("""
+    BatchToSpaceND Cast Concat ConcatV2 DepthToSpace Elu ExpandDims LeakyRelu Neg Pack Pad PadV2 Relu Relu6 Reshape
+    ReverseV2 Roll Slice SpaceToBatchND SpaceToDepth Split SplitV Squeeze StridedSlice Tile Transpose Unpack
+""")
+_LINEAR = _SUMS | _QUOTIENTS | _BATCH_NORMS | _CARRIERS | {"Mul"}
+_PASSING = _ops("Enter Exit Identity IdentityN Merge NextIteration Snapshot StopGradient Switch")
+
+
+def is_product(op: str) -> bool:
+    return op in PRODUCTS or (op.startswith("_") and ("Conv" in op or "MatMul" in op))
+
+
+@attrs.frozen
+class _Noise:
+    """What is known about the rounding of a tensor.
+
+    `magnitude` is the size of the terms that went into it, which cancellation does not shrink. `reach` bounds
+    what any regrouping of them could compute on the way. `licensed` says that a product is among them.
+    """
+
+    magnitude: float
+    reach: float
+    tolerance: float
+    licensed: bool
+
+
+class Settler(Probe):
+    """Use one for both sides, and call `change_sides` between them."""
+
+    def __init__(self) -> None:
+        self._noise: dict[Hashable, _Noise] = {}
+        self._settled: dict[Hashable, Array] = {}
+        self._exits: dict[Hashable, list[tuple[Array, float, Array]]] = {}
+        self._overflowing: set[Hashable] = set()
+        self._first_side = True
+        self.overflowed = False
+        """Whether the sides parted where regrouping may overflow or meet a NaN, so that the run shows nothing."""
+
+    def change_sides(self) -> None:
+        self._first_side = False
+
+    def cancellation(self, value: Any) -> float:
+        """How far the rounding of the terms of its last sums may have moved a tensor."""
+        noise = self._noise_of(value)
+        return 0 if noise is None else noise.tolerance * noise.magnitude / 8
+
+    def kernel(self, node: Node, inputs: list[Any], compute: Compute) -> list[Any]:
+        if node.op in _PASSING:
+            return compute(inputs)
+        carried = _carried_inputs(node, len(inputs))
+        inputs = [value if index < carried else self._settle(value) for index, value in enumerate(inputs)]
+        outputs = compute(inputs)
+        if carried or is_product(node.op):
+            for output in filter(is_inexact, outputs[:1] if node.op in _BATCH_NORMS else outputs):
+                self._follow(node, [value for value in inputs if is_inexact(value)], output)
+        return outputs
+
+    def results(self, values: dict[str, Any]) -> dict[str, Any]:
+        return {name: self._settle(value) for name, value in values.items()}
+
+    def _noise_of(self, value: Any) -> _Noise | None:
+        return self._noise.get(_content(value)) if is_inexact(value) else None
+
+    def _follow(self, node: Node, operands: list[Array], output: Array) -> None:
+        known = [self._noise_of(value) for value in operands]
+        if not operands or (node.op in _CARRIERS and not any(known)):
+            return
+        if is_product(node.op):
+            known = [None if noise and noise.licensed else noise for noise in known]  # Those are settled.
+        terms = [noise or _plain(value) for noise, value in zip(known, operands, strict=True)]
+        own = _plain(output)
+        with np.errstate(all="ignore"):
+            magnitude = _combine(node, operands, [term.magnitude for term in terms], least=0)
+            reach = _combine(node, operands, [term.reach for term in terms], least=1)
+        noise = _Noise(
+            max(magnitude, own.magnitude) if math.isfinite(magnitude) else own.magnitude,
+            max(reach, own.reach) if math.isfinite(reach) else math.inf,
+            max(term.tolerance for term in (own, *terms)),
+            is_product(node.op) or any(term.licensed for term in terms),
+        )
+        key = _content(output)
+        twin = self._noise.get(key)
+        self._noise[key] = noise if twin is None else _Noise(*map(max, attrs.astuple(noise), attrs.astuple(twin)))
+
+    def _settle(self, value: Any) -> Any:
+        noise = self._noise_of(value)
+        if noise is None or not noise.licensed or not value.size:
+            return value
+        key, kind = _content(value), (value.dtype, value.shape)
+        info = float_info(value.dtype)
+        # Each term of a sum may be within range while the sum is not.
+        overflows = 16 * noise.reach > float(info.max)
+        if overflows and self._first_side:
+            self._overflowing.add(kind)
+        if key not in self._settled:
+            underflow = 16 * float(info.smallest_subnormal) * (0 if overflows else noise.reach)
+            self._settled[key] = self._nearest(value, noise.tolerance * noise.magnitude + underflow)
+            self.overflowed |= not self._first_side and kind in self._overflowing
+        return self._settled[key]
+
+    def _nearest(self, value: Array, slack: float) -> Array:
+        """What stands for the nearest value so far that is within rounding, or else the value itself."""
+        exits, reals = self._exits.setdefault((value.dtype, value.shape), []), as_reals(value)
+        best, least = value, math.inf
+        for other, other_slack, standing in exits:
+            distance = _distance(other, reals)
+            if distance < least and distance <= (other_slack if not self._first_side else min(slack, other_slack)):
+                best, least = standing, distance
+        if self._first_side:
+            exits.append((reals, slack, best))
+        return best
+
+
+class Jiggler(Probe):
+    """Rounds each computed result another way, to show how far the outputs can move on another backend."""
+
+    def __init__(self, seed: int) -> None:
+        self._rng = np.random.default_rng(seed)
+
+    def kernel(self, node: Node, inputs: list[Any], compute: Compute) -> list[Any]:
+        outputs = compute(inputs)
+        if not inputs or node.op in _PASSING or (node.op in _CARRIERS and node.op != "Elu"):
+            return outputs
+        sizes = [_plain(value).magnitude for value in inputs if is_inexact(value)]
+        terms = math.prod(sizes[:2]) if is_product(node.op) else sum(sizes) if node.op in _SUMS | _BATCH_NORMS else 0
+        return [self._jiggled(value, terms) if is_inexact(value) else value for value in outputs]
+
+    def _jiggled(self, value: Array, terms: float) -> Array:
+        step = 2 * float(float_info(value.dtype).eps) * self._rng.uniform(-1, 1, value.shape)
+        wide = value.astype(np.complex128 if value.dtype.kind == "c" else np.float64)
+        with np.errstate(all="ignore"):
+            moved = np.where(np.isfinite(wide), wide + step * (np.abs(wide) + terms), wide)
+            return moved.astype(value.dtype)
+
+
+def _carried_inputs(node: Node, count: int) -> int:
+    """How many of the node's first inputs pass their noise on to its result."""
+    if node.op in _BATCH_NORMS:
+        return 0 if node.attrs.get("is_training", True) else 1
+    if node.op == "Cast":
+        return int(node.attrs["DstT"].is_floating)
+    return 1 if node.op in _QUOTIENTS else count if node.op in _LINEAR else 0
+
+
+def _combine(node: Node, operands: list[Array], sizes: list[float], least: float) -> float:
+    """The size of a result's terms from those of its operands, with no factor taken as smaller than `least`."""
+    if node.op == "Mul" or is_product(node.op):
+        return math.prod(sizes[:2]) + sum(sizes[2:])
+    if node.op in _QUOTIENTS:
+        return sizes[0] * max(float(1 / np.abs(as_reals(operands[1])).min(initial=np.inf)), least)
+    if node.op in _BATCH_NORMS:
+        x, scale, offset, mean, _ = sizes
+        deviation = np.sqrt(as_reals(operands[4]).min(initial=np.inf) + node.attrs.get("epsilon", 1e-4))
+        return (x + mean) * scale * max(float(1 / deviation), least) + offset
+    return sum(sizes) if node.op in _SUMS else max(sizes)
+
+
+def _plain(value: Array) -> _Noise:
+    sizes = np.abs(as_reals(value))
+    finite = np.isfinite(sizes)
+    largest = float(sizes.max(initial=0, where=finite))
+    return _Noise(largest, max(largest, 1) if finite.all() else math.inf, relative_tolerance(value.dtype), False)
+
+
+def _content(value: Array) -> Hashable:
+    """A key that survives copies, calls and variables."""
+    return value.dtype, value.shape, hash(value.tobytes())
+
+
+def _distance(first: Array, second: Array) -> float:
+    with np.errstate(all="ignore"):
+        gaps = np.where((first == second) | (np.isnan(first) & np.isnan(second)), 0, np.abs(first - second))
+    return math.inf if np.isnan(gaps).any() else float(gaps.max())

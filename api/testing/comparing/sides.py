@@ -1,0 +1,124 @@
+"""Running one of the two graphs of a comparison."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property, partial
+from typing import Any, TypeAlias
+
+import attrs
+
+from graphdef.interp.backend import Backend
+from graphdef.interp.interpreter import Interpreter
+from graphdef.ir.errors import GraphError
+from graphdef.ir.graph import Graph
+from graphdef.ir.node import Node
+from graphdef.ir.ops.signatures import op_signature
+from graphdef.passes.families import RANDOM_OPS
+from graphdef.testing.comparing.probes import Compute, Probe, exposed_to_probes
+from graphdef.testing.feeds.values import all_nodes
+
+Feeds: TypeAlias = Mapping[str, Any]
+Result: TypeAlias = dict[str, Any] | GraphError
+"""What one run gave, under the labels that `output_label` and `variable_label` make, or how it failed."""
+
+_SEED = 20
+_KEEP_NO_STATE = frozenset({"Assert", "Case", "CheckNumerics", "If", "StatefulPartitionedCall", "While"})
+
+
+def output_label(name: str) -> str:
+    return f"output {name!r}"
+
+
+def variable_label(name: str) -> str:
+    return f"variable {name!r}"
+
+
+@attrs.frozen(eq=False)
+class Side:
+    """A graph, and how to run it."""
+
+    graph: Graph
+    fetches: Sequence[str]
+    backend: str | Backend
+    max_iterations: int
+
+    @property
+    def is_reference(self) -> bool:
+        return (self.backend if isinstance(self.backend, str) else self.backend.name) == "reference"
+
+    @cached_property
+    def ops(self) -> frozenset[str]:
+        return frozenset(node.op for node in all_nodes(self.graph))
+
+    @cached_property
+    def is_stateful(self) -> bool:
+        signatures = map(op_signature, self.ops - _KEEP_NO_STATE)
+        return any(signature and signature.is_stateful for signature in signatures)
+
+    @property
+    def is_random(self) -> bool:
+        return not self.ops.isdisjoint(RANDOM_OPS)
+
+    def start(self, probes: Sequence[Probe] = ()) -> Interpreter:
+        """A fresh interpreter. Only the reference backend takes probes."""
+        if not self.is_reference:
+            from graphdef import running
+
+            return running.Interpreter(self.graph, backend=self.backend, max_iterations=self.max_iterations, seed=_SEED)
+
+        def intercept(node: Node, inputs: list[Any], compute: Compute) -> list[Any]:
+            for probe in probes:
+                compute = partial(probe.kernel, node, compute=compute)
+            return compute(inputs)
+
+        graph, hook = (exposed_to_probes(self.graph), intercept) if probes else (self.graph, None)
+        return Interpreter(graph, max_iterations=self.max_iterations, seed=_SEED, intercept=hook)
+
+    def own(self, feeds: Feeds) -> Feeds:
+        """The feeds that this graph has a tensor for."""
+        inputs = self.graph.inputs
+        return {name: value for name, value in feeds.items() if name in inputs or can_feed(self.graph, name)}
+
+    def run(self, interpreter: Interpreter, feeds: Feeds) -> Result:
+        try:
+            values = {output_label(name): v for name, v in interpreter.run(self.own(feeds), self.fetches).items()}
+            if self.is_stateful:
+                values |= {variable_label(name): value for name, value in interpreter.variables().items()}
+        except GraphError as error:
+            return error
+        return values
+
+    def run_afresh(self, feeds: Feeds, runs: int, probes: Sequence[Probe] = ()) -> list[Result]:
+        """Some runs of a new interpreter, up to the first that fails."""
+        interpreter = self.start(probes)
+        results: list[Result] = []
+        for _ in range(runs):
+            result = self.run(interpreter, feeds)
+            if isinstance(result, GraphError):
+                return [*results, result]
+            for probe in probes:
+                result = probe.results(result)
+            results.append(result)
+        return results
+
+    def watch(self, feeds: Feeds) -> dict[str, list[Any]]:
+        """The outputs of each node of the main graph, in the order of running and up to any failure."""
+        seen: dict[str, list[Any]] = {}
+
+        def keep(node: Node, outputs: list[Any]) -> None:
+            if node.name not in seen:
+                # A variable's buffer changes under its readers.
+                seen[node.name] = [v.copy() if self.is_stateful and v is not None else v for v in outputs]
+
+        try:
+            self.start().run(self.own(feeds), self.fetches, watch=keep)
+        except GraphError:
+            return seen
+        return seen
+
+
+def can_feed(graph: Graph, name: str) -> bool:
+    try:
+        graph.feed_ref(name)
+    except GraphError:
+        return False
+    return True

@@ -1,0 +1,1 @@
+"""Making up the values that a graph is run on."""

@@ -1,0 +1,138 @@
+"""What `check_pass` found."""
+
+import functools
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from graphdef.ir.attributes import FunctionRef
+from graphdef.ir.errors import GraphError
+from graphdef.ir.graph import Graph
+from graphdef.ir.node import Node
+from graphdef.ir.tensor import Tensor
+from graphdef.passes.registry import Pass
+from graphdef.testing.comparing.comparison import describe_array, describe_feeds
+from graphdef.testing.fuzzing.trials import Fault, Tally, Trial
+
+_MOST_LISTED_NODES = 30
+_IMPLIED_ATTRS = frozenset({"N", "SrcT", "U", "Index"})
+
+
+@attrs.frozen(eq=False, repr=False)
+class PassReport:
+    """Print it for the whole story. For a wrong pass, `graph` and `feeds` show the fault, and `write` saves them."""
+
+    _trial: Trial
+    _tally: Tally
+    _fault: Fault | None = None
+
+    @property
+    def ok(self) -> bool:
+        """Whether no fault was found, and not for lack of graphs that ran."""
+        return self._fault is None and (self._tally.compared > 0 or not self._tally.changed)
+
+    @property
+    def examples(self) -> int:
+        """How many graphs were tried."""
+        return self._tally.examples
+
+    @property
+    def changed(self) -> int:
+        """How many of them the pass changed. If that is none, the check says little."""
+        return self._tally.changed
+
+    @property
+    def guilty(self) -> str | None:
+        """The name of the pass that is wrong."""
+        return self._name if self._fault else None
+
+    @property
+    def graph(self) -> Graph | None:
+        """A small graph on which the guilty pass is wrong."""
+        return self._fault.case.graph if self._fault else None
+
+    @property
+    def feeds(self) -> Mapping[str, Any] | None:
+        return dict(self._fault.case.feeds) if self._fault else None
+
+    @property
+    def after(self) -> Graph | None:
+        """What the pass made of `graph`, unless it crashed."""
+        return self._fault.after if self._fault else None
+
+    def write(self, folder: str | os.PathLike[str]) -> Path:
+        """Make a new folder with both graphs, the feeds, and a pytest file that replays them."""
+        from graphdef.testing.fuzzing.replays import write_replay
+
+        if self._fault is None:
+            raise GraphError("no fault was found, so there is nothing to write")
+        return write_replay(Path(folder), self._trial, self._fault, str(self))
+
+    @property
+    def _name(self) -> str:
+        return ", ".join(map(_name_of, self._trial.passes))
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        return f"<PassReport: {str(self).splitlines()[0]}>"
+
+    def __str__(self) -> str:
+        fault, tally = self._fault, self._tally
+        if fault is None:
+            counts = f"{tally.examples:,} examples, of which it changed {tally.changed:,}"
+            return (
+                f"{self._name}: no fault in {counts}." if self.ok else f"{self._name}: none could be run of {counts}."
+            )
+        lines = [f"{self._name} {fault.kind.value}: {fault.message.removesuffix('.')}."]
+        lines += [
+            f"Found in example {tally.examples:,} of seed {self._trial.seed}. Before:",
+            *listing(fault.case.graph),
+        ]
+        lines += describe_feeds(fault.case.feeds)
+        return "\n".join(lines if fault.after is None else [*lines, "After:", *listing(fault.after)])
+
+
+def _name_of(function: Pass) -> str:
+    while isinstance(function, functools.partial):
+        function = function.func
+    return getattr(function, "__name__", None) or str(function)
+
+
+def listing(graph: Graph) -> list[str]:
+    lines = [f"  {_line(node)}" for node in graph.node_list]
+    for name, function in graph.functions.items():
+        arguments = ", ".join(arg.name for arg in function.signature.inputs)
+        effects = [f"^{target}" for target in function.control_ret.values()]
+        lines += [f"  def {name}({arguments}):", *(f"    {_line(node)}" for node in function.node_list)]
+        lines.append(f"    return {', '.join([*function.ret.values(), *effects])}")
+    if len(lines) > _MOST_LISTED_NODES:
+        lines[_MOST_LISTED_NODES:] = [f"  and {len(lines) - _MOST_LISTED_NODES:,} more lines"]
+    lines += [f"  init {', '.join(graph.init)}"] if graph.init else []
+    return [*lines, f"  fetch {', '.join(graph.outputs.values())}"]
+
+
+def _line(node: Node) -> str:
+    if node.op == "Const":
+        settings = [_shown(node.attrs.get("value"))]
+    else:
+        given = {key: value for key, value in node.attrs.items() if key[:1] != "T" and key not in _IMPLIED_ATTRS}
+        settings = [f"{key}={_shown(value)}" for key, value in given.items()]
+    return f"{node.name} = {node.op}({', '.join([*node.input_list, *settings])})"[:300]
+
+
+def _shown(value: Any) -> str:
+    if type(value) is tuple:
+        return f"[{', '.join(map(_shown, value))}]"
+    if isinstance(value, Tensor):
+        try:
+            return describe_array(value.array)
+        except GraphError:
+            return repr(value)
+    if isinstance(value, bytes):
+        return repr(value)[1:]
+    return value.name if isinstance(value, FunctionRef) else f"{value:.7g}" if type(value) is float else str(value)

@@ -1,0 +1,1 @@
+"""What a graph's edges imply: order, reachability and loop frames."""

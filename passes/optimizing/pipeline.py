@@ -1,0 +1,114 @@
+"""`optimize`: running passes until none changes anything."""
+
+import functools
+import itertools
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import TypeAlias
+
+from graphdef.ir.errors import GraphError
+from graphdef.ir.graph import Graph, require_graph
+from graphdef.passes.optimizing import optimizations
+from graphdef.passes.optimizing.function_merging import merge_functions
+from graphdef.passes.optimizing.pruning import prune
+from graphdef.passes.registry import Pass, find_pass, register
+from graphdef.passes.rewriting.driver import apply_plan, count_nodes
+from graphdef.passes.rewriting.plans import Plan
+
+DEFAULT_PASSES: tuple[Pass, ...] = (
+    prune,
+    optimizations.remove_identities,
+    optimizations.inline_functions,
+    optimizations.fold_branches,
+    optimizations.flatten_small_branches,
+    optimizations.fold_constants,
+    optimizations.fold_shapes,
+    optimizations.simplify_arithmetic,
+    optimizations.simplify_layout,
+    optimizations.fold_into_weights,
+    optimizations.fold_into_convolutions,
+    optimizations.merge_duplicates,
+    merge_functions,
+)
+# Each round leaves a correct graph, so passes that never agree are simply stopped.
+_MOST_ROUNDS = 10
+
+_Stage: TypeAlias = Plan | Pass
+
+
+@register
+def optimize(graph: Graph, *, passes: Iterable[str | Pass] | None = None, exact: bool = False) -> Graph:
+    """A smaller graph with the same interface and results.
+
+    `passes` are functions from graph to graph, or their registered names. They run until none changes anything,
+    in place of the usual ones, for which "default" stands. `exact` leaves out the rules that change rounding.
+    """
+    return optimize_and_count(graph, passes=passes, exact=exact)[0]
+
+
+def optimize_and_count(
+    graph: Graph, *, passes: Iterable[str | Pass] | None = None, exact: bool = False
+) -> tuple[Graph, dict[str, int]]:
+    """Also gives, for each pass, how many nodes it removed less how many it added, in functions too."""
+    require_graph(graph)
+    chosen = DEFAULT_PASSES if passes is None else _resolved(passes)
+    stages = _stages(chosen, exact)
+    removed = Counter(dict.fromkeys(map(_name_of, chosen), 0))
+    settled = 0  # How many stages in a row have nothing left to do.
+    for stage in itertools.islice(itertools.cycle(stages), _MOST_ROUNDS * len(stages)):
+        if settled == len(stages):
+            break
+        after = _run(stage, graph, removed)
+        if after is graph or (not isinstance(stage, Plan) and after == graph):
+            settled += 1
+            continue
+        # A plan runs to its own fixed point, except that a changed body may give its callers more to do.
+        settled = int(isinstance(stage, Plan) and not after.functions)
+        graph = after
+    return graph, dict(removed)
+
+
+def _resolved(passes: Iterable[str | Pass]) -> tuple[Pass, ...]:
+    listed = [passes] if isinstance(passes, str) or callable(passes) else list(passes)
+    for item in listed:
+        if not isinstance(item, str) and not callable(item):
+            raise GraphError(f"{item!r:.80} is not a pass, nor the name of one")
+    found: list[Pass] = []
+    for item in listed:
+        # As a plain pass, `optimize` would not hear of `exact`.
+        is_default = item in ("default", "optimize", optimize)
+        found += DEFAULT_PASSES if is_default else [find_pass(item) if isinstance(item, str) else item]
+    return tuple(found)
+
+
+def _name_of(pass_: Callable[..., object]) -> str:
+    return getattr(pass_, "__name__", type(pass_).__name__)
+
+
+def _stages(passes: tuple[Pass, ...], exact: bool) -> list[_Stage]:
+    """The passes, with each run of built-in ones joined into one plan."""
+    stages: list[_Stage] = []
+    for has_plan, group in itertools.groupby(passes, _has_plan):
+        run = list(group)
+        stages += [_joined(tuple(map(_name_of, run)), exact)] if has_plan else run
+    return stages
+
+
+def _has_plan(pass_: Pass) -> bool:
+    name = _name_of(pass_)
+    return pass_ is prune or (name in optimizations.PLANS and pass_ is getattr(optimizations, name, None))
+
+
+@functools.lru_cache(maxsize=64)
+def _joined(names: tuple[str, ...], exact: bool) -> Plan:
+    return Plan.joined([optimizations.PLANS[name] for name in names], exact=exact)
+
+
+def _run(stage: _Stage, graph: Graph, removed: Counter[str]) -> Graph:
+    if isinstance(stage, Plan):
+        return apply_plan(graph, stage, removed)
+    after = stage(graph)
+    if not isinstance(after, Graph):
+        raise GraphError(f"pass {_name_of(stage)} gave {after!r:.80}, not a Graph")
+    removed[_name_of(stage)] += count_nodes(graph) - count_nodes(after)
+    return after

@@ -1,0 +1,89 @@
+"""Computing, once, the nodes whose inputs are all constant."""
+
+import functools
+
+import numpy as np
+
+from graphdef.ir.dtypes import Array, DType
+from graphdef.ir.errors import GraphError
+from graphdef.ir.limits import current_limits, limits
+from graphdef.ir.node import Node
+from graphdef.ir.ops.signatures import op_signature
+from graphdef.ir.refs import Ref
+from graphdef.passes.families import SCANS
+from graphdef.passes.optimizing.rewrites._common import MOST_FOLDED_BYTES
+from graphdef.passes.rewriting import Const, Each, Op, Rewriter, rule
+from graphdef.passes.rewriting.scopes import FLOW_OPS
+from graphdef.passes.rewriting.workspace import stored_bytes
+
+# What folding may add to one graph in all, beyond the constants that it reads.
+_MOST_GROWTH = 256 << 20
+_HANDLES = (DType.resource, DType.variant)
+# These have many right answers, and ours need not be the one that TensorFlow would give for the same graph.
+_NOT_UNIQUE = frozenset(
+    {
+        "Svd",
+        "Qr",
+        "Eig",
+        "SelfAdjointEig",
+        "SelfAdjointEigV2",
+        "BatchSvd",
+        "BatchSelfAdjointEig",
+        "BatchSelfAdjointEigV2",
+    }
+    | {"StatelessRandomGammaV2", "StatelessRandomGammaV3", "StatelessRandomPoisson", "StatelessRandomBinomial"}
+    | {"StatelessParameterizedTruncatedNormal", "StatelessShuffle"}
+    | {"ApproxTopK", "MatrixSquareRoot", "EncodePng", "ImageSummary"}
+)
+# These need an extra, and what the optimiser makes must not depend on whether that is installed.
+_IMAGE_CODECS = frozenset(
+    {"DecodeJpeg", "DecodePng", "DecodeGif", "DecodeBmp", "DecodeImage", "DecodeAndCropJpeg", "ExtractJpegShape"}
+    | {"EncodeJpeg", "EncodeJpegVariableQuality"}
+)
+_NEVER_FOLDED = FLOW_OPS | _NOT_UNIQUE | _IMAGE_CODECS | {"IdentityN"}
+# TensorFlow adds these up in 16 bits, and NumPy does not.
+_ACCUMULATE = frozenset({"Sum", "Mean", "Prod", "EuclideanNorm", *SCANS})
+
+
+@functools.lru_cache(maxsize=4096)
+def _can_be_computed(op: str) -> bool:
+    signature = op_signature(op)
+    if signature is None or not signature.inputs or not signature.outputs or op in _NEVER_FOLDED:
+        return False
+    return not any("func" in spec.type for spec in signature.attrs)
+
+
+@rule(Op(_can_be_computed, Each(Const("values")), name="node"))
+def compute(build: Rewriter, node: Node, values: list[Array]) -> list[Ref] | None:
+    """A node that fails stays, so that it fails when it is run. So does one whose result is much larger."""
+    dtypes = [build.dtype_of(ref) or DType.invalid for ref in build.outputs(node.name)]
+    if not dtypes or any(dtype in _HANDLES for dtype in dtypes) or build._memo.get((compute, node.name)) is node:
+        return None
+    if node.op in _ACCUMULATE and dtypes[0] in (DType.float16, DType.bfloat16):
+        return None
+    tensors = [build._work.tensor(ref) for ref in dict.fromkeys(node.inputs)]
+    if node.op == "Identity":
+        return [build.const(tensors[0])]
+    read = sum(stored_bytes(tensor) for tensor in tensors if tensor is not None)
+    growth = build._memo.get(compute, 0)
+    allowed = max(read, min(MOST_FOLDED_BYTES, _MOST_GROWTH - growth))
+    results = _evaluate(node, values, allowed)
+    if results is None or (made := sum(map(_bytes_of, results))) > allowed:
+        build._memo[compute, node.name] = node
+        return None
+    build._memo[compute] = growth + max(made - read, 0)
+    return [build.const(result, dtype) for result, dtype in zip(results, dtypes, strict=True)]
+
+
+def _evaluate(node: Node, values: list[Array], allowed: int) -> list[Array] | None:
+    from graphdef.interp.binding import evaluate  # It loads every kernel, which many graphs never need.
+
+    try:
+        with limits(tensor_bytes=min(4 * allowed + MOST_FOLDED_BYTES, current_limits().tensor_bytes)):
+            return [np.asarray(result) for result in evaluate(node, values)]
+    except (GraphError, MemoryError):
+        return None
+
+
+def _bytes_of(array: Array) -> int:
+    return sum(map(len, array.flat)) + array.size if array.dtype == object else array.nbytes

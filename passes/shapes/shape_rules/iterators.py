@@ -1,0 +1,23 @@
+"""Ops that make and use iterators. Those that give an element share the rule for optionals."""
+
+from graphdef.passes.shapes.facts import Fact
+from graphdef.passes.shapes.registry import shape_rule
+from graphdef.passes.shapes.shape_rules._common import Result
+
+
+@shape_rule("Iterator", "IteratorV2", "AnonymousIterator", "AnonymousIteratorV3", "OneShotIterator")
+@shape_rule("IteratorToStringHandle", "IteratorFromStringHandle", "IteratorFromStringHandleV2", "DatasetCardinality")
+@shape_rule("IteratorGetNextAsOptional", "DummySeedGenerator", "DummyMemoryCache")
+@shape_rule("DummyIterationCounter", "ExperimentalDatasetCardinality")
+def one_scalar(*inputs: Fact) -> Result:
+    return ()
+
+
+@shape_rule("AnonymousIteratorV2", "AnonymousSeedGenerator", "AnonymousRandomSeedGenerator", "AnonymousMemoryCache")
+def handle_and_deleter(*inputs: Fact) -> list[Result]:
+    return [(), ()]
+
+
+@shape_rule("MakeIterator", "DeleteIterator", "DeleteSeedGenerator", "DeleteRandomSeedGenerator", "DeleteMemoryCache")
+def no_output(*inputs: Fact) -> list[Result]:
+    return []

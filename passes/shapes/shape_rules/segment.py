@@ -1,0 +1,37 @@
+"""Reductions over groups of rows."""
+
+from graphdef.passes import families
+from graphdef.passes.shapes.facts import Fact
+from graphdef.passes.shapes.registry import shape_rule
+from graphdef.passes.shapes.shape_rules._common import Result, after, concatenated, integers, length_of, lone_size
+from graphdef.passes.shapes.sizes import Size, fresh_symbol
+
+_SPARSE = ("SparseSegmentSum", "SparseSegmentMean", "SparseSegmentSqrtN")
+
+
+def _sorted_count(ids: Fact) -> Size:
+    length_of(ids, "segment_ids")
+    known = integers(ids)
+    return None if known is None else max(known, default=-1) + 1
+
+
+@shape_rule(*families.SORTED_SEGMENT_REDUCTIONS)
+def segment(data: Fact, ids: Fact) -> Result:
+    return concatenated((_sorted_count(ids),), after(data, 1))
+
+
+@shape_rule(*families.UNSORTED_SEGMENT_REDUCTIONS, "UnsortedSegmentJoin")
+@shape_rule("SegmentSumV2", "SegmentProdV2", "SegmentMaxV2", "SegmentMinV2")
+def unsorted_segment(data: Fact, ids: Fact, num_segments: Fact) -> Result:
+    return concatenated((lone_size(num_segments),), after(data, ids.rank))
+
+
+@shape_rule(*_SPARSE, *(op + suffix for op in _SPARSE for suffix in ("WithNumSegments", "Grad")))
+def sparse_segment(data: Fact, indices: Fact, ids: Fact, count: Fact | None = None) -> Result:
+    return concatenated((_sorted_count(ids) if count is None else lone_size(count),), after(data, 1))
+
+
+@shape_rule(*(f"{op}GradV2" for op in _SPARSE))
+def sparse_segment_sparse_gradient(gradient: Fact, *others: Fact) -> list[Result]:
+    used = (fresh_symbol(),)
+    return [concatenated(used, after(gradient, 1)), used]
