@@ -34,8 +34,8 @@ def needed_nodes(scope: Scope, feeds: Sequence[Ref], fetches: Sequence[Ref], tar
     """The nodes that must run, each after its inputs."""
     nodes, fed = scope.graph.nodes, set(feeds)
     if len(nodes) != len(scope.graph.node_list):
-        [(twin, _)] = Counter(node.name for node in scope.graph.node_list).most_common(1)
-        raise GraphError(f"two nodes are named {twin!r:.200}")
+        [(repeated, _)] = Counter(node.name for node in scope.graph.node_list).most_common(1)
+        raise GraphError(f"two nodes are named {repeated!r:.200}")
     found: dict[str, Node] = {}
     pending = [*(producer(ref) for ref in fetches if ref not in fed), *targets]
     while pending:

@@ -11,6 +11,7 @@ MAY_IMPORT = {
     "parser": {"ir", "parser"},
     "interp": {"ir", "interp"},
     "passes": {"ir", "interp", "passes"},
+    "targets": {"ir", "parser", "interp", "passes", "targets"},
 }
 OPTIONAL = {"distributed", "graphviz", "hypothesis", "ml_dtypes", "PIL", "google", "tensorflow"}
 

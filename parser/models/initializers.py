@@ -25,7 +25,7 @@ _PLAIN_OPS = {RESULT_OP: "Identity", EFFECTS_OP: "NoOp"}
 
 
 @attrs.frozen
-class Step:
+class InitStep:
     """A node that is run for its effect on `targets`."""
 
     name: str
@@ -41,7 +41,7 @@ class Initializers:
         self.nodes: dict[str, Node] = {}
         self._calls = 0
 
-    def add(self, roots: Iterable[str]) -> list[Step]:
+    def add(self, roots: Iterable[str]) -> list[InitStep]:
         """Copy these nodes and what they need, and give the steps that they come down to."""
         graph, roots = self._graph, list(map(producer, roots))
         for root in roots:
@@ -89,7 +89,7 @@ class Initializers:
         dtypes = tuple(map(body.dtype_of, body_results(body)))
         return [*nodes, Node(call.name, "IdentityN", results, effects, attrs=FrozenDict(T=dtypes))]
 
-    def _steps(self, roots: Sequence[str]) -> list[Step]:
+    def _steps(self, roots: Sequence[str]) -> list[InitStep]:
         steps, seen, pending = [], set(), list(roots)
         for name in pending:
             if name not in seen and name in self.nodes:
@@ -98,7 +98,7 @@ class Initializers:
                 pending += node.predecessors
                 if self._has_effect(node):
                     targets = (resource_behind(self.nodes, ref) for ref in self._written(node))
-                    steps.append(Step(name, frozenset(filter(None, targets))))
+                    steps.append(InitStep(name, frozenset(filter(None, targets))))
         return steps
 
     def _has_effect(self, node: Node) -> bool:
@@ -110,9 +110,9 @@ class Initializers:
             return node.inputs[1:]
         return node.inputs if any(self._graph.library.callees(node)) else node.inputs[:1]
 
-    def needed_steps(self, steps: Sequence[Step], used: set[Resource]) -> list[Step]:
+    def needed_steps(self, steps: Sequence[InitStep], used: set[Resource]) -> list[InitStep]:
         """The steps that affect the state in `used`, which grows by the state that those steps read."""
-        kept: set[Step] = set()
+        kept: set[InitStep] = set()
         while fresh := [step for step in steps if step not in kept and step.targets & used]:
             kept.update(fresh)
             used |= resources_in(self.nodes, [step.name for step in fresh])

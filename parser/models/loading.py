@@ -21,7 +21,7 @@ from graphdef.parser.models.assets import with_asset_names, with_asset_readers, 
 from graphdef.parser.models.checkpoint import Checkpoint, open_checkpoint
 from graphdef.parser.models.freezing import freeze
 from graphdef.parser.models.handles import with_dense_tables_inserted, with_plain_handles
-from graphdef.parser.models.initializers import RESTORED_NODE, Initializers, Step, resources_in
+from graphdef.parser.models.initializers import RESTORED_NODE, Initializers, InitStep, resources_in
 from graphdef.parser.models.interface import named_after_keys, with_placeholder_inputs
 from graphdef.parser.models.meta_graph import MetaGraph, meta_graphs, pick_meta_graph
 from graphdef.parser.models.resources import ASSIGN_OPS, VARIABLE_OPS, Resource, resource_of, source_node
@@ -154,7 +154,7 @@ def _stand_alone(
     return without_unused_functions(_pruned(graph, roots)).replace(extras=None)
 
 
-def _freeze_read_only(graph: Graph, steps: Sequence[Step]) -> tuple[Graph, set[Resource]]:
+def _freeze_read_only(graph: Graph, steps: Sequence[InitStep]) -> tuple[Graph, set[Resource]]:
     """Freeze the variables that get one constant when the model loads, and are only read after that."""
     writes = Counter(resource for step in steps for resource in step.targets)
     values: dict[Resource, Tensor] = {}

@@ -8,7 +8,7 @@ from graphdef.passes.batching.report import Fallback
 
 
 @frozen
-class Form:
+class CallForm:
     """How a batched function is called.
 
     It takes the number of rows first if `takes_size`, and gives it back first if `returns_size`, as a loop's body must.

@@ -12,7 +12,7 @@ from graphdef.ir.dtypes import DType
 from graphdef.ir.node import Node
 from graphdef.ir.refs import Ref
 from graphdef.passes.batching.builder import BatchBuilder
-from graphdef.passes.batching.calling import Batched, Form
+from graphdef.passes.batching.calling import Batched, CallForm
 from graphdef.passes.batching.operand import CannotBatchError, Operand
 from graphdef.passes.batching.subgraphs import Subgraph, add_call, add_if, add_while
 from graphdef.passes.shapes.facts import Fact
@@ -40,7 +40,9 @@ def branch_by_row(
     )
     outcomes = []
     for branch, rows in zip(branches, groups, strict=True):
-        function = build.functions.batched(branch, arguments, Form(forced=None, runs_strays=runs_stray_effects(node)))
+        function = build.functions.batched(
+            branch, arguments, CallForm(forced=None, runs_strays=runs_stray_effects(node))
+        )
         count = build.op("Size", rows)
         inputs = [count, *(_pick(build, x.ref, rows) if x.batched else x.ref for x in arguments)]
         outcomes.append(_call_unless_empty(build, build.use(function), inputs, blanks))

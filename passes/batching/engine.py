@@ -20,7 +20,7 @@ from graphdef.ir.refs import Ref, make_ref, producer, to_ref
 from graphdef.passes.batching.builder import BatchBuilder
 from graphdef.passes.batching.dispatch import apply_rule
 from graphdef.passes.batching.effects import Effect, Effects
-from graphdef.passes.batching.loops import Region, loop_over_rows
+from graphdef.passes.batching.loops import LoopRegion, loop_over_rows
 from graphdef.passes.batching.operand import CannotBatchError, Operand
 from graphdef.passes.batching.report import Fallback
 from graphdef.passes.families import ENTERS, EXITS, SWITCHES
@@ -208,7 +208,7 @@ class Conversion:
         if node.op in _SWITCHES or node.op in MERGE_OPS or self._may_be_ragged(node, operands, facts.values()):
             self._defer(node, reason)
             return
-        region = Region(self.graph, [node], dict(zip(node.inputs, operands, strict=True)), facts, [node.name])
+        region = LoopRegion(self.graph, [node], dict(zip(node.inputs, operands, strict=True)), facts, [node.name])
         try:
             loop, results = loop_over_rows(self.build, region)
         except CannotBatchError:
@@ -258,7 +258,7 @@ class Conversion:
         effects = [ref for ref in wanted if ref not in outputs]
         outside = [name for node in nodes for name in node.control_inputs if name not in self._deferred]
         self.build.begin(nodes[0].name, self.waits_for(outside))
-        loop, results = loop_over_rows(self.build, Region(self.graph, nodes, inputs, outputs, effects))
+        loop, results = loop_over_rows(self.build, LoopRegion(self.graph, nodes, inputs, outputs, effects))
         for (ref, fact), result in zip(outputs.items(), results, strict=True):
             self._bind(ref, Operand(result, True, fact))
         self.finishers.update((name, [loop]) for name in self._deferred)

@@ -16,7 +16,7 @@ from graphdef.ir.node import Node
 from graphdef.ir.ops.signatures import EFFECTS_OP, RESULT_OP, op_names
 from graphdef.ir.refs import Ref, producer
 from graphdef.ir.signature import Signature
-from graphdef.passes.batching.calling import Batched, Form
+from graphdef.passes.batching.calling import Batched, CallForm
 from graphdef.passes.batching.effects import Effects
 from graphdef.passes.batching.engine import Conversion, convert
 from graphdef.passes.batching.operand import CannotBatchError, Operand
@@ -74,7 +74,7 @@ class Functions:
         outputs = {key: ref for key, ref in body.outputs.items() if runs_strays or key != STRAY_EFFECTS}
         return without_dead_nodes(body.with_io(outputs=outputs))
 
-    def batched(self, function: FunctionRef, arguments: Sequence[Operand], form: Form) -> Batched:
+    def batched(self, function: FunctionRef, arguments: Sequence[Operand], form: CallForm) -> Batched:
         facts = _renumbered([x.fact for x in arguments])
         flags = tuple(x.batched for x in arguments)
         key = (function, facts, flags, form)
@@ -93,7 +93,7 @@ class Functions:
             raise CannotBatchError(outcome)
         return outcome
 
-    def _convert(self, function: FunctionRef, facts: Sequence[Fact], flags: Sequence[bool], form: Form) -> Batched:
+    def _convert(self, function: FunctionRef, facts: Sequence[Fact], flags: Sequence[bool], form: CallForm) -> Batched:
         body = self.body(function, runs_strays=form.runs_strays)
         names = list(body.inputs.values())
         if len(names) != len(facts):

@@ -20,7 +20,7 @@ _UNSTACKABLE = (DType.variant, DType.resource)
 
 
 @frozen
-class Region:
+class LoopRegion:
     """Nodes of `source`, the tensors that they read from outside, those that are wanted, and nodes that must run."""
 
     source: Graph
@@ -30,7 +30,7 @@ class Region:
     effects: Sequence[str]
 
 
-def loop_over_rows(build: BatchBuilder, region: Region) -> tuple[str, list[Ref]]:
+def loop_over_rows(build: BatchBuilder, region: LoopRegion) -> tuple[str, list[Ref]]:
     """The loop's node, and a batched tensor for each output of the region."""
     _check_fits_in_loop(region)
     lists = [
@@ -45,7 +45,7 @@ def loop_over_rows(build: BatchBuilder, region: Region) -> tuple[str, list[Ref]]
     return loop, [_stacked(build, handle, fact, list(region.inputs.values())) for handle, fact in rows]
 
 
-def _check_fits_in_loop(region: Region) -> None:
+def _check_fits_in_loop(region: LoopRegion) -> None:
     if any(x.batched and x.dtype in _UNSTACKABLE for x in region.inputs.values()):
         raise CannotBatchError("it takes a tensor list or other container that holds all rows at once")
     if any(fact.dtype in _UNSTACKABLE for fact in region.outputs.values()):
@@ -58,7 +58,7 @@ def _check_fits_in_loop(region: Region) -> None:
             raise CannotBatchError(f"the op {node.op} takes a reference, which cannot be passed into a loop")
 
 
-def _step(outer: BatchBuilder, region: Region, state: Sequence[Ref]) -> FunctionRef:
+def _step(outer: BatchBuilder, region: LoopRegion, state: Sequence[Ref]) -> FunctionRef:
     inside = {node.name for node in region.nodes}
     step = Subgraph(outer, state, avoiding=inside)
     build, (index, *rest) = step.build, step.arguments

@@ -16,7 +16,7 @@ from graphdef.ir.node import Node
 from graphdef.ir.refs import Ref, producer
 from graphdef.ir.shape import Shape
 from graphdef.ir.validation import validate
-from graphdef.passes.batching.calling import Form
+from graphdef.passes.batching.calling import CallForm
 from graphdef.passes.batching.functions import Functions
 from graphdef.passes.batching.operand import Operand
 from graphdef.passes.registry import register
@@ -140,7 +140,7 @@ class _Pipelines:
         arguments = [Operand("", True, fact) for fact in element]
         arguments += [Operand(ref, False, self._shapes[ref]) for ref in _captured(mapping)]
         try:
-            outcome = self._functions.batched(mapping.attrs["f"], arguments, Form(forced=None, takes_size=False))
+            outcome = self._functions.batched(mapping.attrs["f"], arguments, CallForm(forced=None, takes_size=False))
         except GraphError:
             return None
         if any(x.dtype is DType.variant for x in outcome.results):

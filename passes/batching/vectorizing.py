@@ -21,7 +21,7 @@ from graphdef.ir.rewiring import redirect
 from graphdef.ir.shape import Shape
 from graphdef.ir.validation import validate
 from graphdef.passes.batching.assembly import assemble
-from graphdef.passes.batching.calling import Form
+from graphdef.passes.batching.calling import CallForm
 from graphdef.passes.batching.effects import Effects
 from graphdef.passes.batching.engine import convert, varying_nodes
 from graphdef.passes.batching.functions import Functions
@@ -85,7 +85,7 @@ def vectorize_function(
     for x in arguments:
         if x.batched:
             _check_batchable(x.ref, x.dtype)
-    outcome = functions.batched(FunctionRef(function), arguments, Form(forced=None, takes_size=False))
+    outcome = functions.batched(FunctionRef(function), arguments, CallForm(forced=None, takes_size=False))
     report(outcome.fallbacks, on_fallback, strict=strict)
     main, *helpers = functions.needed([outcome.ref])
     return graph.with_functions([*helpers, main.replace(signature=evolve(main.signature, name=name))])

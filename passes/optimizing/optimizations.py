@@ -21,15 +21,15 @@ from graphdef.passes.optimizing.rewrites import (
 )
 from graphdef.passes.registry import register
 from graphdef.passes.rewriting.driver import apply_plan
-from graphdef.passes.rewriting.plans import Plan
+from graphdef.passes.rewriting.plans import RewritePlan
 from graphdef.passes.rewriting.rules import Rule
 
-PLANS: dict[str, Plan] = {"prune": Plan(dead_nodes="prune", unused_functions="prune")}
+PLANS: dict[str, RewritePlan] = {"prune": RewritePlan(dead_nodes="prune", unused_functions="prune")}
 
 
-def _plan(name: str, *modules: ModuleType, jobs: tuple[str, ...] = ()) -> Plan:
+def _plan(name: str, *modules: ModuleType, jobs: tuple[str, ...] = ()) -> RewritePlan:
     rules = [value for module in modules for value in vars(module).values() if isinstance(value, Rule)]
-    PLANS[name] = Plan(tuple((rule, name) for rule in rules), **dict.fromkeys(jobs, name))
+    PLANS[name] = RewritePlan(tuple((rule, name) for rule in rules), **dict.fromkeys(jobs, name))
     return PLANS[name]
 
 

@@ -13,7 +13,7 @@ from graphdef.passes.optimizing.function_merging import merge_functions
 from graphdef.passes.optimizing.pruning import prune
 from graphdef.passes.registry import Pass, find_pass, register
 from graphdef.passes.rewriting.driver import apply_plan, count_nodes
-from graphdef.passes.rewriting.plans import Plan
+from graphdef.passes.rewriting.plans import RewritePlan
 
 DEFAULT_PASSES: tuple[Pass, ...] = (
     prune,
@@ -33,7 +33,7 @@ DEFAULT_PASSES: tuple[Pass, ...] = (
 # Each round leaves a correct graph, so passes that never agree are simply stopped.
 _MOST_ROUNDS = 10
 
-_Stage: TypeAlias = Plan | Pass
+_Stage: TypeAlias = RewritePlan | Pass
 
 
 @register
@@ -59,11 +59,11 @@ def optimize_and_count(
         if settled == len(stages):
             break
         after = _run(stage, graph, removed)
-        if after is graph or (not isinstance(stage, Plan) and after == graph):
+        if after is graph or (not isinstance(stage, RewritePlan) and after == graph):
             settled += 1
             continue
         # A plan runs to its own fixed point, except that a changed body may give its callers more to do.
-        settled = int(isinstance(stage, Plan) and not after.functions)
+        settled = int(isinstance(stage, RewritePlan) and not after.functions)
         graph = after
     return graph, dict(removed)
 
@@ -100,12 +100,12 @@ def _has_plan(pass_: Pass) -> bool:
 
 
 @functools.lru_cache(maxsize=64)
-def _joined(names: tuple[str, ...], exact: bool) -> Plan:
-    return Plan.joined([optimizations.PLANS[name] for name in names], exact=exact)
+def _joined(names: tuple[str, ...], exact: bool) -> RewritePlan:
+    return RewritePlan.joined([optimizations.PLANS[name] for name in names], exact=exact)
 
 
 def _run(stage: _Stage, graph: Graph, removed: Counter[str]) -> Graph:
-    if isinstance(stage, Plan):
+    if isinstance(stage, RewritePlan):
         return apply_plan(graph, stage, removed)
     after = stage(graph)
     if not isinstance(after, Graph):

@@ -9,7 +9,7 @@ from graphdef.ir.collector import collector_paused
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.passes.rewriting.output_names import hand_names_to_producers
-from graphdef.passes.rewriting.plans import Plan
+from graphdef.passes.rewriting.plans import RewritePlan
 from graphdef.passes.rewriting.rewriter import Rewriter
 from graphdef.passes.rewriting.rules import Rule
 from graphdef.passes.rewriting.scopes import LOOP_OPS
@@ -30,10 +30,10 @@ def rewrite(graph: Graph, rules: Iterable[Rule], *, exact: bool = False) -> Grap
     for item in rules:
         if not isinstance(item, Rule):
             raise GraphError(f"{item!r:.80} is not a rule. Make one with the decorator @rule(pattern)")
-    return apply_plan(graph, Plan.joined([Plan(tuple((item, item.name) for item in rules))], exact=exact))
+    return apply_plan(graph, RewritePlan.joined([RewritePlan(tuple((item, item.name) for item in rules))], exact=exact))
 
 
-def apply_plan(graph: Graph, plan: Plan, removed: Counter[str] | None = None) -> Graph:
+def apply_plan(graph: Graph, plan: RewritePlan, removed: Counter[str] | None = None) -> Graph:
     """`removed` is told how many nodes each pass took away, less those that it added."""
     tally = Counter[str]() if removed is None else removed
 
@@ -60,7 +60,7 @@ def count_nodes(graph: Graph) -> int:
     return len(graph.node_list) + sum(len(function.node_list) for function in graph.library.function_list)
 
 
-def _apply_to_nodes(graph: Graph, plan: Plan, removed: Counter[str]) -> Graph:
+def _apply_to_nodes(graph: Graph, plan: RewritePlan, removed: Counter[str]) -> Graph:
     graph = _pruned(graph, plan, removed)
     work = Workspace(graph, removed)
     build = Rewriter(work)
@@ -77,7 +77,7 @@ def _apply_to_nodes(graph: Graph, plan: Plan, removed: Counter[str]) -> Graph:
     return after if pruned is after else _apply_to_nodes(pruned, plan, removed)
 
 
-def _pruned(graph: Graph, plan: Plan, removed: Counter[str]) -> Graph:
+def _pruned(graph: Graph, plan: RewritePlan, removed: Counter[str]) -> Graph:
     if not plan.dead_nodes or len(graph.nodes) != len(graph.node_list):
         return graph
     pruned = without_dead_nodes(graph)

@@ -20,7 +20,7 @@ class Duplicates:
         self._work = work
         self._first: dict[Hashable, Cell] = {}
 
-    def twin_of(self, cell: Cell) -> Cell | None:
+    def original_of(self, cell: Cell) -> Cell | None:
         """An earlier node with the same outputs as this plain one. If there is none, this one is remembered."""
         node, kind = cell.node, cell.kind
         if node.op in LOOP_OPS or not kind.outputs:
@@ -34,10 +34,10 @@ class Duplicates:
         tensor = node.attrs["value"]
         if len(node.attrs) > 2 and len(node.attrs.keys() - NOTES) > 2:
             return self._claim((node.attrs, place), cell)
-        twin = self._claim((_fingerprint(tensor), place), cell)
-        if twin is not None and tensor.size > _MOST_DECODED and twin.node.attrs["value"] != tensor:
+        original = self._claim((_fingerprint(tensor), place), cell)
+        if original is not None and tensor.size > _MOST_DECODED and original.node.attrs["value"] != tensor:
             return self._claim((tensor, place), cell)
-        return twin
+        return original
 
     def _claim(self, key: Hashable, cell: Cell) -> Cell | None:
         first = self._first.setdefault(key, cell)

@@ -15,7 +15,7 @@ NOTES = frozenset({"_class", "_output_shapes"})
 _OPAQUE = frozenset({"ControlTrigger", "SymbolicGradient"})
 
 
-class Kind:
+class NodeKind:
     """`inputs` and `outputs` are None for an unknown op and for attributes that the op does not take.
 
     `attrs` has the defaults filled in. Two kinds compute the same function if they have the same `meaning`.
@@ -42,28 +42,28 @@ class Kind:
 class Kinds:
     def __init__(self, library: Library) -> None:
         self._library = library
-        self._known: dict[tuple[str, Attrs], Kind] = {}
-        self._constants: dict[DType, Kind] = {}
+        self._known: dict[tuple[str, Attrs], NodeKind] = {}
+        self._constants: dict[DType, NodeKind] = {}
         self._meanings: dict[tuple[str, Attrs], int] = {}
 
-    def of(self, node: Node) -> Kind:
+    def of(self, node: Node) -> NodeKind:
         if node.op == "Const":
             return self._of_constant(node)
         key = (node.op, node.attrs)
         kind = self._known.get(key)
         if kind is None:
-            kind = self._known[key] = Kind(node, self._library)
+            kind = self._known[key] = NodeKind(node, self._library)
             telling = kind.attrs
             if not NOTES.isdisjoint(telling):
                 telling = FrozenDict({name: value for name, value in telling.items() if name not in NOTES})
             kind.meaning = self._meanings.setdefault((node.op, telling), len(self._meanings))
         return kind
 
-    def _of_constant(self, node: Node) -> Kind:
+    def _of_constant(self, node: Node) -> NodeKind:
         """Constants of one type share a kind, which spares hashing their values."""
         value = node.attrs.get("value")
         if type(value) is not Tensor or value.dtype is not node.attrs.get("dtype"):
-            return Kind(node.replace(attrs={}), self._library)
+            return NodeKind(node.replace(attrs={}), self._library)
         if value.dtype not in self._constants:
-            self._constants[value.dtype] = Kind(node, self._library)
+            self._constants[value.dtype] = NodeKind(node, self._library)
         return self._constants[value.dtype]

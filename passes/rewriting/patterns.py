@@ -91,9 +91,9 @@ class Op:
         return not (self._single_use and cell.holds > 1) and matches_node(self, work, cell, found)
 
     def _with(self, accepts: Callable[[str], bool], inputs: Iterable[Pattern], *, is_swapped: bool = False) -> Op:
-        twin = object.__new__(Op)
-        vars(twin).update(vars(self), _accepts=accepts, _inputs=tuple(inputs), _is_swapped=is_swapped)
-        return twin
+        copy = object.__new__(Op)
+        vars(copy).update(vars(self), _accepts=accepts, _inputs=tuple(inputs), _is_swapped=is_swapped)
+        return copy
 
 
 Pattern: TypeAlias = Op | Var | Const

@@ -11,7 +11,7 @@ from graphdef.passes.rewriting.rules import Rule, RuleIndex
 
 
 @frozen(eq=False)
-class Plan:
+class RewritePlan:
     """Each rule comes with the name of its pass. Each other field is the name of the pass that wants it, or empty."""
 
     rules: tuple[tuple[Rule, str], ...] = ()
@@ -27,7 +27,7 @@ class Plan:
         return RuleIndex(self.rules)
 
     @classmethod
-    def joined(cls, plans: Sequence[Plan], *, exact: bool) -> Plan:
+    def joined(cls, plans: Sequence[RewritePlan], *, exact: bool) -> RewritePlan:
         rules = {rule: name for plan in plans for rule, name in plan.rules if rule.exact or not exact}
         jobs = ("duplicates", "controls", "branches", "output_names", "dead_nodes", "unused_functions")
         wanted = {job: next(filter(None, (getattr(plan, job) for plan in plans)), "") for job in jobs}

@@ -9,7 +9,7 @@ from graphdef.passes.rewriting.branches import Branches
 from graphdef.passes.rewriting.buffers import VIEW_OPS
 from graphdef.passes.rewriting.duplicates import Duplicates
 from graphdef.passes.rewriting.patterns import Bindings, matches_node
-from graphdef.passes.rewriting.plans import Plan
+from graphdef.passes.rewriting.plans import RewritePlan
 from graphdef.passes.rewriting.rewriter import Rewriter
 from graphdef.passes.rewriting.scopes import FLOW_OPS, Scopes
 from graphdef.passes.rewriting.splicing import Splicer, alias_node, checked_results
@@ -24,7 +24,7 @@ _MOST_REWRITES_OF_A_NODE = 1000
 
 
 class Sweep:
-    def __init__(self, work: Workspace, plan: Plan, build: Rewriter) -> None:
+    def __init__(self, work: Workspace, plan: RewritePlan, build: Rewriter) -> None:
         self._work, self._plan, self._build = work, plan, build
         self._rules = plan.index
         self._scopes = build._scopes = Scopes(work)
@@ -68,7 +68,7 @@ class Sweep:
     def _visit(self, cell: Cell) -> list[Cell] | None:
         """Settle a node and give None, or rewrite it and give the new cells, to be visited before it is again."""
         if cell.node.control_inputs and self._duplicates is not None:
-            self._wait_for_twins(cell)
+            self._wait_for_duplicates(cell)
         ops = self._read_inputs(cell)
         node, scopes, branches = cell.node, self._scopes, self._branches
         if branches is not None and (branches.has_dead or node.op in FLOW_OPS):
@@ -86,9 +86,9 @@ class Sweep:
             if added is not None:
                 return added
             if cell.is_plain and not cell.is_alias and self._duplicates is not None:
-                twin = self._duplicates.twin_of(cell)
-                if twin is not None:
-                    self._alias_to(cell, twin)
+                original = self._duplicates.original_of(cell)
+                if original is not None:
+                    self._alias_to(cell, original)
         scopes.record(cell)
         return None
 
@@ -145,8 +145,8 @@ class Sweep:
     def _behind_alias(self, alias: Cell, ref: Ref) -> tuple[Ref, tuple[str, ...]] | None:
         """The tensor that `ref` stands for, and what its readers must then wait for."""
         node, port = alias.node, split_ref(ref)[1]
-        if alias.twin is not None and node.op == "Switch":
-            return (make_ref(alias.twin.node.name, port), ()) if self._work.has(alias.twin) else None
+        if alias.original is not None and node.op == "Switch":
+            return (make_ref(alias.original.node.name, port), ()) if self._work.has(alias.original) else None
         if port == alias.dead_port or port >= len(alias.kind.outputs or ()):
             return None
         target, controls = node.inputs[0 if node.op == "Switch" else port], node.control_inputs
@@ -206,16 +206,16 @@ class Sweep:
                         break
         return None
 
-    def _alias_to(self, cell: Cell, twin: Cell) -> None:
+    def _alias_to(self, cell: Cell, original: Cell) -> None:
         node, dtypes, blame = cell.node, cell.kind.outputs or (), self._plan.duplicates
-        cell.twin, cell.is_alias, cell.blame = twin, True, blame
+        cell.original, cell.is_alias, cell.blame = original, True, blame
         if node.op != "Switch":  # Its outputs are never live together, so no one node can pass them on.
-            refs = [make_ref(twin.node.name, port) for port in range(len(dtypes))]
+            refs = [make_ref(original.node.name, port) for port in range(len(dtypes))]
             self._work.replace(cell, alias_node(node.name, refs, dtypes, (), node.device), blame)
 
-    def _wait_for_twins(self, cell: Cell) -> None:
+    def _wait_for_duplicates(self, cell: Cell) -> None:
         work, node = self._work, cell.node
-        pairs = [(name, work.cells[name].twin) for name in node.control_inputs]
-        controls = tuple([twin.node.name if twin and work.has(twin) else name for name, twin in pairs])
+        pairs = [(name, work.cells[name].original) for name in node.control_inputs]
+        controls = tuple([original.node.name if original and work.has(original) else name for name, original in pairs])
         if controls != node.control_inputs:
             work.replace(cell, rewired(node, node.inputs, tuple(dict.fromkeys(controls))), self._plan.duplicates)

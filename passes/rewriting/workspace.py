@@ -23,7 +23,7 @@ from graphdef.ir.tensor import Tensor
 from graphdef.ir.validation import validate
 from graphdef.passes.families import IN_PLACE_OPS
 from graphdef.passes.rewriting.buffers import VIEW_OPS
-from graphdef.passes.rewriting.kinds import Kind, Kinds
+from graphdef.passes.rewriting.kinds import Kinds, NodeKind
 
 if TYPE_CHECKING:
     from graphdef.passes.rewriting.scopes import Scope
@@ -56,12 +56,12 @@ class Cell:
         "kind",
         "later_port_holds",
         "node",
+        "original",
         "port_scopes",
         "scope",
-        "twin",
     )
 
-    def __init__(self, node: Node, kind: Kind) -> None:
+    def __init__(self, node: Node, kind: NodeKind) -> None:
         self.node, self.kind = node, kind
         self.holds = 0  # Edges that leave it, and mentions in the interface.
         self.later_port_holds = 0  # Those that read an output other than the first.
@@ -69,7 +69,7 @@ class Cell:
         self.is_fed = False
         self.is_plain = False  # A pure function of its inputs, which rules may look through and replace.
         self.is_alias = False  # Readers may read its inputs instead.
-        self.twin: Cell | None = None  # An earlier node with the same outputs, which readers may turn to.
+        self.original: Cell | None = None  # An earlier node with the same outputs, which readers may turn to.
         self.is_overwritten = False  # A later op writes into its buffer.
         self.is_volatile = False  # It is overwritten, or may share its buffer with one that is or with a variable.
         self.is_dead = False  # It is in a branch that is never taken.

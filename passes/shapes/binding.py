@@ -20,7 +20,7 @@ from graphdef.passes.shapes.registry import Rule, shape_rules
 from graphdef.passes.shapes.sizes import MAX_RANK, ShapeConflictError, show
 
 if TYPE_CHECKING:
-    from graphdef.passes.shapes.calls import Context
+    from graphdef.passes.shapes.calls import InferenceContext
 
 # How many elements these give depends on their input's values, but it is bounded by the input's size.
 _BOUNDED_BY_INPUT = frozenset(
@@ -84,7 +84,7 @@ class Binding:
     def unknown_outputs(self) -> list[Fact]:
         return [Fact(dtype).named() for dtype in ((None,) if self.dtypes is None else self.dtypes)]
 
-    def apply(self, node: Node, inputs: Sequence[Fact], context: Context | None) -> list[Fact]:
+    def apply(self, node: Node, inputs: Sequence[Fact], context: InferenceContext | None) -> list[Fact]:
         """The facts of the node's outputs. Raises UninferableError, or another GraphError for a conflict."""
         dtypes = self.dtypes
         if self.objection or dtypes is None:
@@ -110,7 +110,7 @@ class Binding:
             return self._evaluated(node, inputs, outputs)
         return outputs
 
-    def _extras(self, node: Node, context: Context | None) -> dict[str, Any]:
+    def _extras(self, node: Node, context: InferenceContext | None) -> dict[str, Any]:
         extras: dict[str, Any] = {"node": node} if self._wants_node else {}
         return {**extras, "context": context} if self._wants_context else extras
 
@@ -146,7 +146,7 @@ def _is_small(fact: Fact) -> bool:
     return shape is not None and None not in shape and math.prod(size or 1 for size in shape) <= MAX_VALUE_SIZE
 
 
-def _call_by_name(*arguments: Fact, node: Node, context: Context) -> list[Fact]:
+def _call_by_name(*arguments: Fact, node: Node, context: InferenceContext) -> list[Fact]:
     """The rule of a node whose op is a function of the library."""
     return context.call(node.op, node.attrs, arguments)
 

@@ -16,8 +16,8 @@ from graphdef.ir.node import Node
 from graphdef.ir.ops.signatures import op_signature
 from graphdef.ir.refs import Ref
 from graphdef.passes.shapes.binding import Bindings, UninferableError
-from graphdef.passes.shapes.contents import Variable
-from graphdef.passes.shapes.engine import Scope
+from graphdef.passes.shapes.contents import VariableContent
+from graphdef.passes.shapes.engine import GraphFacts
 from graphdef.passes.shapes.facts import UNKNOWN, Fact
 from graphdef.passes.shapes.sizes import fresh_factor
 from graphdef.passes.shapes.store import Store
@@ -36,7 +36,7 @@ class Call(NamedTuple):
 
     function: str
     arguments: tuple[Fact, ...] | None
-    scope: Scope | None
+    scope: GraphFacts | None
     is_live: bool
 
 
@@ -47,12 +47,12 @@ class Analysis:
         self.graph = graph
         self.bindings = Bindings(graph.library)
         self.store = Store(is_closed=sees_all_writes)
-        self._scopes: dict[Hashable, Scope] = {}
+        self._scopes: dict[Hashable, GraphFacts] = {}
         self._variants: Counter[str] = Counter()
         self._spare_visits = _SPARE_VISITS
         self._active: list[tuple[str, bool]] = []
 
-    def run(self, given: Mapping[Ref, Fact]) -> Scope:
+    def run(self, given: Mapping[Ref, Fact]) -> GraphFacts:
         """Analyse the main graph until the shapes of its variables and TensorArrays hold for every write."""
         for round_number in itertools.count(1):
             if round_number == _MAX_STATE_ROUNDS:
@@ -61,27 +61,27 @@ class Analysis:
             self._scopes.clear()
             self._variants.clear()
             self._spare_visits = _SPARE_VISITS
-            scope = Scope(self, self.graph, given, None)
+            scope = GraphFacts(self, self.graph, given, None)
             if not self.store.is_stale or round_number == _MAX_STATE_ROUNDS:
                 break
         self.store.is_frozen = True
         return scope
 
-    def context(self, graph: Graph) -> Context:
-        return Context(self, graph)
+    def context(self, graph: Graph) -> InferenceContext:
+        return InferenceContext(self, graph)
 
     def lose_track_of(self, facts: Sequence[Fact], *, is_call: bool) -> None:
         """These go where we cannot follow, so the state behind a handle among them may be given any shape."""
         for fact in facts:
             if fact.dtype is not DType.resource:
                 continue
-            if isinstance(fact.content, Variable):
+            if isinstance(fact.content, VariableContent):
                 for key in fact.content.keys:
                     self.store.write(key, None)
             elif is_call:
                 self.store.write_anywhere()
 
-    def enter(self, name: str, body: Graph, arguments: tuple[Fact, ...] | None) -> Scope | None:
+    def enter(self, name: str, body: Graph, arguments: tuple[Fact, ...] | None) -> GraphFacts | None:
         """The facts of a body for these arguments, or for any if None. Gives None where we must not go in."""
         key = (id(body), arguments)  # The library keeps its bodies alive.
         if key in self._scopes:
@@ -93,7 +93,7 @@ class Analysis:
         self._active.append((name, arguments is None))
         try:
             given = dict(zip(body.inputs.values(), arguments or (), strict=False))
-            scope = self._scopes[key] = Scope(self, body, given, name)
+            scope = self._scopes[key] = GraphFacts(self, body, given, name)
         finally:
             self._active.pop()
         return scope
@@ -106,7 +106,7 @@ class Analysis:
         return True
 
 
-class Context:
+class InferenceContext:
     """What a rule can ask of the analysis. It keeps the calls that one node makes."""
 
     __slots__ = ("_analysis", "calls", "graph", "store")

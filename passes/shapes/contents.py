@@ -15,14 +15,14 @@ _MAX_NESTING = 4
 
 
 @frozen
-class Variable(Content):
+class VariableContent(Content):
     """A handle of, or a reference to, one of the variables `keys`, whose value always has the shape `dims`."""
 
     keys: frozenset[Hashable]
     dims: Dims | None
 
-    def join(self, other: Variable) -> Variable:
-        return Variable(self.keys | other.keys, static(join(self.dims, other.dims)))
+    def join(self, other: VariableContent) -> VariableContent:
+        return VariableContent(self.keys | other.keys, static(join(self.dims, other.dims)))
 
 
 @frozen
@@ -31,7 +31,7 @@ class Restored(Content):
 
 
 @frozen
-class TensorArray(Content):
+class ArrayContent(Content):
     """A handle. `declared` is the element shape that the array enforces; what is written to it is in the Store."""
 
     key: Hashable
@@ -40,7 +40,7 @@ class TensorArray(Content):
 
 
 @frozen
-class Table(Content):
+class TableContent(Content):
     """A handle of a lookup table, in which a key of that rank has a value of that shape.
 
     A dense table exports its buckets instead of its entries.
@@ -82,7 +82,7 @@ class ElementShape:
 
 
 @frozen
-class TensorList(Content):
+class ListContent(Content):
     """`is_full` says that no element is unset."""
 
     declared: ElementShape = ElementShape()
@@ -90,10 +90,10 @@ class TensorList(Content):
     length: int | None = None
     is_full: bool = False
 
-    def join(self, other: TensorList) -> TensorList:
+    def join(self, other: ListContent) -> ListContent:
         length = self.length if self.length == other.length else None
         is_full = self.is_full and other.is_full
-        return TensorList(self.declared.join(other.declared), self.written.join(other.written), length, is_full)
+        return ListContent(self.declared.join(other.declared), self.written.join(other.written), length, is_full)
 
 
 @frozen

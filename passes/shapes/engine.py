@@ -17,27 +17,27 @@ from graphdef.passes.shapes.binding import Binding, UninferableError
 from graphdef.passes.shapes.facts import UNKNOWN, Fact
 
 if TYPE_CHECKING:
-    from graphdef.passes.shapes.calls import Analysis, Context
+    from graphdef.passes.shapes.calls import Analysis, InferenceContext
 
 # A loop that has not settled after this many rounds has its variables made unknown, which keeps the time linear.
 MAX_ROUNDS = 16
 _ROUTING_OPS = MERGE_OPS | SWITCHES | {"_SwitchN"}
 
 
-class Finding(NamedTuple):
+class Remark(NamedTuple):
     what: str
     is_conflict: bool
 
 
-class Scope:
+class GraphFacts:
     """The facts of one graph, for one set of facts of its inputs."""
 
     def __init__(self, analysis: Analysis, graph: Graph, given: Mapping[Ref, Fact], function: str | None) -> None:
         self.analysis, self.graph, self.function = analysis, graph, function
         self.facts: dict[Ref, Fact] = {}
         # By node: what is wrong with it, and the calls that it makes.
-        self.problems: dict[str, Finding] = {}
-        self.contexts: dict[str, Context] = {}
+        self.problems: dict[str, Remark] = {}
+        self.contexts: dict[str, InferenceContext] = {}
         self.dead_nodes: set[str] = set()
         self.cycles: list[list[str]] = []
         self._dead_tensors: set[Ref] = set()
@@ -53,7 +53,7 @@ class Scope:
             self._settle_loops(order)
             self.problems |= first_conflicts
         for cycle in self.cycles:
-            self.problems[cycle[0]] = Finding(f"{CycleError(cycle)}, and it is not a loop", is_conflict=False)
+            self.problems[cycle[0]] = Remark(f"{CycleError(cycle)}, and it is not a loop", is_conflict=False)
 
     def _visit(self, node: Node) -> list[Fact]:
         facts, name = self.facts, node.name
@@ -79,7 +79,7 @@ class Scope:
         try:
             outputs = binding.apply(node, inputs, context)
         except GraphError as error:
-            self.problems[node.name] = Finding(str(error), not isinstance(error, UninferableError))
+            self.problems[node.name] = Remark(str(error), not isinstance(error, UninferableError))
             outputs, has_failed = binding.unknown_outputs(), True
             if binding.objection or binding.calls_functions:
                 self.analysis.lose_track_of(inputs, is_call=binding.calls_functions)
@@ -130,7 +130,7 @@ class Scope:
         is_dead = bool(forward) and not live
         return [merged if node.op == "RefMerge" else merged.named(), Fact(DType.int32, ())], is_dead
 
-    def _first_iteration_conflicts(self, order: Sequence[Node]) -> dict[str, Finding]:
+    def _first_iteration_conflicts(self, order: Sequence[Node]) -> dict[str, Remark]:
         """Before loops are settled, the facts are those of their first iteration, but wrong for what follows them."""
         found = {
             name: problem

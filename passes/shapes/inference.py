@@ -17,7 +17,7 @@ from graphdef.ir.ops.signatures import EFFECTS_OP, RESULT_OP
 from graphdef.ir.refs import Ref, producer, to_ref
 from graphdef.ir.validation import Problem, problem_at
 from graphdef.passes.shapes.calls import Analysis
-from graphdef.passes.shapes.engine import Scope
+from graphdef.passes.shapes.engine import GraphFacts
 from graphdef.passes.shapes.facts import UNKNOWN, Fact
 from graphdef.passes.shapes.sizes import fresh_factor
 
@@ -59,7 +59,7 @@ def _is_function_body(graph: Graph) -> bool:
 class Shapes(Mapping[str, Fact]):
     """A read-only mapping from a tensor's name, or a public name, to its Fact."""
 
-    def __init__(self, analysis: Analysis, scope: Scope) -> None:
+    def __init__(self, analysis: Analysis, scope: GraphFacts) -> None:
         self._analysis, self._scope = analysis, scope
         self._graph, self._facts = scope.graph, scope.facts
 
@@ -131,7 +131,7 @@ class Shapes(Mapping[str, Fact]):
     def in_function(self, name: str) -> Shapes:
         """The facts of the tensors of `function_body(graph, name)` that hold in every call."""
         body = function_body(self._analysis.graph, name)
-        return Shapes(self._analysis, Scope(self._analysis, body, self.function_inputs(name), name))
+        return Shapes(self._analysis, GraphFacts(self._analysis, body, self.function_inputs(name), name))
 
     @cached_property
     def _survey(self) -> _Survey:
@@ -141,8 +141,8 @@ class Shapes(Mapping[str, Fact]):
 class _Survey:
     """Every scope that calls lead to, with whether it may run; and each function's arguments over all its calls."""
 
-    def __init__(self, analysis: Analysis, root: Scope) -> None:
-        self.scopes: dict[Scope, bool] = {}
+    def __init__(self, analysis: Analysis, root: GraphFacts) -> None:
+        self.scopes: dict[GraphFacts, bool] = {}
         self.arguments: dict[str, tuple[Fact, ...] | None] = {}
         self.broken: list[Problem] = []
         self._analysis = analysis

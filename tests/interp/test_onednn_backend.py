@@ -202,7 +202,7 @@ def test_versions_are_bounded_share_their_weights_and_are_freed(spy):
             vm.run({"x0": np.ones((rows, 7), np.float32)})
     made.update(spy.finished)
     assert len(made) > MOST_VERSIONS
-    assert len({each.instructions[0].buffers[primitives.Arg.WEIGHTS].data.ctypes.data for each in made}) == 1
+    assert len({each.instructions[0].buffers[primitives.PrimitiveArg.WEIGHTS].data.ctypes.data for each in made}) == 1
     spy.finished.clear()
     gc.collect()
     assert len(made) == MOST_VERSIONS
@@ -219,9 +219,12 @@ def test_a_profile_credits_each_op_to_onednn():
 
 def test_an_array_that_is_too_small_never_reaches_the_library():
     layout = primitives.Layout.strided([8, 8], [8, 1])
-    arrays = {primitives.Arg.SRC: np.zeros(63, np.float32), primitives.Arg.DST: np.zeros(64, np.float32)}
+    arrays = {
+        primitives.PrimitiveArg.SRC: np.zeros(63, np.float32),
+        primitives.PrimitiveArg.DST: np.zeros(64, np.float32),
+    }
     with pytest.raises(Declined, match="does not fit"):
-        primitives.Call(primitives.Primitive("reorder", layout, layout), primitives.new_stream(), arrays)
+        primitives.BoundPrimitive(primitives.Primitive("reorder", layout, layout), primitives.new_stream(), arrays)
 
 
 def test_small_dense_networks_are_left_to_numpy():
@@ -291,7 +294,7 @@ def test_another_major_version_is_refused(monkeypatch):
     path = library.library().path
     monkeypatch.setattr(library, "MAJOR_VERSION", 4)
     with pytest.raises(OSError, match=r"it is version 3\.\d+, not 4"):
-        library.Library(path)
+        library.NativeLibrary(path)
 
 
 def test_random_networks_agree_with_the_reference_and_run_natively(spy):

@@ -21,7 +21,7 @@ class Spy:
 
     def __init__(self, monkeypatch):
         self.finished = []
-        run = routines.Routine.run
+        run = routines.NativeRoutine.run
 
         def recorded(routine, *arguments, **options):
             results = run(routine, *arguments, **options)
@@ -29,7 +29,7 @@ class Spy:
                 self.finished.append(routine)
             return results
 
-        monkeypatch.setattr(routines.Routine, "run", recorded)
+        monkeypatch.setattr(routines.NativeRoutine, "run", recorded)
         monkeypatch.setattr(onednn, "_FEW_WEIGHTS", -1)
         for name in "_SMALLEST_THREADED_PRODUCT", "_FEWEST_USES_OF_A_WEIGHT":
             monkeypatch.setattr(costs, name, 0)

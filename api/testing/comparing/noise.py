@@ -114,8 +114,8 @@ class Settler(Probe):
             is_product(node.op) or any(term.licensed for term in terms),
         )
         key = _content(output)
-        twin = self._noise.get(key)
-        self._noise[key] = noise if twin is None else _Noise(*map(max, attrs.astuple(noise), attrs.astuple(twin)))
+        earlier = self._noise.get(key)
+        self._noise[key] = noise if earlier is None else _Noise(*map(max, attrs.astuple(noise), attrs.astuple(earlier)))
 
     def _settle(self, value: Any) -> Any:
         noise = self._noise_of(value)

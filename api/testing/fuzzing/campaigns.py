@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 
 import attrs
 
-from graphdef.testing.fuzzing.trials import Fault, Kind, Tally, Trial, shrunk
+from graphdef.testing.fuzzing.trials import Fault, FaultKind, Tally, Trial, shrunk
 from graphdef.testing.fuzzing.workers import WorkerDied, Workers, result_of
 from graphdef.testing.shrinking.cases import Case
 
@@ -25,7 +25,7 @@ _DEATH = "it takes down the process that runs it"
 Outcome: TypeAlias = tuple[Fault | None, Tally]
 
 
-class Step(NamedTuple):
+class Progress(NamedTuple):
     """The state after one more example. If it shows a fault, that is shrunk, and `trial` holds only the guilty pass."""
 
     total: Tally
@@ -33,7 +33,7 @@ class Step(NamedTuple):
     fault: Fault | None
 
 
-def campaign(trial: Trial, examples: int, executor: Executor | None) -> Generator[Step, None, None]:
+def campaign(trial: Trial, examples: int, executor: Executor | None) -> Generator[Progress, None, None]:
     """The examples come in rounds that double in length. Each favours the moves that made the pass act before."""
     workers = None if executor is None else Workers(executor)
     total = Tally()
@@ -44,7 +44,7 @@ def campaign(trial: Trial, examples: int, executor: Executor | None) -> Generato
             with closing(_outcomes(focused, indices, workers)) as outcomes:
                 for fault, tally in outcomes:
                     total += tally
-                    yield Step(total, *(_diagnose_anywhere(trial, fault, workers) if fault else (trial, None)))
+                    yield Progress(total, *(_diagnose_anywhere(trial, fault, workers) if fault else (trial, None)))
     finally:
         if workers is not None:
             workers.close()
@@ -104,7 +104,7 @@ def _retry(trial: Trial, index: int, workers: Workers) -> Outcome:
     except WorkerDied:
         cases = (Case(example.graph, example.feeds) for example in trial.candidates(index))
         deadly = next((case for case in cases if _dies(trial, case, workers)), None)
-    return (None, Tally(1)) if deadly is None else (Fault(Kind.CRASH, _DEATH, deadly), Tally(1, 1))
+    return (None, Tally(1)) if deadly is None else (Fault(FaultKind.CRASH, _DEATH, deadly), Tally(1, 1))
 
 
 def _dies(trial: Trial, case: Case, workers: Workers) -> bool:

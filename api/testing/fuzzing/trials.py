@@ -31,7 +31,7 @@ _MAX_ITERATIONS = 100
 _DRAWS = 5
 
 
-class Kind(enum.Enum):
+class FaultKind(enum.Enum):
     CRASH = "crashes"
     INVALID = "returns an invalid graph"
     INTERFACE = "changes the interface"
@@ -41,7 +41,7 @@ class Kind(enum.Enum):
 
 @attrs.frozen
 class Fault:
-    kind: Kind
+    kind: FaultKind
     message: str
     case: Case
     after: Graph | None = None
@@ -104,7 +104,7 @@ class Trial:
                 verdict, compared = judge.judge_schedules(feeds) or verdict, True
             if verdict.differs:
                 fault = Fault(self._kind(judge, feeds), verdict.message, Case(graph, feeds), after)
-                if fault.kind is Kind.RESULT:
+                if fault.kind is FaultKind.RESULT:
                     return fault, Tally(1, 1, 1)
                 subtle = subtle or fault
         return subtle, Tally(1, 1, compared)
@@ -127,13 +127,13 @@ class Trial:
             found = self.try_case(case) if self.is_sound(case) else None
             return found is not None and found.kind in (
                 fault.kind,
-                Kind.RESULT if fault.kind is Kind.ROUNDING else None,
+                FaultKind.RESULT if fault.kind is FaultKind.ROUNDING else None,
             )
 
         small = self.try_case(shrunk(fault.case, fails, self.shrink_attempts))
         if small is None:  # The pass does not always do the same.
             return fault
-        return self._explained(self._amplified(small) if small.kind is Kind.ROUNDING else small)
+        return self._explained(self._amplified(small) if small.kind is FaultKind.ROUNDING else small)
 
     def is_sound(self, case: Case) -> bool:
         """Whether a shrunk graph is still one that a pass must get right."""
@@ -149,31 +149,31 @@ class Trial:
             try:
                 result = function(after)
             except (Exception, SystemExit) as error:
-                return Fault(Kind.CRASH, _describe_crash(error), case)
+                return Fault(FaultKind.CRASH, _describe_crash(error), case)
             if not isinstance(result, Graph):
-                return Fault(Kind.INVALID, f"it gave a {type(result).__name__}, not a Graph", case)
+                return Fault(FaultKind.INVALID, f"it gave a {type(result).__name__}, not a Graph", case)
             if result is after:
                 continue
             try:
                 result = with_interface_of(result, after)
             except GraphError as error:
-                return Fault(Kind.INVALID, str(error), case, result)
+                return Fault(FaultKind.INVALID, str(error), case, result)
             if result != after:
                 if problems := validate(result):
-                    return Fault(Kind.INVALID, str(problems[0]), case, result)
+                    return Fault(FaultKind.INVALID, str(problems[0]), case, result)
                 after = result
         problem = None if after is graph else interface_difference(graph, after, None) or _moved_ends(graph, after)
-        return Fault(Kind.INTERFACE, problem, case, after) if problem else after
+        return Fault(FaultKind.INTERFACE, problem, case, after) if problem else after
 
     def _judge(self, before: Graph, after: Graph) -> Judge:
         old, new = (Side(graph, list(before.outputs), "reference", _MAX_ITERATIONS) for graph in (before, after))
         return Judge(old, new, self.rounding)
 
-    def _kind(self, judge: Judge, feeds: Feeds) -> Kind:
+    def _kind(self, judge: Judge, feeds: Feeds) -> FaultKind:
         if self.rounding is not Rounding.IN_PRODUCTS:
-            return Kind.RESULT
+            return FaultKind.RESULT
         tolerant = Judge(judge.before, judge.after, Rounding.ANYWHERE)
-        return Kind.RESULT if _any_difference(tolerant, feeds) else Kind.ROUNDING
+        return FaultKind.RESULT if _any_difference(tolerant, feeds) else FaultKind.ROUNDING
 
     def _amplified(self, fault: Fault) -> Fault:
         """Two more nodes turn a last bit into a wrong answer, which no tolerance hides."""
@@ -183,12 +183,12 @@ class Trial:
             if value is not None and value.dtype.kind in "fc":
                 graph = build.graph(outputs=[*case.graph.outputs, build.op("Equal", ref, value, name="is_unchanged")])
                 found = self.try_case(Case(graph, case.feeds))
-                if found is not None and found.kind is Kind.RESULT:
+                if found is not None and found.kind is FaultKind.RESULT:
                     return attrs.evolve(fault, case=found.case, after=found.after)
         return fault
 
     def _explained(self, fault: Fault) -> Fault:
-        if fault.kind not in (Kind.RESULT, Kind.ROUNDING) or fault.after is None:
+        if fault.kind not in (FaultKind.RESULT, FaultKind.ROUNDING) or fault.after is None:
             return fault
         judge = self._judge(fault.case.graph, fault.after)
         verdict = judge.judge(fault.case.feeds)

@@ -63,7 +63,7 @@ class Value:
 
 
 @attrs.frozen
-class Step:
+class AddedNode:
     """A stateless node that was added, with its tensors."""
 
     node: Node
@@ -92,7 +92,7 @@ class Draft:
         self.shared, self.choose, self.build, self.source = shared, shared.choose, build, source
         self.depth, self.anchor = depth, anchor
         self.values: list[Value] = []
-        self.steps: list[Step] = []
+        self.steps: list[AddedNode] = []
         self.effects: list[str] = []
         self.init: list[str] = []
 
@@ -164,7 +164,7 @@ class Draft:
     def const(self, value: Any, dtype: DType = DType.int32) -> Value:
         array = to_array(value, dtype)
         ref = self.build.const(array, dtype, control_inputs=[self.anchor] if self.anchor else ())
-        self.steps.append(Step(self.build.nodes[ref], [], [Value(ref, array, dtype, True)]))
+        self.steps.append(AddedNode(self.build.nodes[ref], [], [Value(ref, array, dtype, True)]))
         return self.steps[-1].outputs[0]
 
     def op(self, op: str, /, *inputs: Any, **attrs: Any) -> Value:
@@ -186,7 +186,7 @@ class Draft:
             Value(make_ref(node.name, port), array, DType.of(array.dtype), is_constant)
             for port, array in enumerate(arrays)
         ]
-        self.steps.append(Step(node, inputs, outputs))
+        self.steps.append(AddedNode(node, inputs, outputs))
         return outputs
 
     def emit(self, op: str, /, *inputs: Any, **attrs: Any) -> Ref:

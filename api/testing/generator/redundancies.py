@@ -10,7 +10,7 @@ from graphdef.ir.ops.signatures import op_signature
 from graphdef.ir.refs import producer
 from graphdef.testing.feeds.values import Flavour
 from graphdef.testing.generator.constants import constant
-from graphdef.testing.generator.draft import INDICES, SIGNED, Draft, Step, Value, Wish, require
+from graphdef.testing.generator.draft import INDICES, SIGNED, AddedNode, Draft, Value, Wish, require
 from graphdef.testing.generator.elementwise import arithmetic_op, either_way
 from graphdef.testing.generator.moves import move
 
@@ -102,7 +102,7 @@ def duplicate(draft: Draft) -> list[Value]:
     return [old, copies[old.ref]]
 
 
-def _copied(draft: Draft, step: Step, inputs: list[Value], altered: bool) -> list[Value]:
+def _copied(draft: Draft, step: AddedNode, inputs: list[Value], altered: bool) -> list[Value]:
     if not inputs:
         value = step.outputs[0]
         return [draft.const(_nudged(value.array) if altered else value.array, value.dtype)]

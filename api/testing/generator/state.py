@@ -75,7 +75,7 @@ def resource_variable(draft: Draft) -> list[Value]:
             name, outputs = _write_in_function(draft, handle, x, last)
             last, results = [name], results + outputs
         elif x.dtype.is_integer and choose.chance(0.5):
-            # Whole numbers add up the same in any order, so these twins need no edge between them.
+            # Whole numbers add up the same in any order, so these two need no edge between them.
             last = [draft.emit("AssignAddVariableOp", handle, x, control_inputs=last) for _ in range(2)]
         else:
             value = x if choose.chance(0.6) else constant(draft, x.dtype, x.shape)

@@ -19,7 +19,7 @@ _LEAVES = frozenset({"Const", "Placeholder"})
 _LOOP_PARTS = frozenset({"Enter", "LoopCond", "NextIteration"})
 
 
-class Sweep(NamedTuple):
+class BulkEdit(NamedTuple):
     places: Callable[[Case], Sequence[Any]]
     edit: Callable[[Case, Sequence[Any]], Case]
 
@@ -123,21 +123,21 @@ def bypasses(graph: Graph, position: int) -> list[tuple[Ref, Ref]]:
     return pairs
 
 
-def _bypass(position: int) -> Sweep:
-    return Sweep(
+def _bypass(position: int) -> BulkEdit:
+    return BulkEdit(
         lambda case: bypasses(case.graph, position),
         lambda case, pairs: case.with_graph(rewired(case.graph, dict(pairs))),
     )
 
 
 SWEEPS = (
-    Sweep(lambda case: list(case.graph.outputs), _without_outputs),
-    Sweep(lambda case: case.graph.init, _without_init),
-    Sweep(_inner_inputs, _without_inputs),
-    Sweep(lambda case: _inner_nodes(case)[::-1], _peeled),
-    Sweep(_inner_nodes, lambda case, names: _replaced_by_leaves(case, names, constant=False)),
-    Sweep(_nodes_without_inputs, lambda case, names: _replaced_by_leaves(case, names, constant=True)),
-    Sweep(
+    BulkEdit(lambda case: list(case.graph.outputs), _without_outputs),
+    BulkEdit(lambda case: case.graph.init, _without_init),
+    BulkEdit(_inner_inputs, _without_inputs),
+    BulkEdit(lambda case: _inner_nodes(case)[::-1], _peeled),
+    BulkEdit(_inner_nodes, lambda case, names: _replaced_by_leaves(case, names, constant=False)),
+    BulkEdit(_nodes_without_inputs, lambda case, names: _replaced_by_leaves(case, names, constant=True)),
+    BulkEdit(
         lambda case: control_edges(case.graph),
         lambda case, edges: case.with_graph(without_control_edges(case.graph, edges)),
     ),

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from graphdef.ir.errors import GraphError
 from graphdef.testing.shrinking.cases import Case, Fails
 from graphdef.testing.shrinking.functions import function_edits, hoisted, wrapped
-from graphdef.testing.shrinking.nodes import SWEEPS, Sweep, single_edits
+from graphdef.testing.shrinking.nodes import SWEEPS, BulkEdit, single_edits
 from graphdef.testing.shrinking.tensors import feed_cost, plainer_values, smaller_tensors
 
 _MOST_NODES_FOR_SINGLE_EDITS = 150
@@ -47,7 +47,7 @@ class Shrinker:
                     return
                 parts *= 2
 
-    def _sweep(self, sweep: Sweep, parts: int) -> int:
+    def _sweep(self, sweep: BulkEdit, parts: int) -> int:
         """Gives how many places it edited at a time."""
         places = sweep.places(self.best)
         start, width = 0, math.ceil(len(places) / parts)

@@ -47,9 +47,9 @@ def _compile(plan: Plan, *, eager: bool) -> Executable:
         plan = Plan(block, plan.template, plan.constants, plan.results, plan.indirect)
     if not any(_may_be_heavy(plan, step) for step in steps):
         return NUMPY.executable(plan)
-    from graphdef.interp.backends.onednn.specializing import Specializer
+    from graphdef.interp.backends.onednn.specializing import NativeSpecializer
 
-    return Specializer(plan, NUMPY, eager=eager)
+    return NativeSpecializer(plan, NUMPY, eager=eager)
 
 
 def _reassigned(step: Step | Loop) -> Step | Loop:

@@ -16,7 +16,7 @@ _SAVED_BY_KIND = {ops.MatMul: 0.02, ops.Convolution: 0.1, ops.Softmax: 2.0, ops.
 _SAVED_OTHERWISE = 0.2
 
 
-def is_worthwhile(operations: Sequence[ops.Operation], crossing: Iterable[ops.Value], *, eager: bool) -> bool:
+def is_worthwhile(operations: Sequence[ops.Operation], crossing: Iterable[ops.NativeTensor], *, eager: bool) -> bool:
     """`crossing` are the values that are copied in or out. With `eager`, any convolution or pooling is enough."""
     if eager and any(isinstance(operation, ops.Convolution | ops.Pool) for operation in operations):
         return True

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from graphdef.interp.backends.onednn import operations as ops
-from graphdef.interp.backends.onednn.operations import Activation, Algorithm, Sizes, Value, decline_unless
+from graphdef.interp.backends.onednn.operations import Activation, Algorithm, NativeTensor, Sizes, decline_unless
 from graphdef.interp.kernels._window import Span
 from graphdef.ir.dtypes import Array
 
@@ -17,16 +17,16 @@ _WIDEST_WINDOW = 256
 _MOST_MERGED_AXES = 3
 
 
-def constant(array: Array) -> Value:
-    return Value(array.shape, array)
+def constant(array: Array) -> NativeTensor:
+    return NativeTensor(array.shape, array)
 
 
-def spatial_sizes(x: Value, channel_axis: int) -> Sizes:
+def spatial_sizes(x: NativeTensor, channel_axis: int) -> Sizes:
     return x.shape[2:] if channel_axis == 1 else x.shape[1:-1]
 
 
-def _image(x: Value, sizes: Sequence[int], channels: int, channel_axis: int) -> Value:
-    return Value((x.shape[0], channels, *sizes) if channel_axis == 1 else (x.shape[0], *sizes, channels))
+def _image(x: NativeTensor, sizes: Sequence[int], channels: int, channel_axis: int) -> NativeTensor:
+    return NativeTensor((x.shape[0], channels, *sizes) if channel_axis == 1 else (x.shape[0], *sizes, channels))
 
 
 def check_spans(spans: Sequence[Span]) -> None:
@@ -46,31 +46,33 @@ class Expressions:
     def __init__(self) -> None:
         self.operations: list[ops.Operation] = []
 
-    def _add(self, operation: ops.Operation) -> Value:
+    def _add(self, operation: ops.Operation) -> NativeTensor:
         self.operations.append(operation)
         return operation.output
 
-    def reshape(self, x: Value, shape: Sequence[int]) -> Value:
+    def reshape(self, x: NativeTensor, shape: Sequence[int]) -> NativeTensor:
         decline_unless(math.prod(shape) == x.size, "the sizes differ")
         if tuple(shape) == x.shape:
             return x
         if x.constant is not None:
             return constant(x.constant.reshape(shape))
-        return self._add(ops.Reshape([x], Value(tuple(shape))))
+        return self._add(ops.Reshape([x], NativeTensor(tuple(shape))))
 
-    def with_rank(self, x: Value, rank: int) -> Value:
+    def with_rank(self, x: NativeTensor, rank: int) -> NativeTensor:
         return self.reshape(x, (1,) * (rank - len(x.shape)) + x.shape)
 
-    def transpose(self, x: Value, order: Sequence[int]) -> Value:
+    def transpose(self, x: NativeTensor, order: Sequence[int]) -> NativeTensor:
         axes = list(range(len(x.shape)))
         decline_unless(sorted(order) == axes, "it is no permutation")
         if list(order) == axes:
             return x
         if x.constant is not None:
             return constant(x.constant.transpose(order))
-        return self._add(ops.Transpose([x], Value(tuple(x.shape[axis] for axis in order)), tuple(order)))
+        return self._add(ops.Transpose([x], NativeTensor(tuple(x.shape[axis] for axis in order)), tuple(order)))
 
-    def convolution(self, x: Value, filters: Value, spans: Sequence[Span], channel_axis: int) -> Value:
+    def convolution(
+        self, x: NativeTensor, filters: NativeTensor, spans: Sequence[Span], channel_axis: int
+    ) -> NativeTensor:
         """The filter has the axes [*window, input channels of one group, output channels]."""
         check_spans(spans)
         *window, group_channels, outputs = filters.shape
@@ -83,7 +85,9 @@ class Expressions:
         output = _image(x, [span.count for span in spans], outputs, channel_axis)
         return self._add(ops.Convolution([x, filters], output, channel_axis, spans))
 
-    def transposed_convolution(self, x: Value, filters: Value, spans: Sequence[Span], channel_axis: int) -> Value:
+    def transposed_convolution(
+        self, x: NativeTensor, filters: NativeTensor, spans: Sequence[Span], channel_axis: int
+    ) -> NativeTensor:
         """The gradient of a convolution with these spans and this filter."""
         check_spans(spans)
         rank = len(spans)
@@ -96,47 +100,49 @@ class Expressions:
         filters = self.transpose(filters, (rank, rank + 1, *range(rank)))
         return self._add(ops.Convolution([x, filters], output, channel_axis, spans, is_transposed=True))
 
-    def matmul(self, a: Value, b: Value) -> Value:
+    def matmul(self, a: NativeTensor, b: NativeTensor) -> NativeTensor:
         decline_unless(min(len(a.shape), len(b.shape)) >= 2 and a.shape[-1] == b.shape[-2], "the sizes differ")
         batch = _broadcast(a.shape[:-2], b.shape[:-2])
         shape = (*batch, a.shape[-2], b.shape[-1])
         if math.prod(b.shape[:-2]) == 1:
             a, b = self.reshape(a, (a.size // a.shape[-1], a.shape[-1])), self.reshape(b, b.shape[-2:])
-            return self.reshape(self._add(ops.MatMul([a, b], Value((a.shape[0], b.shape[1])), 1)), shape)
+            return self.reshape(self._add(ops.MatMul([a, b], NativeTensor((a.shape[0], b.shape[1])), 1)), shape)
         operands = [self.with_rank(operand, len(shape)) for operand in (a, b)]
         decline_unless(all(operand.shape[:-2] == batch for operand in operands), "oneDNN broadcasts batches slowly")
-        return self._add(ops.MatMul(operands, Value(shape), len(shape) - 1))
+        return self._add(ops.MatMul(operands, NativeTensor(shape), len(shape) - 1))
 
-    def pool(self, x: Value, algorithm: Algorithm, spans: Sequence[Span], channel_axis: int) -> Value:
+    def pool(self, x: NativeTensor, algorithm: Algorithm, spans: Sequence[Span], channel_axis: int) -> NativeTensor:
         check_spans(spans)
         output = _image(x, [span.count for span in spans], x.shape[channel_axis], channel_axis)
         return self._add(ops.Pool([x], output, algorithm, channel_axis, spans))
 
-    def softmax(self, x: Value, algorithm: Algorithm) -> Value:
+    def softmax(self, x: NativeTensor, algorithm: Algorithm) -> NativeTensor:
         rows = self._rows(x)
-        return self.reshape(self._add(ops.Softmax([rows], Value(rows.shape), algorithm)), x.shape)
+        return self.reshape(self._add(ops.Softmax([rows], NativeTensor(rows.shape), algorithm)), x.shape)
 
-    def layer_norm(self, x: Value, scale: Value, offset: Value, epsilon: float) -> Value:
+    def layer_norm(self, x: NativeTensor, scale: NativeTensor, offset: NativeTensor, epsilon: float) -> NativeTensor:
         rows = self._rows(x)
         decline_unless(scale.shape == offset.shape == x.shape[-1:], "the sizes differ")
         decline_unless(epsilon > 0, "it may divide by zero")
-        return self.reshape(self._add(ops.LayerNorm([rows, scale, offset], Value(rows.shape), epsilon)), x.shape)
+        return self.reshape(self._add(ops.LayerNorm([rows, scale, offset], NativeTensor(rows.shape), epsilon)), x.shape)
 
-    def batch_norm(self, x: Value, statistics: Sequence[Value], channel_axis: int, epsilon: float) -> Value:
+    def batch_norm(
+        self, x: NativeTensor, statistics: Sequence[NativeTensor], channel_axis: int, epsilon: float
+    ) -> NativeTensor:
         variance = statistics[-1].constant
         decline_unless(all(each.shape == (x.shape[channel_axis],) for each in statistics), "the sizes differ")
         decline_unless(variance is not None and (variance + epsilon > 0).all(), "it may divide by zero")
-        return self._add(ops.BatchNorm([x, *statistics], Value(x.shape), channel_axis, epsilon))
+        return self._add(ops.BatchNorm([x, *statistics], NativeTensor(x.shape), channel_axis, epsilon))
 
-    def _rows(self, x: Value) -> Value:
+    def _rows(self, x: NativeTensor) -> NativeTensor:
         decline_unless(x.shape, "it is a scalar")
         return self.reshape(x, (x.size // x.shape[-1], x.shape[-1]))
 
-    def activate(self, x: Value, activation: Activation) -> Value:
+    def activate(self, x: NativeTensor, activation: Activation) -> NativeTensor:
         decline_unless(x.shape and ops.is_tame(np.array(activation[1:])), "it is a scalar, or may overflow")
-        return self._add(ops.Unary([x], Value(x.shape), activations=[activation]))
+        return self._add(ops.Unary([x], NativeTensor(x.shape), activations=[activation]))
 
-    def binary(self, algorithm: Algorithm, x: Value, y: Value) -> Value:
+    def binary(self, algorithm: Algorithm, x: NativeTensor, y: NativeTensor) -> NativeTensor:
         shape = _broadcast(x.shape, y.shape)
         decline_unless(shape, "it is a scalar")
         x, y = self.with_rank(x, len(shape)), self.with_rank(y, len(shape))
@@ -146,19 +152,19 @@ class Expressions:
         if y.constant is not None and y.size == 1:
             return self.activate(x, _linear(algorithm, y.constant.item()))
         decline_unless(len(ops.merged_axes(shape, y.shape)[0]) <= _MOST_MERGED_AXES, "oneDNN broadcasts this slowly")
-        return self._add(ops.Binary([x, y], Value(shape), algorithm))
+        return self._add(ops.Binary([x, y], NativeTensor(shape), algorithm))
 
-    def concat(self, parts: Sequence[Value], axis: int) -> Value:
+    def concat(self, parts: Sequence[NativeTensor], axis: int) -> NativeTensor:
         first = parts[0].shape
         others = {(len(part.shape), part.shape[:axis], part.shape[axis + 1 :]) for part in parts}
         decline_unless(0 <= axis < len(first) and len(others) == 1, "the sizes differ")
         shape = (*first[:axis], sum(part.shape[axis] for part in parts), *first[axis + 1 :])
-        return self._add(ops.Concat(list(parts), Value(shape), axis))
+        return self._add(ops.Concat(list(parts), NativeTensor(shape), axis))
 
-    def pad(self, x: Value, pads: Sequence[tuple[int, int]]) -> Value:
+    def pad(self, x: NativeTensor, pads: Sequence[tuple[int, int]]) -> NativeTensor:
         decline_unless(len(pads) == len(x.shape) > 0 and min(map(min, pads)) >= 0, "the pads do not fit")
         shape = tuple(size + sum(pair) for size, pair in zip(x.shape, pads, strict=True))
-        return x if shape == x.shape else self._add(ops.Pad([x], Value(shape), pads))
+        return x if shape == x.shape else self._add(ops.Pad([x], NativeTensor(shape), pads))
 
 
 def _linear(algorithm: Algorithm, number: float) -> Activation:

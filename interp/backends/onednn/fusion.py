@@ -11,13 +11,13 @@ from attrs import evolve
 
 from graphdef.interp.backends.onednn import operations as ops
 from graphdef.interp.backends.onednn.expressions import constant
-from graphdef.interp.backends.onednn.operations import Algorithm, Operation, Value
+from graphdef.interp.backends.onednn.operations import Algorithm, NativeTensor, Operation
 
 # oneDNN takes 32 post-ops.
 _MOST_ACTIVATIONS = 8
 
 
-def fuse(operations: Sequence[Operation], outputs: Sequence[Value]) -> list[Operation]:
+def fuse(operations: Sequence[Operation], outputs: Sequence[NativeTensor]) -> list[Operation]:
     """The same computation in fewer operations. It changes those that it is given."""
     fuser = _Fuser(Counter([*outputs, *(value for operation in operations for value in operation.operands)]))
     for operation in operations:
@@ -25,7 +25,7 @@ def fuse(operations: Sequence[Operation], outputs: Sequence[Value]) -> list[Oper
     return _needed(list(fuser.makers.values()), outputs)
 
 
-def _needed(operations: Sequence[Operation], outputs: Sequence[Value]) -> list[Operation]:
+def _needed(operations: Sequence[Operation], outputs: Sequence[NativeTensor]) -> list[Operation]:
     needed, kept = set(outputs), []
     for operation in reversed(operations):
         if operation.output in needed:
@@ -35,9 +35,9 @@ def _needed(operations: Sequence[Operation], outputs: Sequence[Value]) -> list[O
 
 
 class _Fuser:
-    def __init__(self, uses: Counter[Value]) -> None:
+    def __init__(self, uses: Counter[NativeTensor]) -> None:
         self.uses = uses
-        self.makers: dict[Value, Operation] = {}  # In the order in which they run.
+        self.makers: dict[NativeTensor, Operation] = {}  # In the order in which they run.
 
     def add(self, operation: Operation) -> None:
         if isinstance(operation, ops.Unary) and self._fuse_activation(operation):
@@ -51,16 +51,16 @@ class _Fuser:
             self._absorb_reshape(operation)
         self.makers[operation.output] = operation
 
-    def _sole_maker(self, value: Value) -> Operation | None:
+    def _sole_maker(self, value: NativeTensor) -> Operation | None:
         """The operation behind a value, seen through a reshape, if nothing else needs its result."""
         maker = self.makers.get(value) if self.uses[value] == 1 else None
         return self._sole_maker(maker.inputs[0]) if isinstance(maker, ops.Reshape) else maker
 
-    def _take_over(self, maker: Operation, output: Value) -> None:
+    def _take_over(self, maker: Operation, output: NativeTensor) -> None:
         """Let `maker` give `output`. It moves to the end, where its new operands are ready."""
         del self.makers[maker.output]
         shape = maker.output.shape
-        maker.output = output if output.shape == shape else Value(shape)
+        maker.output = output if output.shape == shape else NativeTensor(shape)
         self.makers[maker.output] = maker
         if maker.output is not output:
             self.uses[maker.output] = 1
@@ -109,12 +109,12 @@ class _Fuser:
         self.makers[addition.output] = ops.BatchNorm([x, *statistics], addition.output, 3, 0.0, node=addition.node)
         return True
 
-    def _reshaped(self, value: Value, shape: ops.Sizes) -> Value:
+    def _reshaped(self, value: NativeTensor, shape: ops.Sizes) -> NativeTensor:
         if value.constant is not None:
             return constant(value.constant.reshape(shape))
         if value.shape == shape:
             return value
-        reshape = ops.Reshape([value], Value(shape))
+        reshape = ops.Reshape([value], NativeTensor(shape))
         self.makers[reshape.output] = reshape
         return reshape.output
 

@@ -14,13 +14,13 @@ import numpy as np
 
 from graphdef.interp.backends.onednn.expressions import Expressions, constant
 from graphdef.interp.backends.onednn.formulas import Atom, Formula
-from graphdef.interp.backends.onednn.operations import Declined, Value, decline_unless
+from graphdef.interp.backends.onednn.operations import Declined, NativeTensor, decline_unless
 from graphdef.interp.backends.onednn.tracing import Seen, is_plain, seen
 from graphdef.interp.backends.onednn.translation import ACTIVATIONS
 from graphdef.interp.steps import Loop, Plan, Step
 from graphdef.ir.dtypes import Array
 
-Express: TypeAlias = Callable[[Expressions, Value], Value]
+Express: TypeAlias = Callable[[Expressions, NativeTensor], NativeTensor]
 
 _MOST_STEPS = 24
 _X = Formula.of(Atom("x"))

@@ -9,9 +9,9 @@ import numpy as np
 
 from graphdef.interp.backends.onednn.expressions import Expressions
 from graphdef.interp.backends.onednn.library import library
-from graphdef.interp.backends.onednn.operations import Declined, Sizes, Value
+from graphdef.interp.backends.onednn.operations import Declined, NativeTensor, Sizes
 from graphdef.interp.backends.onednn.placement import PackedWeights
-from graphdef.interp.backends.onednn.routines import Routine
+from graphdef.interp.backends.onednn.routines import NativeRoutine
 from graphdef.interp.backends.onednn.translation import translate
 from graphdef.ir.attributes import Attrs
 from graphdef.ir.dtypes import Array
@@ -31,13 +31,13 @@ def run_node(op: str, attrs: Attrs, inputs: tuple[Array, ...]) -> Any:
 
 
 @functools.lru_cache(maxsize=_MOST_ROUTINES)
-def _routine(op: str, attrs: Attrs, shapes: tuple[Sizes, ...]) -> Routine | None:
+def _routine(op: str, attrs: Attrs, shapes: tuple[Sizes, ...]) -> NativeRoutine | None:
     """It holds code, but neither weights nor buffers."""
     build = Expressions()
     try:
-        inputs = [Value(shape) for shape in shapes]
+        inputs = [NativeTensor(shape) for shape in shapes]
         result = translate(build, op, attrs, inputs)
         check_tensor_bytes(4 * result.size)
-        return Routine(build.operations, inputs, [result], PackedWeights())
+        return NativeRoutine(build.operations, inputs, [result], PackedWeights())
     except (Declined, GraphError):
         return None

@@ -60,16 +60,16 @@ _PROTOTYPES = {
 }
 
 
-class _Version(ctypes.Structure):
+class _VersionStruct(ctypes.Structure):
     _fields_ = (("major", c_int), ("minor", c_int), ("patch", c_int), ("hash", c_char_p), ("cpu_runtime", c_uint))
 
 
-class Library:
+class NativeLibrary:
     """One loaded `libdnnl`, with its CPU engine."""
 
     def __init__(self, path: str) -> None:
         self.path, self._dll = path, ctypes.CDLL(path)
-        found = self._declare("dnnl_version", POINTER(_Version), "")().contents
+        found = self._declare("dnnl_version", POINTER(_VersionStruct), "")().contents
         self.version: tuple[int, int, int] = (found.major, found.minor, found.patch)
         if found.major != MAJOR_VERSION:
             raise OSError(f"it is version {found.major}.{found.minor}, not {MAJOR_VERSION}")
@@ -116,21 +116,21 @@ class Library:
 
 
 # Threads may load it at the same time, and must then agree on one engine.
-_loaded: list[Library] = []
+_loaded: list[NativeLibrary] = []
 
 
-def library() -> Library:
+def library() -> NativeLibrary:
     """The first usable library. It stays loaded for the life of the process."""
     if not _loaded:
         _loaded.append(_load())
     return _loaded[0]
 
 
-def _load() -> Library:
+def _load() -> NativeLibrary:
     problems = []
     for path in candidates():
         try:
-            return Library(path)
+            return NativeLibrary(path)
         except (OSError, AttributeError, Declined) as error:
             problems.append(f"{path} cannot be used: {error}")
     raise missing(problems)

@@ -12,9 +12,9 @@ from ctypes import c_void_p
 import numpy as np
 
 from graphdef.interp.backends.onednn import operations as ops
-from graphdef.interp.backends.onednn.operations import Algorithm, Declined, Operation, Sizes, Value
-from graphdef.interp.backends.onednn.placement import Assembler, Buffer, Place, constant_place, dense_place
-from graphdef.interp.backends.onednn.primitives import INFERENCE, Arg, Layout, Primitive, dims
+from graphdef.interp.backends.onednn.operations import Algorithm, Declined, NativeTensor, Operation, Sizes
+from graphdef.interp.backends.onednn.placement import Assembler, Place, Storage, constant_place, dense_place
+from graphdef.interp.backends.onednn.primitives import INFERENCE, Layout, Primitive, PrimitiveArg, dims
 from graphdef.interp.kernels._window import Span
 
 _GLOBAL_STATISTICS, _SCALE_AND_SHIFT = 0x1, 0x6
@@ -31,7 +31,7 @@ def _image_place(shape: Sizes, order: Sizes, block: int | None) -> Place:
     """Room for an image with its channels in blocks, or else innermost."""
     if block is not None:
         layout = Layout.blocked([shape[axis] for axis in order], block)
-        return Place(Buffer(layout.nbytes), shape, blocked=layout, order=order)
+        return Place(Storage(layout.nbytes), shape, blocked=layout, order=order)
     return _place_in_order(shape, (0, *order[2:], order[1]))
 
 
@@ -46,34 +46,34 @@ def _pads(spans: Sequence[Span]) -> tuple[object, object]:
 class Lowering:
     """Turns operations into instructions, one by one. `places` then tells where each value is."""
 
-    def __init__(self, assembler: Assembler, operations: Sequence[Operation], outputs: Sequence[Value]) -> None:
+    def __init__(self, assembler: Assembler, operations: Sequence[Operation], outputs: Sequence[NativeTensor]) -> None:
         self.assembler = assembler
-        self.places: dict[Value, Place] = {}
+        self.places: dict[NativeTensor, Place] = {}
         self._unread = Counter([*outputs, *(value for operation in operations for value in operation.operands)])
-        self._holders: dict[Buffer, list[Value]] = {}
+        self._holders: dict[Storage, list[NativeTensor]] = {}
         # Thin, depthwise networks run a fifth faster in blocks. Others run best with their channels innermost.
         has_depthwise = any(isinstance(each, ops.Convolution) and each.is_depthwise for each in operations)
         self._blocks = (16, 8) if has_depthwise else ()
 
-    def put(self, value: Value, place: Place) -> None:
+    def put(self, value: NativeTensor, place: Place) -> None:
         self.places[value] = place
         self._holders.setdefault(place.buffer, []).append(value)
 
-    def place_of(self, value: Value) -> Place:
+    def place_of(self, value: NativeTensor) -> Place:
         return self.places[value] if value.constant is None else constant_place(value.constant)
 
     def add(self, operation: Operation) -> None:
         self.put(operation.output, self._lower(operation))
         self._unread.subtract(operation.operands)
 
-    def _may_overwrite(self, buffer: Buffer) -> bool:
+    def _may_overwrite(self, buffer: Storage) -> bool:
         """Whether the operation in hand reads it once, and nothing does later."""
         return buffer.data is None and sum(self._unread[value] for value in self._holders.get(buffer, ())) <= 1
 
-    def _dense(self, value: Value) -> Place:
+    def _dense(self, value: NativeTensor) -> Place:
         return self.assembler.dense(self.place_of(value))
 
-    def _as_image(self, value: Value, order: Sizes) -> Place:
+    def _as_image(self, value: NativeTensor, order: Sizes) -> Place:
         """The value in a layout for which oneDNN has tuned pooling and normalisation."""
         place = self.place_of(value)
         if place.order == order:
@@ -110,19 +110,19 @@ class Lowering:
     def _emit_product(self, product: ops.Product, primitive: Primitive, result: Place, order: Sizes | None) -> Place:
         convert = self.assembler.converted
         x, weights = map(self.place_of, product.inputs)
-        buffers: dict[int, Buffer] = {
-            Arg.SRC: convert(x, order, primitive.layout(Arg.SRC)),
-            Arg.WEIGHTS: convert(weights, None, primitive.layout(Arg.WEIGHTS)),
-            Arg.DST: result.buffer,
+        buffers: dict[int, Storage] = {
+            PrimitiveArg.SRC: convert(x, order, primitive.layout(PrimitiveArg.SRC)),
+            PrimitiveArg.WEIGHTS: convert(weights, None, primitive.layout(PrimitiveArg.WEIGHTS)),
+            PrimitiveArg.DST: result.buffer,
         }
         if product.bias is not None:
-            buffers[Arg.BIAS] = self._dense(product.bias).buffer
+            buffers[PrimitiveArg.BIAS] = self._dense(product.bias).buffer
         if product.addend is not None:
             addend = self.place_of(product.addend)
             copy = not self._may_overwrite(addend.buffer)
-            buffers[Arg.DST] = convert(addend, order, primitive.layout(Arg.DST), copy=copy)
+            buffers[PrimitiveArg.DST] = convert(addend, order, primitive.layout(PrimitiveArg.DST), copy=copy)
         self.assembler.emit(primitive, buffers)
-        return Place(buffers[Arg.DST], result.shape, result.strides, result.blocked, result.order)
+        return Place(buffers[PrimitiveArg.DST], result.shape, result.strides, result.blocked, result.order)
 
     @_lower.register
     def _pool(self, pool: ops.Pool) -> Place:
@@ -134,7 +134,7 @@ class Lowering:
         primitive = Primitive(
             "pooling_forward", INFERENCE, pool.algorithm, x.layout(order), result.layout(order), *geometry
         )
-        self.assembler.emit(primitive, {Arg.SRC: x.buffer, Arg.DST: result.buffer})
+        self.assembler.emit(primitive, {PrimitiveArg.SRC: x.buffer, PrimitiveArg.DST: result.buffer})
         return result
 
     @_lower.register
@@ -156,8 +156,8 @@ class Lowering:
         arguments = INFERENCE, x.layout(), x.layout(), None, norm.epsilon, _SCALE_AND_SHIFT
         return self._emit_like(x, Primitive("layer_normalization_forward", *arguments), self._statistics(norm))
 
-    def _statistics(self, norm: Operation) -> dict[int, Buffer]:
-        roles = (Arg.SCALE, Arg.SHIFT, Arg.MEAN, Arg.VARIANCE)
+    def _statistics(self, norm: Operation) -> dict[int, Storage]:
+        roles = (PrimitiveArg.SCALE, PrimitiveArg.SHIFT, PrimitiveArg.MEAN, PrimitiveArg.VARIANCE)
         return {role: self._dense(value).buffer for role, value in zip(roles, norm.inputs[1:], strict=False)}
 
     @_lower.register
@@ -182,11 +182,11 @@ class Lowering:
             x, operand = self.assembler.dense(x), self.assembler.dense(y).buffer
             layout, other = _broadcast_layouts(*ops.merged_axes(x.shape, y.shape))
         primitive = Primitive("binary", binary.algorithm, layout, other, layout, activations=binary.activations)
-        return self._emit_like(x, primitive, {Arg.SRC_1: operand})
+        return self._emit_like(x, primitive, {PrimitiveArg.SRC_1: operand})
 
-    def _emit_like(self, x: Place, primitive: Primitive, others: dict[int, Buffer] | None = None) -> Place:
+    def _emit_like(self, x: Place, primitive: Primitive, others: dict[int, Storage] | None = None) -> Place:
         result = x.like()
-        self.assembler.emit(primitive, {Arg.SRC: x.buffer, Arg.DST: result.buffer, **(others or {})})
+        self.assembler.emit(primitive, {PrimitiveArg.SRC: x.buffer, PrimitiveArg.DST: result.buffer, **(others or {})})
         return result
 
     @_lower.register
@@ -210,8 +210,10 @@ class Lowering:
         rows = math.prod(shape[:axis])
         whole, *layouts = [dense_place((rows, math.prod(each.shape[axis:]))).layout() for each in (result, *parts)]
         table = (c_void_p * len(parts))(*[layout.pointer for layout in layouts])
-        sources = {Arg.FIRST_OF_MANY + index: part.buffer for index, part in enumerate(parts)}
-        self.assembler.emit(Primitive("concat", whole, len(parts), 1, table), {**sources, Arg.DST: result.buffer})
+        sources = {PrimitiveArg.FIRST_OF_MANY + index: part.buffer for index, part in enumerate(parts)}
+        self.assembler.emit(
+            Primitive("concat", whole, len(parts), 1, table), {**sources, PrimitiveArg.DST: result.buffer}
+        )
         return result
 
     @_lower.register

@@ -72,7 +72,7 @@ RELU6 = Activation(Algorithm.CLIP, 0.0, 6.0)
 
 
 @define(eq=False)
-class Value:
+class NativeTensor:
     """A tensor. Its axes are in the order that the graph gives them, however it lies in memory."""
 
     shape: Sizes
@@ -90,13 +90,13 @@ class Value:
 class Operation:
     """`activations` are applied to the result, in order. A profile gives its time to `node`."""
 
-    inputs: list[Value]
-    output: Value
+    inputs: list[NativeTensor]
+    output: NativeTensor
     activations: list[Activation] = field(factory=list, kw_only=True)
     node: Node | None = field(default=None, kw_only=True)
 
     @property
-    def operands(self) -> list[Value]:
+    def operands(self) -> list[NativeTensor]:
         return self.inputs
 
     @property
@@ -110,11 +110,11 @@ class Product(Operation):
     """Adds a `bias` along `channel_axis` and then an `addend` of its own shape, before the activations."""
 
     channel_axis: int
-    bias: Value | None = field(default=None, kw_only=True)
-    addend: Value | None = field(default=None, kw_only=True)
+    bias: NativeTensor | None = field(default=None, kw_only=True)
+    addend: NativeTensor | None = field(default=None, kw_only=True)
 
     @property
-    def operands(self) -> list[Value]:
+    def operands(self) -> list[NativeTensor]:
         return [*self.inputs, *filter(None, (self.bias, self.addend))]
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from graphdef.interp.backends.onednn.costs import is_dominated_by_copying, is_worthwhile
 from graphdef.interp.backends.onednn.expressions import Expressions, constant
 from graphdef.interp.backends.onednn.idioms import Idiom, with_idioms
-from graphdef.interp.backends.onednn.operations import Declined, Value, decline_unless
+from graphdef.interp.backends.onednn.operations import Declined, NativeTensor, decline_unless
 from graphdef.interp.backends.onednn.tracing import Seen, is_plain, seen
 from graphdef.interp.backends.onednn.translation import TRANSLATIONS, translate
 from graphdef.interp.steps import Loop, Plan, Step
@@ -36,9 +36,9 @@ class Stretch:
         self._plan, self._traced, self._last_reads = plan, traced, last_reads
         self.steps: list[Step] = []
         self.build = Expressions()
-        self.inputs: dict[int, Value] = {}
+        self.inputs: dict[int, NativeTensor] = {}
         self.assumed: dict[int, Array] = {}
-        self.values: dict[int, Value] = {}
+        self.values: dict[int, NativeTensor] = {}
         self.sizes: dict[int, Array] = {}
         self.end = 0
 
@@ -72,7 +72,7 @@ class Stretch:
 
     def _take_idiom(self, idiom: Idiom) -> None:
         source = self._operand(idiom.source)
-        assert isinstance(source, Value)
+        assert isinstance(source, NativeTensor)
         self.values[idiom.steps[-1].outputs[0]] = idiom.express(self.build, source)
 
     def _take_sizes(self, step: Step) -> bool:
@@ -103,7 +103,7 @@ class Stretch:
         decline_unless(result.shape == expected.shape, "TensorFlow gives it another shape")
         self.values[first] = result
 
-    def _operand(self, slot: int) -> Value | Array:
+    def _operand(self, slot: int) -> NativeTensor | Array:
         for table in (self.values, self.inputs, self.sizes):
             if slot in table:
                 return table[slot]
@@ -114,7 +114,7 @@ class Stretch:
         if fixed is not None:
             return constant(fixed) if found.sizes is None else fixed
         if found.sizes is None:
-            return self.inputs.setdefault(slot, Value(found.shape))
+            return self.inputs.setdefault(slot, NativeTensor(found.shape))
         return self.assumed.setdefault(slot, found.sizes)
 
 

@@ -11,12 +11,19 @@ import numpy as np
 from attrs import define, evolve, frozen
 
 from graphdef.interp.backends.onednn.operations import Sizes
-from graphdef.interp.backends.onednn.primitives import Arg, Call, Layout, Primitive, aligned_bytes, new_stream
+from graphdef.interp.backends.onednn.primitives import (
+    BoundPrimitive,
+    Layout,
+    Primitive,
+    PrimitiveArg,
+    aligned_bytes,
+    new_stream,
+)
 from graphdef.ir.dtypes import Array
 
 
 @define(eq=False)
-class Buffer:
+class Storage:
     """Bytes in a workspace, or else the `data` of a constant."""
 
     nbytes: int
@@ -27,7 +34,7 @@ class Buffer:
 class Place:
     """A tensor in a buffer: with `strides` in elements, or in the `blocked` layout of its axes in that `order`."""
 
-    buffer: Buffer
+    buffer: Storage
     shape: Sizes
     strides: Sizes = ()
     blocked: Layout | None = None
@@ -53,7 +60,7 @@ class Place:
 
     def like(self) -> Place:
         """Room for another tensor that lies as this one does."""
-        return evolve(self, buffer=Buffer(self.buffer.nbytes))
+        return evolve(self, buffer=Storage(self.buffer.nbytes))
 
     def transposed(self, order: Sizes) -> Place:
         shape, strides = (tuple(sizes[axis] for axis in order) for sizes in (self.shape, self.strides))
@@ -64,24 +71,24 @@ def dense_strides(shape: Sizes) -> Sizes:
     return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
-def dense_place(shape: Sizes, buffer: Buffer | None = None) -> Place:
-    return Place(buffer or Buffer(4 * math.prod(shape)), shape, dense_strides(shape))
+def dense_place(shape: Sizes, buffer: Storage | None = None) -> Place:
+    return Place(buffer or Storage(4 * math.prod(shape)), shape, dense_strides(shape))
 
 
 def constant_place(array: Array) -> Place:
     """A view of the array if it is a transpose of one in C order, and otherwise of a copy."""
     order = sorted(range(array.ndim), key=lambda axis: -array.strides[axis])
     data = np.require(array.transpose(order), requirements=["C", "A"])
-    return dense_place(data.shape, Buffer(data.nbytes, data)).transposed(tuple(np.argsort(order).tolist()))
+    return dense_place(data.shape, Storage(data.nbytes, data)).transposed(tuple(np.argsort(order).tolist()))
 
 
-class Instruction(NamedTuple):
+class PlacedPrimitive(NamedTuple):
     primitive: Primitive
-    buffers: Mapping[int, Buffer]
+    buffers: Mapping[int, Storage]
 
 
 @define(eq=False)
-class _Packed(Buffer):
+class _Packed(Storage):
     """A constant in another layout. It keeps its `source` alive, whose address is its key."""
 
     source: Array | None = None
@@ -94,15 +101,17 @@ class PackedWeights:
     def __init__(self) -> None:
         self._found: dict[tuple[Any, ...], weakref.WeakSet[_Packed]] = {}
 
-    def get(self, data: Array, before: Layout, after: Layout) -> Buffer:
+    def get(self, data: Array, before: Layout, after: Layout) -> Storage:
         known = self._found.setdefault((data.ctypes.data, data.shape), weakref.WeakSet())
         for packed in known:
             if before.matches(packed.layouts[0]) and after.matches(packed.layouts[1]):
                 return packed
         target = aligned_bytes(after.nbytes)
         reorder = Primitive("reorder", before, after)
-        scratch = aligned_bytes(reorder.layout(Arg.SCRATCHPAD).nbytes)
-        Call(reorder, new_stream(), {Arg.SRC: data, Arg.DST: target, Arg.SCRATCHPAD: scratch}).run()
+        scratch = aligned_bytes(reorder.layout(PrimitiveArg.SCRATCHPAD).nbytes)
+        BoundPrimitive(
+            reorder, new_stream(), {PrimitiveArg.SRC: data, PrimitiveArg.DST: target, PrimitiveArg.SCRATCHPAD: scratch}
+        ).run()
         packed = _Packed(after.nbytes, target, data, (before, after))
         known.add(packed)
         return packed
@@ -112,18 +121,18 @@ class Assembler:
     """Collects instructions."""
 
     def __init__(self, weights: PackedWeights) -> None:
-        self.instructions: list[Instruction] = []
+        self.instructions: list[PlacedPrimitive] = []
         self._weights = weights
-        self._scratchpad = Buffer(0)
+        self._scratchpad = Storage(0)
 
-    def emit(self, primitive: Primitive, buffers: Mapping[int, Buffer]) -> None:
-        scratch = primitive.layout(Arg.SCRATCHPAD).nbytes
+    def emit(self, primitive: Primitive, buffers: Mapping[int, Storage]) -> None:
+        scratch = primitive.layout(PrimitiveArg.SCRATCHPAD).nbytes
         if scratch:
             self._scratchpad.nbytes = max(self._scratchpad.nbytes, scratch)
-            buffers = {**buffers, Arg.SCRATCHPAD: self._scratchpad}
-        self.instructions.append(Instruction(primitive, buffers))
+            buffers = {**buffers, PrimitiveArg.SCRATCHPAD: self._scratchpad}
+        self.instructions.append(PlacedPrimitive(primitive, buffers))
 
-    def converted(self, place: Place, order: Sizes | None, layout: Layout, *, copy: bool = False) -> Buffer:
+    def converted(self, place: Place, order: Sizes | None, layout: Layout, *, copy: bool = False) -> Storage:
         """The tensor in that layout of its axes in that order. It is reordered only if it must be; a constant, once."""
         if place.blocked is not None and order != place.order:
             place = self.dense(place)
@@ -132,8 +141,8 @@ class Assembler:
             return source
         if not copy and source.data is not None:
             return self._weights.get(source.data, before, layout)
-        target = Buffer(layout.nbytes)
-        self.emit(Primitive("reorder", before, layout), {Arg.SRC: source, Arg.DST: target})
+        target = Storage(layout.nbytes)
+        self.emit(Primitive("reorder", before, layout), {PrimitiveArg.SRC: source, PrimitiveArg.DST: target})
         return target
 
     def dense(self, place: Place) -> Place:

@@ -23,7 +23,7 @@ _QUERY_NAME, _QUERY_ARGUMENT = 0x8, 0xFF
 _BLOCKED_FORMATS = {16: 78, 8: 102}
 
 
-class Arg(IntEnum):
+class PrimitiveArg(IntEnum):
     SRC = 1
     SRC_1 = 2
     DST = 17
@@ -159,7 +159,7 @@ class _Argument(ctypes.Structure):
     _fields_ = (("role", c_int), ("memory", c_void_p))
 
 
-class Call:
+class BoundPrimitive:
     """A primitive bound to arrays, which it keeps alive. `dnnl_primitive_execute(*call.arguments)` runs it.
 
     This is the only way in which an address reaches the library, so each array is checked against its layout here.

@@ -12,7 +12,7 @@ from graphdef.interp.backend import Backend
 from graphdef.interp.backends.onednn import NAME
 from graphdef.interp.backends.onednn.partition import Stretch
 from graphdef.interp.backends.onednn.placement import PackedWeights
-from graphdef.interp.backends.onednn.routines import Report, Routine
+from graphdef.interp.backends.onednn.routines import NativeRoutine, Report
 from graphdef.interp.steps import Block, Executable, Plan, Step, current_run
 from graphdef.ir.dtypes import Array
 from graphdef.ir.node import Node
@@ -30,7 +30,7 @@ class Region:
         self._assumed = list(stretch.assumed.values())
         self._sizes = [stretch.sizes[slot] for slot in sizes]
         results = [stretch.values[slot] for slot in values]
-        self._routine = Routine(stretch.build.operations, list(stretch.inputs.values()), results, weights)
+        self._routine = NativeRoutine(stretch.build.operations, list(stretch.inputs.values()), results, weights)
         self._dtypes = (*[np.dtype(np.float32)] * len(values), *(each.dtype for each in self._sizes))
 
     def step(self) -> Step:

@@ -11,9 +11,9 @@ import numpy as np
 from graphdef.interp.backends.onednn.fusion import fuse
 from graphdef.interp.backends.onednn.library import library
 from graphdef.interp.backends.onednn.lowering import Lowering
-from graphdef.interp.backends.onednn.operations import Algorithm, Operation, Pool, Product, Value, is_tame
-from graphdef.interp.backends.onednn.placement import Assembler, Buffer, PackedWeights, Place, dense_place
-from graphdef.interp.backends.onednn.primitives import Call, aligned_bytes, new_stream
+from graphdef.interp.backends.onednn.operations import Algorithm, NativeTensor, Operation, Pool, Product, is_tame
+from graphdef.interp.backends.onednn.placement import Assembler, PackedWeights, Place, Storage, dense_place
+from graphdef.interp.backends.onednn.primitives import BoundPrimitive, aligned_bytes, new_stream
 from graphdef.ir.dtypes import Array
 from graphdef.ir.node import Node
 
@@ -25,14 +25,18 @@ _NEGATIVE_ZERO_BITS = -(1 << 31)
 _MOST_IDLE_WORKSPACES = 8
 
 
-class Routine:
+class NativeRoutine:
     """Computes `outputs` from `inputs`, on any number of threads at once. Making one may raise Declined.
 
     The library only ever sees constants and the buffers of a workspace: inputs are copied in, and results out.
     """
 
     def __init__(
-        self, operations: Sequence[Operation], inputs: Sequence[Value], outputs: Sequence[Value], weights: PackedWeights
+        self,
+        operations: Sequence[Operation],
+        inputs: Sequence[NativeTensor],
+        outputs: Sequence[NativeTensor],
+        weights: PackedWeights,
     ) -> None:
         operations = fuse(operations, outputs)
         # Which of 0.0 and -0.0 is larger is oneDNN's own choice. Behind a product, rounding leaves that open anyway.
@@ -74,7 +78,7 @@ class Routine:
 class _Workspace:
     """The memory of one run, with every call bound to it."""
 
-    def __init__(self, routine: Routine) -> None:
+    def __init__(self, routine: NativeRoutine) -> None:
         stages = [
             [place.buffer for place in routine.inputs],
             *(list(instruction.buffers.values()) for instruction in routine.instructions),
@@ -82,7 +86,7 @@ class _Workspace:
         ]
         memory, stream = _allocate(stages), new_stream()
         self._calls = [
-            Call(primitive, stream, {role: memory[buffer] for role, buffer in buffers.items()})
+            BoundPrimitive(primitive, stream, {role: memory[buffer] for role, buffer in buffers.items()})
             for primitive, buffers in routine.instructions
         ]
         self._program = list(zip_longest([call.arguments for call in self._calls], routine.nodes))
@@ -107,22 +111,22 @@ class _Workspace:
         return [view.copy() for view in self._outputs]
 
 
-def _view(memory: dict[Buffer, Array], place: Place) -> Array:
+def _view(memory: dict[Storage, Array], place: Place) -> Array:
     return np.ndarray(place.shape, np.float32, memory[place.buffer])
 
 
-def _allocate(stages: Sequence[Iterable[Buffer]]) -> dict[Buffer, Array]:
+def _allocate(stages: Sequence[Iterable[Storage]]) -> dict[Storage, Array]:
     """Memory for the buffers that each stage touches. Those that are never needed together share it."""
     last_use = {buffer: index for index, stage in enumerate(stages) for buffer in stage}
     memory = {buffer: buffer.data for buffer in last_use if buffer.data is not None}
-    homes: dict[Buffer, Buffer] = {}
-    free: list[Buffer] = []
+    homes: dict[Storage, Storage] = {}
+    free: list[Storage] = []
     for index, stage in enumerate(stages):
         buffers = [buffer for buffer in dict.fromkeys(stage) if buffer.data is None]
         for buffer in buffers:
             if buffer not in homes:
                 # The memory that was used last is the likeliest to be in the processor's cache.
-                home = homes[buffer] = free.pop() if free else Buffer(0)
+                home = homes[buffer] = free.pop() if free else Storage(0)
                 home.nbytes = max(home.nbytes, buffer.nbytes)
         free += [homes[buffer] for buffer in buffers if last_use[buffer] == index]
     blocks = {home: aligned_bytes(home.nbytes + _SPARE_BYTES) for home in set(homes.values())}

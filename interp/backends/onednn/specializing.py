@@ -31,7 +31,7 @@ _MOST_COUNTED_SHAPES = 1024
 _RUNS_TO_AWAIT_TAME_NUMBERS = 4
 
 
-class Specializer:
+class NativeSpecializer:
     """Runs a plan in the version for its arguments' shapes, or else as `fallback` would.
 
     If it is `eager`, a version goes native at once, and otherwise when its runs have done enough work to pay for that.
@@ -82,7 +82,7 @@ class Specializer:
 class _Version:
     """The plan for one set of shapes. It runs as the general one until it is `_ready`."""
 
-    def __init__(self, owner: Specializer, traced: Mapping[int, Seen | None]) -> None:
+    def __init__(self, owner: NativeSpecializer, traced: Mapping[int, Seen | None]) -> None:
         self._owner = owner
         self._parts: list[Step | Loop | Stretch] = []
         self._ready: Executable | None = None

@@ -20,7 +20,7 @@ from graphdef.interp.backends.onednn.operations import (
     Activation,
     Algorithm,
     Declined,
-    Value,
+    NativeTensor,
     decline_unless,
 )
 from graphdef.interp.kernels._common import normalize_axis
@@ -28,12 +28,12 @@ from graphdef.interp.kernels._window import Span, is_channels_first, sliding, sp
 from graphdef.ir.dtypes import Array
 
 
-class Site(NamedTuple):
+class TranslationSite(NamedTuple):
     build: Expressions
     op: str
     attrs: Mapping[str, Any]
 
-    def channel_axis(self, x: Value) -> int:
+    def channel_axis(self, x: NativeTensor) -> int:
         return 1 if is_channels_first(self.attrs.get("data_format", "NHWC")) else len(x.shape) - 1
 
     def spans(self, sizes: Sequence[int], window: Sequence[int]) -> tuple[Span, ...]:
@@ -42,11 +42,11 @@ class Site(NamedTuple):
         slide = sliding(len(sizes) + 2, *geometry, attrs.get("explicit_paddings", ()))
         return slide.spans(tuple(sizes), tuple(window))
 
-    def check_rank(self, *images: Value) -> None:
+    def check_rank(self, *images: NativeTensor) -> None:
         decline_unless(all(len(x.shape) == (5 if "3D" in self.op else 4) for x in images), "the rank is wrong")
 
 
-Translation: TypeAlias = Callable[..., Value]
+Translation: TypeAlias = Callable[..., NativeTensor]
 TRANSLATIONS: dict[str, Translation] = {}
 
 ACTIVATIONS = {
@@ -72,13 +72,15 @@ def _translates(*ops: str) -> Callable[[Translation], Translation]:
     return register
 
 
-def translate(build: Expressions, op: str, attrs: Mapping[str, Any], inputs: Sequence[Value | Array]) -> Value:
+def translate(
+    build: Expressions, op: str, attrs: Mapping[str, Any], inputs: Sequence[NativeTensor | Array]
+) -> NativeTensor:
     decoded = {name: value.decode(errors="replace") if type(value) is bytes else value for name, value in attrs.items()}
-    return TRANSLATIONS[op](Site(build, op, decoded), *inputs)
+    return TRANSLATIONS[op](TranslationSite(build, op, decoded), *inputs)
 
 
 @_translates("Conv2D", "Conv3D", "DepthwiseConv2dNative", "_FusedConv2D", "_FusedConv3D", "_FusedDepthwiseConv2dNative")
-def _convolution(site: Site, x: Value, filters: Value, *args: Value) -> Value:
+def _convolution(site: TranslationSite, x: NativeTensor, filters: NativeTensor, *args: NativeTensor) -> NativeTensor:
     site.check_rank(x, filters)
     decline_unless(
         site.attrs.get("filter_format", "HWIO") == "HWIO" and not site.attrs.get("padding_list"), "rare form"
@@ -93,7 +95,9 @@ def _convolution(site: Site, x: Value, filters: Value, *args: Value) -> Value:
 
 
 @_translates("Conv2DBackpropInput")
-def _transposed_convolution(site: Site, sizes: Array, filters: Value, x: Value) -> Value:
+def _transposed_convolution(
+    site: TranslationSite, sizes: Array, filters: NativeTensor, x: NativeTensor
+) -> NativeTensor:
     site.check_rank(x, filters)
     decline_unless(sizes.shape == (4,), "the shape is not given in full")
     batch, spatial, channels = split_axes(sizes.tolist(), site.attrs["data_format"])
@@ -102,25 +106,25 @@ def _transposed_convolution(site: Site, sizes: Array, filters: Value, x: Value) 
 
 
 @_translates("MatMul", "_FusedMatMul")
-def _matmul(site: Site, a: Value, b: Value, *args: Value) -> Value:
+def _matmul(site: TranslationSite, a: NativeTensor, b: NativeTensor, *args: NativeTensor) -> NativeTensor:
     decline_unless(len(a.shape) == len(b.shape) == 2, "the rank is wrong")
     product = site.build.matmul(_flipped(site, a, "transpose_a"), _flipped(site, b, "transpose_b"))
     return _fused_steps(site, product, args)
 
 
 @_translates("BatchMatMul", "BatchMatMulV2", "BatchMatMulV3")
-def _batch_matmul(site: Site, x: Value, y: Value) -> Value:
-    decline_unless(isinstance(x, Value) and isinstance(y, Value), "it casts its operands")
+def _batch_matmul(site: TranslationSite, x: NativeTensor, y: NativeTensor) -> NativeTensor:
+    decline_unless(isinstance(x, NativeTensor) and isinstance(y, NativeTensor), "it casts its operands")
     decline_unless(site.op != "BatchMatMul" or x.shape[:-2] == y.shape[:-2], "the batches differ")
     return site.build.matmul(_flipped(site, x, "adj_x"), _flipped(site, y, "adj_y"))
 
 
-def _flipped(site: Site, x: Value, flag: str) -> Value:
+def _flipped(site: TranslationSite, x: NativeTensor, flag: str) -> NativeTensor:
     rank = len(x.shape)
     return site.build.transpose(x, (*range(rank - 2), rank - 1, rank - 2)) if site.attrs[flag] else x
 
 
-def _fused_steps(site: Site, y: Value, args: Sequence[Value]) -> Value:
+def _fused_steps(site: TranslationSite, y: NativeTensor, args: Sequence[NativeTensor]) -> NativeTensor:
     """What a `_Fused` op does after its product."""
     steps = [name.decode(errors="replace") for name in site.attrs.get("fused_ops", ())]
     decline_unless(bool(steps) == site.op.startswith("_Fused"), "fused_ops is empty")
@@ -143,7 +147,7 @@ def _activation(name: str, slope: float) -> Activation:
 
 
 @_translates("Einsum")
-def _einsum(site: Site, *operands: Value) -> Value:
+def _einsum(site: TranslationSite, *operands: NativeTensor) -> NativeTensor:
     """The equations that are a batched product of matrices, once the axes are in order."""
     terms = re.split(",|->", site.attrs["equation"])
     decline_unless(
@@ -160,7 +164,7 @@ def _einsum(site: Site, *operands: Value) -> Value:
     rows, columns = ([label for label in wanted if label not in other] for other in (right, left))
     inner = [label for label in left if label not in wanted]
 
-    def matrices(x: Value, term: str, *groups: list[str]) -> Value:
+    def matrices(x: NativeTensor, term: str, *groups: list[str]) -> NativeTensor:
         x = site.build.transpose(x, [term.index(label) for group in (batch, *groups) for label in group])
         return site.build.reshape(x, [*x.shape[: len(batch)], *(math.prod(map(sizes.__getitem__, g)) for g in groups)])
 
@@ -171,7 +175,7 @@ def _einsum(site: Site, *operands: Value) -> Value:
 
 
 @_translates("MaxPool", "MaxPool3D", "AvgPool", "AvgPool3D")
-def _pool(site: Site, x: Value) -> Value:
+def _pool(site: TranslationSite, x: NativeTensor) -> NativeTensor:
     site.check_rank(x)
     axis = site.channel_axis(x)
     window = spatial_entries(site.attrs["ksize"], site.attrs["data_format"], len(x.shape), "ksize")
@@ -180,7 +184,7 @@ def _pool(site: Site, x: Value) -> Value:
 
 
 @_translates("Mean")
-def _global_average(site: Site, x: Value, axes: Array) -> Value:
+def _global_average(site: TranslationSite, x: NativeTensor, axes: Array) -> NativeTensor:
     decline_unless(len(x.shape) == 4 and axes.shape == (2,), "it is not over an image")
     reduced = sorted(normalize_axis(axis, 4) for axis in axes.tolist())
     decline_unless(reduced in ([1, 2], [2, 3]), "it is not over an image")
@@ -191,79 +195,79 @@ def _global_average(site: Site, x: Value, axes: Array) -> Value:
 
 
 @_translates("Softmax", "LogSoftmax")
-def _softmax(site: Site, x: Value) -> Value:
+def _softmax(site: TranslationSite, x: NativeTensor) -> NativeTensor:
     return site.build.softmax(x, Algorithm.SOFTMAX if site.op == "Softmax" else Algorithm.LOG_SOFTMAX)
 
 
 @_translates("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3")
-def _batch_norm(site: Site, x: Value, *statistics: Value) -> Value:
+def _batch_norm(site: TranslationSite, x: NativeTensor, *statistics: NativeTensor) -> NativeTensor:
     decline_unless(not site.attrs["is_training"] and len(x.shape) == len(site.attrs["data_format"]), "rare form")
     return site.build.batch_norm(x, statistics, site.channel_axis(x), site.attrs["epsilon"])
 
 
 @_translates("_MklLayerNorm")
-def _layer_norm(site: Site, x: Value, scale: Value, offset: Value) -> Value:
+def _layer_norm(site: TranslationSite, x: NativeTensor, scale: NativeTensor, offset: NativeTensor) -> NativeTensor:
     return site.build.layer_norm(x, scale, offset, site.attrs["epsilon"])
 
 
 @_translates("Relu", "Relu6", "LeakyRelu", "Elu", "Tanh", "Sigmoid", "Neg", "_MklSwish")
-def _unary(site: Site, x: Value) -> Value:
+def _unary(site: TranslationSite, x: NativeTensor) -> NativeTensor:
     return site.build.activate(x, _activation(site.op, site.attrs.get("alpha", 0.0)))
 
 
 @_translates(*_BINARY)
-def _binary(site: Site, x: Value, y: Value) -> Value:
+def _binary(site: TranslationSite, x: NativeTensor, y: NativeTensor) -> NativeTensor:
     return site.build.binary(_BINARY[site.op], x, y)
 
 
 @_translates("RealDiv")
-def _divide_by_number(site: Site, x: Value, y: Value) -> Value:
+def _divide_by_number(site: TranslationSite, x: NativeTensor, y: NativeTensor) -> NativeTensor:
     if y.size > 1 or y.constant is None or not y.constant.item():
         raise Declined("it may divide by zero")
     return site.build.binary(Algorithm.MULTIPLY, x, constant(np.asarray(np.reciprocal(y.constant))))
 
 
 @_translates("BiasAdd")
-def _bias_add(site: Site, x: Value, bias: Value) -> Value:
+def _bias_add(site: TranslationSite, x: NativeTensor, bias: NativeTensor) -> NativeTensor:
     axis = site.channel_axis(x)
     decline_unless(len(x.shape) >= 2 and bias.shape == (x.shape[axis],), "the sizes differ")
     return site.build.binary(Algorithm.ADD, x, site.build.reshape(bias, bias.shape + (1,) * len(x.shape[axis + 1 :])))
 
 
 @_translates("ConcatV2")
-def _concat(site: Site, *inputs: Any) -> Value:
+def _concat(site: TranslationSite, *inputs: Any) -> NativeTensor:
     *parts, axis = inputs
     return site.build.concat(parts, normalize_axis(axis.item(), len(parts[0].shape)))
 
 
 @_translates("Pad")
-def _pad(site: Site, x: Value, pads: Array) -> Value:
+def _pad(site: TranslationSite, x: NativeTensor, pads: Array) -> NativeTensor:
     return site.build.pad(x, [(before, after) for before, after in pads.tolist()])
 
 
 @_translates("Transpose")
-def _transpose(site: Site, x: Value, order: Array) -> Value:
+def _transpose(site: TranslationSite, x: NativeTensor, order: Array) -> NativeTensor:
     return site.build.transpose(x, order.tolist())
 
 
 @_translates("Reshape")
-def _reshape(site: Site, x: Value, shape: Array) -> Value:
+def _reshape(site: TranslationSite, x: NativeTensor, shape: Array) -> NativeTensor:
     sizes = shape.ravel().tolist()
     return site.build.reshape(x, [x.size // -math.prod(sizes) if size == -1 else size for size in sizes])
 
 
 @_translates("ExpandDims")
-def _expand_dims(site: Site, x: Value, axis: Array) -> Value:
+def _expand_dims(site: TranslationSite, x: NativeTensor, axis: Array) -> NativeTensor:
     at = normalize_axis(axis.item(), len(x.shape) + 1)
     return site.build.reshape(x, (*x.shape[:at], 1, *x.shape[at:]))
 
 
 @_translates("Squeeze")
-def _squeeze(site: Site, x: Value) -> Value:
+def _squeeze(site: TranslationSite, x: NativeTensor) -> NativeTensor:
     gone = {normalize_axis(axis, len(x.shape)) for axis in site.attrs["squeeze_dims"]} or range(len(x.shape))
     return site.build.reshape(x, [size for axis, size in enumerate(x.shape) if size > 1 or axis not in gone])
 
 
 @_translates("Identity", "StopGradient")
-def _identity(site: Site, x: Value) -> Value:
+def _identity(site: TranslationSite, x: NativeTensor) -> NativeTensor:
     return x

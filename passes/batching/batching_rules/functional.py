@@ -13,7 +13,7 @@ from graphdef.ir.node import Node
 from graphdef.ir.refs import Ref, producer
 from graphdef.passes import families
 from graphdef.passes.batching.builder import BatchBuilder
-from graphdef.passes.batching.calling import Batched, Form
+from graphdef.passes.batching.calling import Batched, CallForm
 from graphdef.passes.batching.diverging import branch_by_row, loop_by_row, truth_by_row
 from graphdef.passes.batching.operand import CannotBatchError, Operand
 from graphdef.passes.batching.registry import batching_rule
@@ -28,7 +28,7 @@ def call_by_name(build: BatchBuilder, node: Node, *arguments: Operand) -> list[O
 
 @batching_rule(*families.CALLS)
 def call(build: BatchBuilder, node: Node, arguments: list[Operand], *, f: FunctionRef) -> list[Operand]:
-    function = build.functions.batched(f, arguments, Form(runs_strays=runs_stray_effects(node)))
+    function = build.functions.batched(f, arguments, CallForm(runs_strays=runs_stray_effects(node)))
     return _operands(build, add_call(build, build.use(function), _with_size(build, arguments)), function.flags)
 
 
@@ -66,7 +66,7 @@ def _alike(
     build: BatchBuilder, node: Node, branches: Sequence[FunctionRef], arguments: Sequence[Operand]
 ) -> tuple[list[FunctionRef], tuple[bool, ...]]:
     """Batched branches that agree on which results are batched, and those flags."""
-    form = Form(runs_strays=runs_stray_effects(node))
+    form = CallForm(runs_strays=runs_stray_effects(node))
     drafts = [build.functions.batched(branch, arguments, form) for branch in branches]
     flags = tuple(map(any, zip(*(draft.flags for draft in drafts), strict=True)))
     finals = [
@@ -80,7 +80,7 @@ def _alike(
 def while_(
     build: BatchBuilder, node: Node, initial: list[Operand], *, cond: FunctionRef, body: FunctionRef
 ) -> list[Operand]:
-    form = Form(runs_strays=runs_stray_effects(node))
+    form = CallForm(runs_strays=runs_stray_effects(node))
     try:
         state, step = _settled(build, body, [x.batched for x in initial], form)
     except CannotBatchError:
@@ -98,7 +98,7 @@ def while_(
 
 
 def _settled(
-    build: BatchBuilder, body: FunctionRef, flags: Sequence[bool], form: Form
+    build: BatchBuilder, body: FunctionRef, flags: Sequence[bool], form: CallForm
 ) -> tuple[list[Operand], Batched]:
     """The loop's variables and its body, once every variable that ever meets the batch is batched from the start."""
     while True:

@@ -12,7 +12,7 @@ from graphdef.ir.shape import Shape
 from graphdef.ir.tensor import Tensor
 from graphdef.passes import families
 from graphdef.passes.shapes.binding import UninferableError
-from graphdef.passes.shapes.calls import Context
+from graphdef.passes.shapes.calls import InferenceContext
 from graphdef.passes.shapes.facts import MAX_VALUE_SIZE, Fact
 from graphdef.passes.shapes.registry import shape_rule
 from graphdef.passes.shapes.shape_rules._common import Result, declared, lone_size, require, shape_like
@@ -34,7 +34,7 @@ def const(*, node: Node, dtype: DType) -> Result:
 
 
 @shape_rule("Placeholder", "PlaceholderV2")
-def placeholder(*, node: Node, context: Context) -> Result:
+def placeholder(*, node: Node, context: InferenceContext) -> Result:
     return declared(context.graph.placeholder_dims(node))
 
 

@@ -8,7 +8,7 @@ from graphdef.ir.attributes import FunctionRef
 from graphdef.ir.dtypes import DType
 from graphdef.ir.shape import Shape
 from graphdef.passes import families
-from graphdef.passes.shapes.calls import Context
+from graphdef.passes.shapes.calls import InferenceContext
 from graphdef.passes.shapes.engine import MAX_ROUNDS
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.registry import shape_rule
@@ -25,12 +25,14 @@ from graphdef.passes.shapes.sizes import Sizes, merge, merge_size, product
 
 
 @shape_rule(*families.CALLS)
-def call(arguments: list[Fact], *, f: FunctionRef, context: Context) -> list[Fact]:
+def call(arguments: list[Fact], *, f: FunctionRef, context: InferenceContext) -> list[Fact]:
     return context.apply(f, arguments)
 
 
 @shape_rule("BatchFunction")
-def call_batched(arguments: list[Fact], captured: list[Fact], *, f: FunctionRef, context: Context) -> list[Fact]:
+def call_batched(
+    arguments: list[Fact], captured: list[Fact], *, f: FunctionRef, context: InferenceContext
+) -> list[Fact]:
     """A server may join or pad the arguments on axis 0, and cuts the results up again."""
 
     def of_any_length(x: Fact) -> Fact:
@@ -40,7 +42,9 @@ def call_batched(arguments: list[Fact], captured: list[Fact], *, f: FunctionRef,
 
 
 @shape_rule("SymbolicGradient")
-def symbolic_gradient(inputs: list[Fact], *, f: FunctionRef, Tout: tuple[DType, ...], context: Context) -> list[Fact]:
+def symbolic_gradient(
+    inputs: list[Fact], *, f: FunctionRef, Tout: tuple[DType, ...], context: InferenceContext
+) -> list[Fact]:
     for row in context.graph.library.gradients:
         if row.target == f.name:
             return context.apply(FunctionRef(row.gradient, f.attrs), inputs)
@@ -56,7 +60,9 @@ def truth(condition: Fact) -> bool | None:
     return None if condition.value is None else bool(condition.value.item())
 
 
-def _branch(context: Context, branches: Sequence[FunctionRef], taken: int | None, inputs: list[Fact]) -> list[Fact]:
+def _branch(
+    context: InferenceContext, branches: Sequence[FunctionRef], taken: int | None, inputs: list[Fact]
+) -> list[Fact]:
     outcomes = [context.apply(branch, inputs, is_live=taken in (None, index)) for index, branch in enumerate(branches)]
     if taken is not None:
         return outcomes[taken]
@@ -65,20 +71,29 @@ def _branch(context: Context, branches: Sequence[FunctionRef], taken: int | None
 
 @shape_rule(*families.IFS, "_If")
 def if_(
-    condition: Fact, inputs: list[Fact], *, then_branch: FunctionRef, else_branch: FunctionRef, context: Context
+    condition: Fact,
+    inputs: list[Fact],
+    *,
+    then_branch: FunctionRef,
+    else_branch: FunctionRef,
+    context: InferenceContext,
 ) -> list[Fact]:
     return _branch(context, [else_branch, then_branch], truth(condition), inputs)
 
 
 @shape_rule(*families.CASES)
-def case(index: Fact, inputs: list[Fact], *, branches: tuple[FunctionRef, ...], context: Context) -> list[Fact]:
+def case(
+    index: Fact, inputs: list[Fact], *, branches: tuple[FunctionRef, ...], context: InferenceContext
+) -> list[Fact]:
     taken = lone_int(index)
     return _branch(
         context, branches, taken if taken is None or 0 <= taken < len(branches) else len(branches) - 1, inputs
     )
 
 
-def loop_invariant(context: Context, initial: Sequence[Fact], step: Callable[[list[Fact]], list[Fact]]) -> list[Fact]:
+def loop_invariant(
+    context: InferenceContext, initial: Sequence[Fact], step: Callable[[list[Fact]], list[Fact]]
+) -> list[Fact]:
     """Facts that hold for a loop's variables after any number of steps.
 
     The context keeps the calls of the first step, in which a conflict is real, and of the last, which covers all.
@@ -96,7 +111,7 @@ def loop_invariant(context: Context, initial: Sequence[Fact], step: Callable[[li
 
 
 @shape_rule(*families.WHILES, "_While")
-def while_(inputs: list[Fact], *, cond: FunctionRef, body: FunctionRef, context: Context) -> list[Fact]:
+def while_(inputs: list[Fact], *, cond: FunctionRef, body: FunctionRef, context: InferenceContext) -> list[Fact]:
     if [truth(fact) for fact in context.apply(cond, inputs)] == [False]:
         context.apply(body, inputs, is_live=False)
         return list(inputs)
@@ -107,7 +122,7 @@ def while_(inputs: list[Fact], *, cond: FunctionRef, body: FunctionRef, context:
 
 @shape_rule("For")
 def for_(
-    start: Fact, limit: Fact, delta: Fact, inputs: list[Fact], *, body: FunctionRef, context: Context
+    start: Fact, limit: Fact, delta: Fact, inputs: list[Fact], *, body: FunctionRef, context: InferenceContext
 ) -> list[Fact]:
     return loop_invariant(context, inputs, lambda state: context.apply(body, [Fact(DType.int32, ()), *state]))
 
@@ -125,7 +140,12 @@ def relist(tensors: list[Fact]) -> list[Fact]:
 
 @shape_rule("MapDefun")
 def map_defun(
-    arguments: list[Fact], captured: list[Fact], *, f: FunctionRef, output_shapes: tuple[Shape, ...], context: Context
+    arguments: list[Fact],
+    captured: list[Fact],
+    *,
+    f: FunctionRef,
+    output_shapes: tuple[Shape, ...],
+    context: InferenceContext,
 ) -> list[Result]:
     count = functools.reduce(merge_size, map(first_size, arguments))
     rows = [Fact(x.dtype, after(x, 1)).named() for x in arguments]

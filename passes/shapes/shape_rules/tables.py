@@ -2,7 +2,7 @@
 
 from graphdef.ir.dtypes import DType
 from graphdef.ir.shape import Shape
-from graphdef.passes.shapes.contents import Table
+from graphdef.passes.shapes.contents import TableContent
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.registry import shape_rule
 from graphdef.passes.shapes.shape_rules._common import Result, concatenated, declared, leading, shape_like
@@ -21,14 +21,14 @@ def _versions(*names: str) -> list[str]:
 def create(
     empty_key: Fact | None = None, deleted_key: Fact | None = None, *, op: str, value_shape: Shape = _SCALAR
 ) -> Result:
-    table = Table(0 if empty_key is None else empty_key.rank, declared(value_shape.dims), "Dense" not in op)
+    table = TableContent(0 if empty_key is None else empty_key.rank, declared(value_shape.dims), "Dense" not in op)
     if op.endswith("V2") or op.startswith("Anonymous"):
         return Fact(DType.resource, (), content=table)
     return Fact(DType.string, content=table)
 
 
-def _table_of(handle: Fact) -> Table:
-    return handle.content if isinstance(handle.content, Table) else Table(None, None, False)
+def _table_of(handle: Fact) -> TableContent:
+    return handle.content if isinstance(handle.content, TableContent) else TableContent(None, None, False)
 
 
 @shape_rule(*_versions("LookupTableFind"))

@@ -4,7 +4,7 @@ from attrs import evolve
 
 from graphdef.ir.dtypes import DType
 from graphdef.ir.shape import Dims, Shape
-from graphdef.passes.shapes.contents import NOTHING_WRITTEN, ElementShape, TensorList, Written
+from graphdef.passes.shapes.contents import NOTHING_WRITTEN, ElementShape, ListContent, Written
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.registry import shape_rule
 from graphdef.passes.shapes.shape_rules._common import (
@@ -36,11 +36,11 @@ from graphdef.passes.shapes.sizes import (
 _OPEN = -1
 
 
-def _list_of(handle: Fact) -> TensorList:
-    return handle.content if isinstance(handle.content, TensorList) else TensorList()
+def _list_of(handle: Fact) -> ListContent:
+    return handle.content if isinstance(handle.content, ListContent) else ListContent()
 
 
-def _handle(content: TensorList) -> Fact:
+def _handle(content: ListContent) -> Fact:
     return Fact(DType.variant, (), content=content)
 
 
@@ -56,7 +56,7 @@ def _is_open(shape: ElementShape, axis: int) -> bool:
     return shape.is_open or (shape.dims is not None and shape.dims[axis] == _OPEN)
 
 
-def _stacked_dims(held: TensorList, given: ElementShape) -> Dims | None:
+def _stacked_dims(held: ListContent, given: ElementShape) -> Dims | None:
     """The shape of an element that is stacked, or that is unset and read as zeros.
 
     The list's own `element_shape` and the reading op's come first. What both leave open is taken from the elements.
@@ -75,7 +75,7 @@ def _stacked_dims(held: TensorList, given: ElementShape) -> Dims | None:
     return tuple([written[axis] if is_open[axis] else size for axis, size in enumerate(fixed)])
 
 
-def _item_dims(held: TensorList, shape: Fact) -> Dims | None:
+def _item_dims(held: ListContent, shape: Fact) -> Dims | None:
     """The shape of one element. The op's `element_shape` only counts if the element is unset."""
     own, given = declared(held.declared.dims), _element_shape(shape)
     stored = own if held.written.is_empty else held.written.dims
@@ -85,31 +85,31 @@ def _item_dims(held: TensorList, shape: Fact) -> Dims | None:
     return zeros if held.written.is_empty else static(join(zeros, stored))
 
 
-def _with_item(held: TensorList, item: Sizes | None) -> TensorList:
+def _with_item(held: ListContent, item: Sizes | None) -> ListContent:
     dims = merge(declared(held.declared.dims), item, "the shapes of the list's elements and of the new one")
     return evolve(held, written=held.written.join(Written(static(dims))))
 
 
 @shape_rule("EmptyTensorList")
 def empty_list(shape: Fact, most: Fact) -> Result:
-    return _handle(TensorList(_element_shape(shape), NOTHING_WRITTEN, 0, is_full=True))
+    return _handle(ListContent(_element_shape(shape), NOTHING_WRITTEN, 0, is_full=True))
 
 
 @shape_rule("TensorListReserve")
 def reserve(shape: Fact, length: Fact) -> Result:
-    return _handle(TensorList(_element_shape(shape), NOTHING_WRITTEN, _count(lone_size(length))))
+    return _handle(ListContent(_element_shape(shape), NOTHING_WRITTEN, _count(lone_size(length))))
 
 
 @shape_rule("TensorListFromTensor")
 def from_tensor(x: Fact, shape: Fact) -> Result:
-    empty = TensorList(_element_shape(shape), NOTHING_WRITTEN, _count(first_size(x)), is_full=True)
+    empty = ListContent(_element_shape(shape), NOTHING_WRITTEN, _count(first_size(x)), is_full=True)
     return _handle(_with_item(empty, after(x, 1)))
 
 
 @shape_rule("TensorListScatter", "TensorListScatterV2")
 def scatter(x: Fact, indices: Fact, shape: Fact, length: Fact | None = None) -> Result:
     least = -1 if length is None else lone_int(length)
-    empty = TensorList(_element_shape(shape), NOTHING_WRITTEN, None if least is None else max(least, 0))
+    empty = ListContent(_element_shape(shape), NOTHING_WRITTEN, None if least is None else max(least, 0))
     return scatter_into(_handle(empty), x, indices)
 
 
@@ -125,7 +125,7 @@ def scatter_into(handle: Fact, x: Fact, indices: Fact) -> Result:
 def split(x: Fact, shape: Fact, lengths: Fact) -> Result:
     sizes = set(lengths.items or [None])
     written = Written(static(concatenated((sizes.pop() if len(sizes) == 1 else None,), after(x, 1))))
-    return _handle(TensorList(_element_shape(shape), written, _count(length_of(lengths, "lengths")), is_full=True))
+    return _handle(ListContent(_element_shape(shape), written, _count(length_of(lengths, "lengths")), is_full=True))
 
 
 @shape_rule("TensorListPushBack")
@@ -175,7 +175,7 @@ def gather(handle: Fact, indices: Fact, shape: Fact) -> Result:
     return concatenated((count,), _stacked_dims(evolve(_list_of(handle), length=_count(count)), _element_shape(shape)))
 
 
-def _concatenation(held: TensorList, given: ElementShape) -> list[Result]:
+def _concatenation(held: ListContent, given: ElementShape) -> list[Result]:
     def rest(dims: Dims | None, first: int | None) -> Dims | None:
         return (first, *dims[1:]) if dims else None
 
@@ -222,6 +222,6 @@ def push_back_batch(handles: Fact, rows: Fact) -> Result:
 @shape_rule("TensorListConcatLists")
 def concat_lists(first: Fact, second: Fact) -> Result:
     a, b = first.content, second.content
-    if isinstance(a, TensorList) and isinstance(b, TensorList):
+    if isinstance(a, ListContent) and isinstance(b, ListContent):
         return _handle(evolve(a.join(b), length=_count(add(a.length, b.length))))
     return shape_like(first)

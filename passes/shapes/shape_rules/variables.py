@@ -4,8 +4,8 @@ from graphdef.ir.dtypes import DType
 from graphdef.ir.node import Node
 from graphdef.ir.ops.signatures import op_names
 from graphdef.ir.shape import Dims, Shape
-from graphdef.passes.shapes.calls import Context
-from graphdef.passes.shapes.contents import Restored, Variable
+from graphdef.passes.shapes.calls import InferenceContext
+from graphdef.passes.shapes.contents import Restored, VariableContent
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.registry import shape_rule
 from graphdef.passes.shapes.shape_rules._common import Result, declared
@@ -18,16 +18,16 @@ _REF_UPDATES = [op for op in op_names() if op.startswith(_UPDATES) and op not in
 _RESOURCE_UPDATES = [op for op in op_names() if op.startswith(tuple(f"Resource{prefix}" for prefix in _UPDATES))]
 
 
-def _variable(name: str, dims: Dims | None, context: Context) -> Variable:
+def _variable(name: str, dims: Dims | None, context: InferenceContext) -> VariableContent:
     """Variables go by name alone: two in different containers merely get a shape that covers both."""
     context.store.write(name, dims)
-    return Variable(frozenset([name]), context.store.read(name).dims)
+    return VariableContent(frozenset([name]), context.store.read(name).dims)
 
 
-def _assign(target: Fact, value: Fact, context: Context) -> None:
+def _assign(target: Fact, value: Fact, context: InferenceContext) -> None:
     if isinstance(value.content, Restored):
         return
-    if isinstance(target.content, Variable):
+    if isinstance(target.content, VariableContent):
         for key in target.content.keys:
             context.store.write(key, value.shape)
     else:
@@ -35,12 +35,14 @@ def _assign(target: Fact, value: Fact, context: Context) -> None:
 
 
 @shape_rule("VarHandleOp")
-def handle(*, shared_name: str, shape: Shape, node: Node, context: Context) -> Result:
+def handle(*, shared_name: str, shape: Shape, node: Node, context: InferenceContext) -> Result:
     return Fact(DType.resource, (), content=_variable(shared_name or node.name, declared(shape.dims), context))
 
 
 @shape_rule("Variable", "VariableV2", "TemporaryVariable")
-def ref_variable(*, shape: Shape, dtype: DType, op: str, node: Node, context: Context, shared_name: str = "") -> Result:
+def ref_variable(
+    *, shape: Shape, dtype: DType, op: str, node: Node, context: InferenceContext, shared_name: str = ""
+) -> Result:
     is_ambiguous = op == "Variable" and not shape.dims  # The old op spells an unknown shape as a scalar.
     variable = _variable(shared_name or node.name, None if is_ambiguous else declared(shape.dims), context)
     return Fact(dtype, variable.dims, content=variable)
@@ -48,7 +50,7 @@ def ref_variable(*, shape: Shape, dtype: DType, op: str, node: Node, context: Co
 
 @shape_rule("ReadVariableOp")
 def read(handle: Fact) -> Dims | None:
-    return handle.content.dims if isinstance(handle.content, Variable) else None
+    return handle.content.dims if isinstance(handle.content, VariableContent) else None
 
 
 @shape_rule("_ReadVariablesOp")
@@ -76,19 +78,19 @@ def resource_gather_nd(handle: Fact, indices: Fact) -> Result:
 
 
 @shape_rule("AssignVariableOp")
-def assign_resource(handle: Fact, value: Fact, *, context: Context) -> list[Result]:
+def assign_resource(handle: Fact, value: Fact, *, context: InferenceContext) -> list[Result]:
     # Even with validate_shape, the first assignment may have any shape.
     _assign(handle, value, context)
     return []
 
 
 @shape_rule("Assign")
-def assign_ref(ref: Fact, value: Fact, *, validate_shape: bool, context: Context) -> Result:
+def assign_ref(ref: Fact, value: Fact, *, validate_shape: bool, context: InferenceContext) -> Result:
     # A scalar's shape may stand for an unknown one in an old file, and is not enforced.
     if validate_shape and ref.sizes:
         merge(ref.sizes, value.sizes, "the shapes of the variable and of its new value")
     is_enforced = validate_shape and ref.sizes and None not in ref.sizes
-    if not is_enforced and (not validate_shape or isinstance(ref.content, Variable)):
+    if not is_enforced and (not validate_shape or isinstance(ref.content, VariableContent)):
         _assign(ref, value, context)
     return ref
 
