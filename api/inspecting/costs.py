@@ -13,7 +13,7 @@ from graphdef.ir.bodies import function_body
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
-from graphdef.passes.families import BATCH_MATMULS, CALLS, CASES, ENTERS, IFS
+from graphdef.ir.ops.traits import BATCH_MATMULS, CALLS, CASES, ENTERS, IFS
 from graphdef.passes.shapes import Fact, infer_shapes
 
 Sizes = tuple[int, ...]

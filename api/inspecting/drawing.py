@@ -15,10 +15,10 @@ from graphdef.ir.errors import GraphError
 from graphdef.ir.extras import import_extra
 from graphdef.ir.graph import Graph, require_graph
 from graphdef.ir.node import PLACEHOLDER_OPS, Node
+from graphdef.ir.ops.traits import CALLS
 from graphdef.ir.refs import producer
 from graphdef.ir.shape import format_dims
 from graphdef.parser.atomic import atomic_write
-from graphdef.passes.families import CALLS
 from graphdef.passes.optimizing.pipeline import optimize
 from graphdef.passes.shapes import Shapes, infer_shapes
 

@@ -9,7 +9,7 @@ from graphdef.ir.graph import Graph
 from graphdef.ir.library import Library
 from graphdef.ir.node import Node
 from graphdef.ir.ops.signatures import op_signature
-from graphdef.passes.families import IN_PLACE_OPS, RANDOM_OPS
+from graphdef.ir.ops.traits import IN_PLACE_OPS, RANDOM_OPS
 
 
 class Effect(enum.IntEnum):

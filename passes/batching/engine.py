@@ -16,6 +16,7 @@ from graphdef.ir.analysis.order import MERGE_OPS, NEXT_ITERATION_OPS, execution_
 from graphdef.ir.dtypes import DType
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import PLACEHOLDER_OPS, Node
+from graphdef.ir.ops.traits import ENTERS, EXITS, SWITCHES
 from graphdef.ir.refs import Ref, make_ref, producer, to_ref
 from graphdef.passes.batching.builder import BatchBuilder
 from graphdef.passes.batching.dispatch import apply_rule
@@ -23,7 +24,6 @@ from graphdef.passes.batching.effects import Effect, Effects
 from graphdef.passes.batching.loops import LoopRegion, loop_over_rows
 from graphdef.passes.batching.operand import CannotBatchError, Operand
 from graphdef.passes.batching.report import Fallback
-from graphdef.passes.families import ENTERS, EXITS, SWITCHES
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.inference import infer_shapes
 

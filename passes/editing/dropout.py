@@ -16,11 +16,11 @@ from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import PLACEHOLDER_OPS, Node
+from graphdef.ir.ops.traits import CALLS, COMPARISONS, ENTERS, IFS, SWITCHES
 from graphdef.ir.refs import Ref, producer
 from graphdef.ir.tensor import to_array
 from graphdef.passes.editing.arguments import require_editable
 from graphdef.passes.editing.cutting import without_controls, without_orphans
-from graphdef.passes.families import CALLS, COMPARISONS, ENTERS, IFS, SWITCHES
 from graphdef.passes.shapes import Shapes, infer_shapes
 
 _UNIFORM = frozenset({"RandomUniform", "StatelessRandomUniform", "StatelessRandomUniformV2"})

@@ -4,8 +4,8 @@ from graphdef.ir.analysis.order import MERGE_OPS, execution_order
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import ENTERS, EXITS, SWITCHES
 from graphdef.ir.refs import producer
-from graphdef.passes.families import ENTERS, EXITS, SWITCHES
 
 _OUTSIDE = ""
 

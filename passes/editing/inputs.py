@@ -11,6 +11,7 @@ from graphdef.ir.frozen import FrozenDict
 from graphdef.ir.graph import Graph
 from graphdef.ir.library import Function
 from graphdef.ir.node import PLACEHOLDER_OPS, Node
+from graphdef.ir.ops.traits import CALLS, CASES, IFS, WHILES
 from graphdef.ir.refs import producer, to_ref
 from graphdef.ir.rewiring import redirect
 from graphdef.ir.shape import Dims, dims_compatible, format_dims
@@ -19,7 +20,6 @@ from graphdef.passes.editing.arguments import require_editable, require_mapping
 from graphdef.passes.editing.cutting import descendants, without_orphans
 from graphdef.passes.editing.frames import is_branch_marker, with_whole_loops
 from graphdef.passes.editing.placeholders import with_dims
-from graphdef.passes.families import CALLS, CASES, IFS, WHILES
 from graphdef.passes.optimizing.pipeline import optimize
 from graphdef.passes.shapes import Shapes, infer_shapes
 

@@ -4,9 +4,9 @@ from graphdef.ir.analysis.order import MERGE_OPS, NEXT_ITERATION_OPS
 from graphdef.ir.dtypes import DType
 from graphdef.ir.frozen import FrozenDict
 from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import SWITCHES
 from graphdef.ir.refs import Ref, split_ref
 from graphdef.ir.tensor import Tensor
-from graphdef.passes.families import SWITCHES
 from graphdef.passes.rewriting.scopes import Scopes
 from graphdef.passes.rewriting.splicing import alias_node
 from graphdef.passes.rewriting.workspace import Cell, Workspace

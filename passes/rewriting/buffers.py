@@ -4,7 +4,7 @@ Where one may change, it matters which op reads it when, and whether an op copie
 """
 
 from graphdef.ir.analysis.order import MERGE_OPS, NEXT_ITERATION_OPS
-from graphdef.passes.families import ENTERS, EXITS, IN_PLACE_OPS, REDUCTIONS, RESHAPES, SWITCHES
+from graphdef.ir.ops.traits import ENTERS, EXITS, IN_PLACE_OPS, REDUCTIONS, RESHAPES, SWITCHES
 
 _ROUTING = ENTERS | EXITS | SWITCHES | MERGE_OPS | NEXT_ITERATION_OPS | {"_SwitchN", "LoopCond"}
 _HANDING_ON = {

@@ -13,8 +13,8 @@ from attrs import field, frozen
 
 from graphdef.ir.analysis.order import MERGE_OPS, NEXT_ITERATION_OPS
 from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import ENTERS, EXITS, SWITCHES
 from graphdef.ir.refs import Ref, make_ref, split_ref
-from graphdef.passes.families import ENTERS, EXITS, SWITCHES
 from graphdef.passes.rewriting.workspace import Cell, Workspace
 
 SWITCH_OPS = SWITCHES | {"_SwitchN"}

@@ -18,10 +18,10 @@ from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.names import NameUniquer
 from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import IN_PLACE_OPS
 from graphdef.ir.refs import Ref, producer, split_ref
 from graphdef.ir.tensor import Tensor
 from graphdef.ir.validation import validate
-from graphdef.passes.families import IN_PLACE_OPS
 from graphdef.passes.rewriting.buffers import VIEW_OPS
 from graphdef.passes.rewriting.kinds import Kinds, NodeKind
 

@@ -11,8 +11,8 @@ from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import EXITS, SWITCHES
 from graphdef.ir.refs import Ref, make_ref, producer, to_ref
-from graphdef.passes.families import EXITS, SWITCHES
 from graphdef.passes.shapes.binding import Binding, UninferableError
 from graphdef.passes.shapes.facts import UNKNOWN, Fact
 

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from graphdef.ir.builder import Builder
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
-from graphdef.passes.families import RANDOM_OPS
+from graphdef.ir.ops.traits import RANDOM_OPS
 
 Compute: TypeAlias = Callable[[list[Any]], list[Any]]
 

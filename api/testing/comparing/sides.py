@@ -12,7 +12,7 @@ from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
 from graphdef.ir.ops.signatures import op_signature
-from graphdef.passes.families import RANDOM_OPS
+from graphdef.ir.ops.traits import RANDOM_OPS
 from graphdef.testing.comparing.probes import Compute, Probe, exposed_to_probes
 from graphdef.testing.feeds.values import all_nodes
 

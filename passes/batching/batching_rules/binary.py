@@ -1,20 +1,20 @@
 """Arithmetic on the elements of several tensors."""
 
 from graphdef.ir.node import Node
+from graphdef.ir.ops import traits
 from graphdef.ir.refs import Ref
-from graphdef.passes import families
 from graphdef.passes.batching.batching_rules._common import aligned, broadcast_like, on_leading_axes
 from graphdef.passes.batching.builder import BatchBuilder
 from graphdef.passes.batching.operand import Operand
 from graphdef.passes.batching.registry import batching_rule
 
 
-@batching_rule(*families.BROADCASTING_BINARY - {"Equal", "NotEqual"})
+@batching_rule(*traits.BROADCASTING_BINARY - {"Equal", "NotEqual"})
 def broadcasting(build: BatchBuilder, node: Node, x: Operand, y: Operand) -> Ref:
     return build.like(node, *aligned(build, [x, y]))
 
 
-@batching_rule(*families.SAME_SHAPE_BINARY)
+@batching_rule(*traits.SAME_SHAPE_BINARY)
 def same_shape(build: BatchBuilder, node: Node, x: Operand, y: Operand) -> Ref:
     return on_leading_axes(build, node, [x, y])
 

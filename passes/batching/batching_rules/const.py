@@ -1,15 +1,15 @@
 """Ops that hand a tensor on, or make one from a few numbers."""
 
 from graphdef.ir.node import Node
+from graphdef.ir.ops import traits
 from graphdef.ir.refs import Ref
 from graphdef.ir.shape import Shape
-from graphdef.passes import families
 from graphdef.passes.batching.builder import BatchBuilder
 from graphdef.passes.batching.operand import Operand
 from graphdef.passes.batching.registry import batching_rule
 
 
-@batching_rule(*families.IDENTITIES, "CheckNumerics", "CheckNumericsV2", "Copy", "CopyHost", "DebugIdentity")
+@batching_rule(*traits.IDENTITIES, "CheckNumerics", "CheckNumericsV2", "Copy", "CopyHost", "DebugIdentity")
 def identity(build: BatchBuilder, node: Node, x: Operand) -> Ref:
     return build.like(node, x.ref)
 

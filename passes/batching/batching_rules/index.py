@@ -2,8 +2,8 @@
 
 from graphdef.ir.dtypes import DType
 from graphdef.ir.node import Node
+from graphdef.ir.ops import traits
 from graphdef.ir.refs import Ref
-from graphdef.passes import families
 from graphdef.passes.batching.batching_rules._common import row_numbers, shifted_axes, shifted_axis, with_row_rank
 from graphdef.passes.batching.builder import BatchBuilder
 from graphdef.passes.batching.operand import CannotBatchError, Operand
@@ -46,7 +46,7 @@ def scatter_nd(build: BatchBuilder, node: Node, indices: Operand, updates: Opera
     return build.like(node, _with_row_numbers(build, indices), build.batched(updates), whole)
 
 
-@batching_rule(*families.TENSOR_SCATTERS, "ScatterNdNonAliasingAdd")
+@batching_rule(*traits.TENSOR_SCATTERS, "ScatterNdNonAliasingAdd")
 def tensor_scatter(build: BatchBuilder, node: Node, x: Operand, indices: Operand, updates: Operand) -> Ref:
     build.require_axes(indices, 2)
     return build.like(node, build.batched(x), _with_row_numbers(build, indices), build.batched(updates))

@@ -3,8 +3,8 @@
 import string
 
 from graphdef.ir.node import Node
+from graphdef.ir.ops import traits
 from graphdef.ir.refs import Ref
-from graphdef.passes import families
 from graphdef.passes.batching.batching_rules._common import aligned_ranks, on_leading_axes
 from graphdef.passes.batching.builder import BatchBuilder
 from graphdef.passes.batching.operand import CannotBatchError, Operand
@@ -28,7 +28,7 @@ def _for_adjoint(build: BatchBuilder, x: Operand, is_transposed: bool) -> Ref:
     return build.op("Conj", x.ref) if is_transposed and x.dtype and x.dtype.is_complex else x.ref
 
 
-@batching_rule(*families.BATCH_MATMULS)
+@batching_rule(*traits.BATCH_MATMULS)
 def batch_matmul(build: BatchBuilder, node: Node, x: Operand, y: Operand) -> Ref:
     build.require_axes(x, 2)
     build.require_axes(y, 2)

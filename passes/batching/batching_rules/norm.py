@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from graphdef.ir.node import Node
+from graphdef.ir.ops import traits
 from graphdef.ir.refs import Ref
-from graphdef.passes import families
 from graphdef.passes.batching.batching_rules._common import into_channels, on_folded_batch, out_of_channels, row_dim
 from graphdef.passes.batching.builder import BatchBuilder
 from graphdef.passes.batching.operand import Operand
@@ -21,7 +21,7 @@ def global_batch_norm(build: BatchBuilder, node: Node, x: Operand, *vectors: Ope
     return on_folded_batch(build, node, [x], vectors)
 
 
-@batching_rule(*families.FUSED_BATCH_NORMS)
+@batching_rule(*traits.FUSED_BATCH_NORMS)
 def batch_norm(
     build: BatchBuilder, node: Node, x: Operand, *vectors: Operand, data_format: str, is_training: bool
 ) -> list[Ref | Operand]:

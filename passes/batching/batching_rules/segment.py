@@ -2,8 +2,8 @@
 
 from graphdef.ir.dtypes import DType
 from graphdef.ir.node import Node
+from graphdef.ir.ops import traits
 from graphdef.ir.refs import Ref
-from graphdef.passes import families
 from graphdef.passes.batching.batching_rules._common import offset_by_row
 from graphdef.passes.batching.builder import BatchBuilder
 from graphdef.passes.batching.operand import Operand
@@ -12,7 +12,7 @@ from graphdef.passes.batching.registry import batching_rule
 _SPARSE = [f"SparseSegment{name}" for name in ("Sum", "Mean", "SqrtN")]
 
 
-@batching_rule(*families.SORTED_SEGMENT_REDUCTIONS, *_SPARSE)
+@batching_rule(*traits.SORTED_SEGMENT_REDUCTIONS, *_SPARSE)
 @batching_rule(*(name + form for name in _SPARSE for form in ("WithNumSegments", "Grad")))
 def shared_segments(build: BatchBuilder, node: Node, data: Operand, *grouping: Operand) -> Ref:
     """The batch axis goes last, where the op leaves it alone."""
@@ -21,7 +21,7 @@ def shared_segments(build: BatchBuilder, node: Node, data: Operand, *grouping: O
     return build.move_axis(build.like(node, build.move_axis(data.ref, 0, -1), *shared), -1, 0)
 
 
-@batching_rule(*families.UNSORTED_SEGMENT_REDUCTIONS)
+@batching_rule(*traits.UNSORTED_SEGMENT_REDUCTIONS)
 def unsorted_segments(build: BatchBuilder, node: Node, data: Operand, ids: Operand, num_segments: Operand) -> Ref:
     """Each row has segments of its own."""
     count = build.cast(num_segments.shared(), DType.int32)

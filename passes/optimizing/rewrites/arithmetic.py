@@ -10,8 +10,8 @@ import numpy as np
 
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import COMPARISONS
 from graphdef.ir.refs import Ref
-from graphdef.passes.families import COMPARISONS
 from graphdef.passes.optimizing.rewrites._common import (
     ADDS,
     is_numpy_number,

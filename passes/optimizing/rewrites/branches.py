@@ -4,8 +4,8 @@ from graphdef.ir.attributes import FunctionRef
 from graphdef.ir.bodies import STRAY_EFFECTS, function_body, runs_stray_effects
 from graphdef.ir.errors import GraphError
 from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import CASES, IFS
 from graphdef.ir.refs import Ref
-from graphdef.passes.families import CASES, IFS
 from graphdef.passes.rewriting import Each, Op, Rewriter, Var, rule
 
 

@@ -13,9 +13,9 @@ from graphdef.ir.graph import Graph
 from graphdef.ir.library import Library
 from graphdef.ir.node import Node
 from graphdef.ir.ops.signatures import EFFECTS_OP, RESULT_OP, op_signature
+from graphdef.ir.ops.traits import CALLS, ENTERS, SWITCHES
 from graphdef.ir.refs import Ref
 from graphdef.ir.rewiring import renamed_ref
-from graphdef.passes.families import CALLS, ENTERS, SWITCHES
 from graphdef.passes.rewriting import Each, Op, Rewriter, Var, rule
 from graphdef.passes.rewriting.kinds import NOTES
 

@@ -9,8 +9,8 @@ from graphdef.ir.errors import GraphError
 from graphdef.ir.limits import current_limits, limits
 from graphdef.ir.node import Node
 from graphdef.ir.ops.signatures import op_signature
+from graphdef.ir.ops.traits import SCANS
 from graphdef.ir.refs import Ref
-from graphdef.passes.families import SCANS
 from graphdef.passes.optimizing.rewrites._common import MOST_FOLDED_BYTES
 from graphdef.passes.rewriting import Const, Each, Op, Rewriter, rule
 from graphdef.passes.rewriting.scopes import FLOW_OPS

@@ -2,8 +2,8 @@
 
 from graphdef.ir.dtypes import Array
 from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import BROADCASTING_BINARY, RESHAPES, UNARY_ELEMENTWISE
 from graphdef.ir.refs import Ref
-from graphdef.passes.families import BROADCASTING_BINARY, RESHAPES, UNARY_ELEMENTWISE
 from graphdef.passes.optimizing.rewrites._common import is_permutation, reshape_target, with_input
 from graphdef.passes.rewriting import Const, Op, Rewriter, rule
 

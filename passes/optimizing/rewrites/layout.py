@@ -4,8 +4,8 @@ import numpy as np
 
 from graphdef.ir.dtypes import Array
 from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import BATCH_MATMULS, RESHAPES
 from graphdef.ir.refs import Ref, split_ref
-from graphdef.passes.families import BATCH_MATMULS, RESHAPES
 from graphdef.passes.optimizing.rewrites._common import (
     axes_of,
     axis_of,

@@ -4,8 +4,8 @@ from graphdef.interp.kernels._strided import resolve_strided_slice
 from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
 from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import REDUCTIONS
 from graphdef.ir.refs import Ref
-from graphdef.passes.families import REDUCTIONS
 from graphdef.passes.optimizing.rewrites._common import axes_of, axis_of, rank_of, result_dtype
 from graphdef.passes.rewriting import Const, Op, Rewriter, Var, rule
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import RESHAPES
 from graphdef.ir.refs import Ref
-from graphdef.passes.families import RESHAPES
 from graphdef.passes.optimizing.rewrites._common import ADDS
 from graphdef.passes.rewriting import Rewriter
 

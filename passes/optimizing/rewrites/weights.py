@@ -12,8 +12,8 @@ import numpy as np
 from graphdef.ir.attributes import Attrs
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import FUSED_BATCH_NORMS, RESHAPES
 from graphdef.ir.refs import Ref
-from graphdef.passes.families import FUSED_BATCH_NORMS, RESHAPES
 from graphdef.passes.optimizing.rewrites._common import ADDS, rank_of, result_dtype, with_input
 from graphdef.passes.rewriting import Const, Op, Rewriter, rule
 

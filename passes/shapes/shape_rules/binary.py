@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 
 from graphdef.ir.dtypes import DType
-from graphdef.passes import families
+from graphdef.ir.ops import traits
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.registry import shape_rule
 from graphdef.passes.shapes.shape_rules._common import Result, common_shape, require, scalars_or_one_sizes, shape_like
@@ -56,7 +56,7 @@ _ON_SIZES: dict[str, Callable[[Size, Size], Size]] = {
 }
 
 
-@shape_rule(*families.BROADCASTING_BINARY - {"Equal", "NotEqual", *_ON_SIZES})
+@shape_rule(*traits.BROADCASTING_BINARY - {"Equal", "NotEqual", *_ON_SIZES})
 def broadcasting(x: Fact, y: Fact) -> Result:
     if y.sizes == () or (x.sizes == y.sizes and x.whole == y.whole):
         return x.like(x.dtype)
@@ -81,7 +81,7 @@ def gradient_from_output(y: Fact, dy: Fact) -> Result:
     return shape_like(y)
 
 
-@shape_rule(*families.SAME_SHAPE_BINARY - _GRADIENTS_FROM_OUTPUT)
+@shape_rule(*traits.SAME_SHAPE_BINARY - _GRADIENTS_FROM_OUTPUT)
 def same_shape(x: Fact, y: Fact) -> Result:
     return common_shape([x, y])
 

@@ -7,10 +7,10 @@ import numpy as np
 from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.node import Node
+from graphdef.ir.ops import traits
 from graphdef.ir.ops.signatures import RESULT_OP
 from graphdef.ir.shape import Shape
 from graphdef.ir.tensor import Tensor
-from graphdef.passes import families
 from graphdef.passes.shapes.binding import UninferableError
 from graphdef.passes.shapes.calls import InferenceContext
 from graphdef.passes.shapes.facts import MAX_VALUE_SIZE, Fact
@@ -44,7 +44,7 @@ def placeholder_with_default(default: Fact, *, shape: Shape) -> Result:
     return declared(shape.dims) if compatible(shape.dims, default.sizes) else None
 
 
-@shape_rule(*families.IDENTITIES, RESULT_OP, "RefIdentity", "Copy", "CopyHost", "_EagerConst")
+@shape_rule(*traits.IDENTITIES, RESULT_OP, "RefIdentity", "Copy", "CopyHost", "_EagerConst")
 @shape_rule("DebugIdentity", "DebugIdentityV3", "DebugGradientRefIdentity")
 def identity(x: Fact) -> Result:
     return x

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 
 from graphdef.ir.attributes import FunctionRef
 from graphdef.ir.dtypes import DType
+from graphdef.ir.ops import traits
 from graphdef.ir.shape import Shape
-from graphdef.passes import families
 from graphdef.passes.shapes.calls import InferenceContext
 from graphdef.passes.shapes.engine import MAX_ROUNDS
 from graphdef.passes.shapes.facts import Fact
@@ -24,7 +24,7 @@ from graphdef.passes.shapes.shape_rules._common import (
 from graphdef.passes.shapes.sizes import Sizes, merge, merge_size, product
 
 
-@shape_rule(*families.CALLS)
+@shape_rule(*traits.CALLS)
 def call(arguments: list[Fact], *, f: FunctionRef, context: InferenceContext) -> list[Fact]:
     return context.apply(f, arguments)
 
@@ -69,7 +69,7 @@ def _branch(
     return [functools.reduce(Fact.join, facts) for facts in zip(*outcomes, strict=True)]
 
 
-@shape_rule(*families.IFS, "_If")
+@shape_rule(*traits.IFS, "_If")
 def if_(
     condition: Fact,
     inputs: list[Fact],
@@ -81,7 +81,7 @@ def if_(
     return _branch(context, [else_branch, then_branch], truth(condition), inputs)
 
 
-@shape_rule(*families.CASES)
+@shape_rule(*traits.CASES)
 def case(
     index: Fact, inputs: list[Fact], *, branches: tuple[FunctionRef, ...], context: InferenceContext
 ) -> list[Fact]:
@@ -110,7 +110,7 @@ def loop_invariant(
     return state
 
 
-@shape_rule(*families.WHILES, "_While")
+@shape_rule(*traits.WHILES, "_While")
 def while_(inputs: list[Fact], *, cond: FunctionRef, body: FunctionRef, context: InferenceContext) -> list[Fact]:
     if [truth(fact) for fact in context.apply(cond, inputs)] == [False]:
         context.apply(body, inputs, is_live=False)

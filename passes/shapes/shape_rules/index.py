@@ -4,7 +4,7 @@ import collections
 import itertools
 
 from graphdef.interp.kernels._common import normalize_axis
-from graphdef.passes import families
+from graphdef.ir.ops import traits
 from graphdef.passes.shapes.facts import MAX_VALUE_SIZE, Fact
 from graphdef.passes.shapes.registry import shape_rule
 from graphdef.passes.shapes.shape_rules._common import (
@@ -61,7 +61,7 @@ def scatter_nd(indices: Fact, updates: Fact, shape: Fact) -> Result:
     return shape.items
 
 
-@shape_rule(*families.TENSOR_SCATTERS, "ScatterNdNonAliasingAdd", "InplaceUpdate", "InplaceAdd", "InplaceSub")
+@shape_rule(*traits.TENSOR_SCATTERS, "ScatterNdNonAliasingAdd", "InplaceUpdate", "InplaceAdd", "InplaceSub")
 def updated(x: Fact, indices: Fact, updates: Fact) -> Result:
     return shape_like(x)
 

@@ -1,6 +1,6 @@
 """Batch normalisation and local response normalisation."""
 
-from graphdef.passes import families
+from graphdef.ir.ops import traits
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.registry import shape_rule
 from graphdef.passes.shapes.shape_rules._common import (
@@ -27,7 +27,7 @@ def _per_channel(x: Fact, data_format: str, *vectors: Fact) -> tuple[Result, Siz
     return shape_like(x) if x.sizes is None else replaced(x.sizes, axis, channels), channels
 
 
-@shape_rule(*families.FUSED_BATCH_NORMS)
+@shape_rule(*traits.FUSED_BATCH_NORMS)
 def fused_batch_norm(
     x: Fact, scale: Fact, offset: Fact, mean: Fact, variance: Fact, *, op: str, data_format: str, is_training: bool
 ) -> list[Result]:

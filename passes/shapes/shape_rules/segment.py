@@ -1,6 +1,6 @@
 """Reductions over groups of rows."""
 
-from graphdef.passes import families
+from graphdef.ir.ops import traits
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.registry import shape_rule
 from graphdef.passes.shapes.shape_rules._common import Result, after, concatenated, integers, length_of, lone_size
@@ -15,12 +15,12 @@ def _sorted_count(ids: Fact) -> Size:
     return None if known is None else max(known, default=-1) + 1
 
 
-@shape_rule(*families.SORTED_SEGMENT_REDUCTIONS)
+@shape_rule(*traits.SORTED_SEGMENT_REDUCTIONS)
 def segment(data: Fact, ids: Fact) -> Result:
     return concatenated((_sorted_count(ids),), after(data, 1))
 
 
-@shape_rule(*families.UNSORTED_SEGMENT_REDUCTIONS, "UnsortedSegmentJoin")
+@shape_rule(*traits.UNSORTED_SEGMENT_REDUCTIONS, "UnsortedSegmentJoin")
 @shape_rule("SegmentSumV2", "SegmentProdV2", "SegmentMaxV2", "SegmentMinV2")
 def unsorted_segment(data: Fact, ids: Fact, num_segments: Fact) -> Result:
     return concatenated((lone_size(num_segments),), after(data, ids.rank))

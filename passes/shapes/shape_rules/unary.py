@@ -1,11 +1,11 @@
 """Elementwise ops of one input."""
 
-from graphdef.passes import families
+from graphdef.ir.ops import traits
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.registry import shape_rule
 from graphdef.passes.shapes.shape_rules._common import Result
 
 
-@shape_rule(*families.UNARY_ELEMENTWISE - {"Cast", "ZerosLike"}, "_UnaryOpsComposition")
+@shape_rule(*traits.UNARY_ELEMENTWISE - {"Cast", "ZerosLike"}, "_UnaryOpsComposition")
 def elementwise(x: Fact) -> Result:
     return x.like(x.dtype)

@@ -18,8 +18,8 @@ import graphdef as gd
 from graphdef import passes
 from graphdef.cli import main
 from graphdef.ir import Shape
+from graphdef.ir.ops.traits import RANDOM_OPS
 from graphdef.ir.validation import validate
-from graphdef.passes.families import RANDOM_OPS
 from graphdef.testing import strategies
 
 ROWS = np.array([[1, 0, 2], [0, 3, 4], [5, 6, 0]], np.float32)
