@@ -131,6 +131,8 @@ def _column(lines: list[bytes], role: str, dtype: DType, values: Mapping[str, An
         cells = lines if index == _WHOLE_LINE else [line.split(values["delimiter"])[index] for line in lines]
         if dtype is DType.string:
             return np.array(cells, object)
-        return np.array([int(cell) + offset if dtype.is_integer else float(cell) for cell in cells], dtype.numpy)
+        # TensorFlow adds the offset to line numbers and to int32 cells, but not to int64 ones.
+        shift = offset if dtype is DType.int32 else 0
+        return np.array([int(cell) + shift if dtype.is_integer else float(cell) for cell in cells], dtype.numpy)
     except (IndexError, ValueError, OverflowError):
         raise GraphError(f"not every line has a {role} of type {dtype} in column {index}") from None
