@@ -14,6 +14,7 @@ from graphdef.ir.errors import GraphError
 from graphdef.ir.frozen import EMPTY, FrozenDict, Message, freeze
 from graphdef.ir.limits import check_tensor_bytes
 from graphdef.ir.shape import Shape
+from graphdef.ir.wire import WireError, read_varints
 
 # How `Tensor.packed` lays out each typed field of a TensorProto.
 PACKED_LAYOUT = {
@@ -180,16 +181,11 @@ class Tensor:
 
 def _decode_strings(content: bytes, count: int) -> Array:
     """Strings in `tensor_content`: every length as a varint, then every string."""
-    lengths: list[int] = []
-    position = length = shift = 0
-    while len(lengths) < count and position < len(content) and shift < 64:
-        length |= (content[position] & 0x7F) << shift
-        shift += 7
-        if content[position] < 0x80:
-            lengths.append(length)
-            length = shift = 0
-        position += 1
-    if len(lengths) != count or position + sum(lengths) != len(content):
+    try:
+        lengths, position = read_varints(content, 0, count)
+    except WireError as error:
+        raise ValueError(f"among the lengths of its strings, {error}") from None
+    if position + sum(lengths) != len(content):
         raise ValueError("the lengths of its strings do not add up")
     strings = np.empty(count, object)
     for index, length in enumerate(lengths):

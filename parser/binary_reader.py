@@ -6,10 +6,11 @@ from typing import Any, TypeAlias
 
 from graphdef.ir.errors import ParseError
 from graphdef.ir.node import Node
+from graphdef.ir.wire import LENGTH, WIDTHS, Buffer, WireError, read_field, scan
 from graphdef.parser.guards import deepest_nesting, reading, too_deep
-from graphdef.parser.schema import LENGTH, Field, MessageType, message_type
+from graphdef.parser.numbers import decode_number, decode_packed
+from graphdef.parser.schema import Field, MessageType, message_type
 from graphdef.parser.to_ir import SOURCE, UNKNOWN, Fields, build, make_node, map_item, node_tail
-from graphdef.parser.wire import WIDTHS, Buffer, WireError, decode_number, decode_packed, read_field, scan
 
 Span: TypeAlias = tuple[int, int]
 # Single messages and repeated numbers may come in parts, so they are decoded once all are known.

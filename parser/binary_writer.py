@@ -3,10 +3,11 @@
 from typing import Any, TypeAlias
 
 from graphdef.ir.node import Node
+from graphdef.ir.wire import LENGTH, encode_varint
 from graphdef.parser.from_ir import node_tail_fields, take_apart
 from graphdef.parser.guards import writing
-from graphdef.parser.schema import LENGTH, Field, MessageType, message_type
-from graphdef.parser.wire import encode_number, encode_packed, encode_varint
+from graphdef.parser.numbers import encode_number, encode_packed
+from graphdef.parser.schema import Field, MessageType, message_type
 
 Chunks: TypeAlias = list[bytes]
 

@@ -5,9 +5,9 @@ import json
 import re
 from typing import Literal, TypeAlias
 
-from graphdef.parser.schema import LENGTH, VARINT, message_type
+from graphdef.ir.wire import LENGTH, VARINT, Buffer, WireError, scan
+from graphdef.parser.schema import message_type
 from graphdef.parser.text_scanner import NAME, SPACE
-from graphdef.parser.wire import Buffer, WireError, scan
 
 Kind: TypeAlias = Literal["graph", "meta_graph", "saved_model"]
 

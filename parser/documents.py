@@ -10,12 +10,12 @@ from attrs import frozen
 from graphdef.ir.errors import GraphError, ParseError
 from graphdef.ir.graph import Graph
 from graphdef.ir.limits import current_limits, past_limit
+from graphdef.ir.wire import Buffer
 from graphdef.parser.binary_reader import decode_message
 from graphdef.parser.detection import TYPE_NAMES, Kind, binary_kind, first_tags, is_text, text_encoding, text_kind
 from graphdef.parser.foreign import describe_foreign
 from graphdef.parser.schema import message_type
 from graphdef.parser.text_reader import parse_message
-from graphdef.parser.wire import Buffer
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _NODE_TAG = 0x0A

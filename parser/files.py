@@ -10,12 +10,12 @@ from typing import Any, BinaryIO, Literal, TypeAlias, overload
 
 from graphdef.ir.errors import GraphError, ParseError, did_you_mean, listed
 from graphdef.ir.graph import Graph, require_graph
+from graphdef.ir.wire import Buffer
 from graphdef.parser.atomic import atomic_write
 from graphdef.parser.binary_writer import encode_chunks
 from graphdef.parser.documents import Document, check_size, parse_document, read_bounded, sniff_kind
 from graphdef.parser.foreign import CHECKPOINT_ADVICE
 from graphdef.parser.text_writer import format_chunks
-from graphdef.parser.wire import Buffer
 
 StrPath: TypeAlias = str | os.PathLike[str]
 

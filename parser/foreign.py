@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from graphdef.ir.wire import Buffer
 from graphdef.parser.detection import HEAD_BYTES, first_field, is_onnx
-from graphdef.parser.wire import Buffer
 
 CHECKPOINT_ADVICE = "A checkpoint holds only weights: load the .meta file or the SavedModel folder that goes with it."
 _KERAS = "Export it from Keras with model.export(folder), and load that folder."

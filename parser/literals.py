@@ -10,8 +10,8 @@ import numpy as np
 
 from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import did_you_mean
+from graphdef.parser.numbers import INTEGER_RANGES, checked_integer
 from graphdef.parser.schema import Field
-from graphdef.parser.wire import INTEGER_RANGES, checked_integer
 
 _INTEGER = re.compile(rb"-?(?:(0[xX][0-9a-fA-F]++)|(0[0-7]++)|0|[1-9][0-9]*+)").fullmatch
 _FLOAT = re.compile(

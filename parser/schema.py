@@ -12,8 +12,7 @@ from typing import Any
 
 from graphdef.ir.dtypes import DType
 from graphdef.ir.tensor import PACKED_LAYOUT
-
-VARINT, FIXED64, LENGTH, GROUP_START, GROUP_END, FIXED32 = range(6)
+from graphdef.ir.wire import FIXED32, FIXED64, LENGTH, VARINT
 
 _WIRE_TYPES = {
     **dict.fromkeys(("int32", "int64", "uint32", "uint64", "sint64", "bool", "enum"), VARINT),

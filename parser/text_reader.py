@@ -12,10 +12,11 @@ from typing import Any, NoReturn
 import numpy as np
 
 from graphdef.ir.errors import did_you_mean, listed
+from graphdef.ir.wire import LENGTH
 from graphdef.parser.binary_writer import encode_message
 from graphdef.parser.guards import deepest_nesting, reading, too_deep
 from graphdef.parser.literals import LiteralError, expected, parse_literal, parse_run
-from graphdef.parser.schema import LENGTH, Field, MessageType, is_message_type, message_type
+from graphdef.parser.schema import Field, MessageType, is_message_type, message_type
 from graphdef.parser.text_scanner import CLOSERS, NAME, QUOTES, SPACE, WORD, Scanner
 from graphdef.parser.to_ir import LINE, SOURCE, Fields, build, make_node, map_item
 

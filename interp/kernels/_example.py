@@ -3,19 +3,19 @@
 import numpy as np
 
 from graphdef.interp.kernels._common import require
-from graphdef.interp.kernels._protobuf import (
-    DELIMITED,
+from graphdef.interp.kernels._text import strings
+from graphdef.ir.dtypes import Array, DType
+from graphdef.ir.errors import GraphError
+from graphdef.ir.wire import (
     FIXED32,
-    MALFORMED,
+    LENGTH,
     VARINT,
     read_fields,
     submessages,
     unpack_varints,
 )
-from graphdef.interp.kernels._text import strings
-from graphdef.ir.dtypes import Array, DType
-from graphdef.ir.errors import GraphError
 
+_MALFORMED = "a serialized message is malformed"
 _FEATURES, _FEATURE_LISTS = 1, 2
 _LIST_TYPES = {1: DType.string, 2: DType.float32, 3: DType.int64}
 _UNPACKED_AS = {DType.float32: FIXED32, DType.int64: VARINT}
@@ -37,7 +37,7 @@ def _entries(message: bytes, number: int) -> dict[bytes, bytes]:
     for table in submessages(message, number):
         for entry in submessages(table):
             parts = {found: value for found, _, value in read_fields(entry)}
-            require(parts.keys() == {1, 2}, MALFORMED)
+            require(parts.keys() == {1, 2}, _MALFORMED)
             entries[parts[1]] = parts[2]
     return entries
 
@@ -47,19 +47,19 @@ def feature_values(feature: bytes, dtype: DType, key: bytes) -> Array | None:
     if not feature:
         return None
     number, wire_type, message = next(read_fields(feature))
-    require(number in _LIST_TYPES and wire_type == DELIMITED, MALFORMED)
+    require(number in _LIST_TYPES and wire_type == LENGTH, _MALFORMED)
     if _LIST_TYPES[number] is not dtype:
         raise GraphError(f"the feature {key!r:.80} has type {_LIST_TYPES[number]}, and not {dtype}")
     items = []
     for number, wire_type, value in read_fields(message):
-        require(number == 1 and wire_type in (DELIMITED, _UNPACKED_AS.get(dtype)), MALFORMED)
+        require(number == 1 and wire_type in (LENGTH, _UNPACKED_AS.get(dtype)), _MALFORMED)
         items.append(value)
     if dtype is DType.string:
         return strings(items)
     data = b"".join(items)  # Packed or not, numbers have the same bytes.
     if dtype is DType.int64:
         return unpack_varints(data)
-    require(not len(data) % 4, MALFORMED)
+    require(not len(data) % 4, _MALFORMED)
     return np.frombuffer(data, "<f4")
 
 

@@ -5,11 +5,11 @@ from collections import defaultdict
 import numpy as np
 
 from graphdef.interp.kernels._common import require
-from graphdef.interp.kernels._protobuf import delimited, optional, read_fields, submessages, unpack_varints, varint
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.frozen import FrozenDict
 from graphdef.ir.shape import Shape
 from graphdef.ir.tensor import PACKED_LAYOUT, Tensor
+from graphdef.ir.wire import delimited, encode_varint, optional, read_fields, submessages, unpack_varints
 
 _DTYPE, _SHAPE, _CONTENT, _STRINGS = 1, 2, 4, 8
 _DIM, _SIZE = 2, 1
@@ -25,7 +25,7 @@ def encode_tensor(x: Array, dtype: DType, *, strings_as_content: bool = False) -
         return header + optional(_CONTENT, x.tobytes())
     items = x.ravel().tolist()
     if strings_as_content:
-        return header + optional(_CONTENT, b"".join([*(varint(len(item)) for item in items), *items]))
+        return header + optional(_CONTENT, b"".join([*(encode_varint(len(item)) for item in items), *items]))
     return header + b"".join(delimited(_STRINGS, item) for item in items)
 
 
@@ -39,7 +39,7 @@ def decode_tensor(message: bytes, dtype: DType) -> Array:
     # Packed or not, numbers have the same bytes.
     packed = {name: b"".join(fields[number]) for number, name in _FIXED_FIELDS.items()}
     for number, name in _VARINT_FIELDS.items():
-        packed[name] = unpack_varints(b"".join(fields[number])).astype(PACKED_LAYOUT[name]).tobytes()
+        packed[name] = unpack_varints(b"".join(fields[number]), PACKED_LAYOUT[name]).tobytes()
     content = b"".join(fields[_CONTENT][-1:])
     return np.asarray(Tensor(dtype, Shape(sizes), content, FrozenDict(packed), tuple(fields[_STRINGS])).array)
 

@@ -8,13 +8,13 @@ import numpy as np
 
 from graphdef.interp.kernels._common import require, require_rank, scalar
 from graphdef.interp.kernels._png import encode_png
-from graphdef.interp.kernels._protobuf import FIXED32, FIXED64, delimited, field, optional, submessages
 from graphdef.interp.kernels._tensor_proto import encode_tensor
 from graphdef.interp.kernels.audio import encode_wav
 from graphdef.interp.registry import kernel
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.node import Node
 from graphdef.ir.tensor import Tensor
+from graphdef.ir.wire import FIXED32, FIXED64, delimited, encode_field, optional, submessages
 
 # The fields of Summary.Value.
 _TAG, _SIMPLE_VALUE, _IMAGE, _HISTOGRAM, _AUDIO, _NODE_NAME, _TENSOR, _METADATA = 1, 2, 4, 5, 6, 7, 8, 9
@@ -34,7 +34,7 @@ def _numbered(tag: Array, kind: str, most: int, count: int) -> list[bytes]:
 def scalars(tags: Array, values: Array) -> bytes:
     require(tags.shape == values.shape, "tags and values must have one shape")
     pairs = zip(tags.flat, values.astype("<f4").flat, strict=True)
-    return b"".join(_value(tag, field(_SIMPLE_VALUE, FIXED32, value.tobytes())) for tag, value in pairs)
+    return b"".join(_value(tag, encode_field(_SIMPLE_VALUE, FIXED32, value.tobytes())) for tag, value in pairs)
 
 
 @functools.cache
@@ -57,7 +57,7 @@ def histogram(tag: Array, values: Array) -> bytes:
     sums = [np.append(0, terms).cumsum()[-1] for terms in (x, x * x)]
     statistics = x.min(initial=limits[-1]), x.max(initial=limits[0]), x.size, *sums
     packed = [struct.pack("<d", number) for number in statistics]
-    fields = [field(number, FIXED64, data) for number, data in enumerate(packed, 1) if any(data)]
+    fields = [encode_field(number, FIXED64, data) for number, data in enumerate(packed, 1) if any(data)]
     buckets = delimited(6, limits[kept].astype("<f8").tobytes()), delimited(7, counts[kept].astype("<f8").tobytes())
     return _value(scalar(tag, "the tag"), delimited(_HISTOGRAM, *fields, *buckets))
 
@@ -92,7 +92,11 @@ def audio(tag: Array, clips: Array, *, sample_rate: float, max_outputs: int) -> 
     require(clips.ndim in (2, 3), "the audio must have rank 2 or 3")
     require(sample_rate > 0, "sample_rate must be positive")
     clips = clips if clips.ndim == 3 else clips[..., None]
-    header = field(1, FIXED32, struct.pack("<f", sample_rate)), optional(2, clips.shape[2]), optional(3, clips.shape[1])
+    header = (
+        encode_field(1, FIXED32, struct.pack("<f", sample_rate)),
+        optional(2, clips.shape[2]),
+        optional(3, clips.shape[1]),
+    )
     values = []
     for name, clip in zip(_numbered(tag, "audio", max_outputs, len(clips)), clips, strict=False):
         contents = encode_wav(clip, np.array(max(round(sample_rate), 1))).item()

@@ -19,9 +19,10 @@ from graphdef.ir.frozen import Message
 from graphdef.ir.limits import check_tensor_bytes, current_limits, past_limit
 from graphdef.ir.shape import Shape
 from graphdef.ir.tensor import Tensor
+from graphdef.ir.wire import read_varints
 from graphdef.parser.binary_reader import decode_message
 from graphdef.parser.models.crc32c import masked_crc32c
-from graphdef.parser.models.sstable import read_table, read_varints
+from graphdef.parser.models.sstable import read_table
 
 Fields: TypeAlias = Mapping[str, Any]
 Extents: TypeAlias = Sequence[tuple[int, int]]  # A start and a length for each axis; a length of -1 means all.

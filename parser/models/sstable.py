@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from graphdef.ir.errors import GraphError
+from graphdef.ir.wire import read_varints
 from graphdef.parser.models import snappy
 from graphdef.parser.models.crc32c import masked_crc32c
 
@@ -26,22 +27,6 @@ def read_table(data: bytes) -> dict[bytes, bytes]:
         entries.update(_block_entries(data, start, size))
         end_of_previous = start + size
     return entries
-
-
-def read_varints(data: bytes, position: int, count: int) -> tuple[list[int], int]:
-    """`count` varints, and the position after them."""
-    numbers: list[int] = []
-    number = shift = 0
-    while len(numbers) < count:
-        if position >= len(data) or shift > 63:
-            raise GraphError("a number in it is damaged")
-        number |= (data[position] & 0x7F) << shift
-        shift += 7
-        if data[position] < 0x80:
-            numbers.append(number)
-            number = shift = 0
-        position += 1
-    return numbers, position
 
 
 def _block_entries(data: bytes, start: int, size: int) -> Iterator[tuple[bytes, bytes]]:

@@ -13,7 +13,7 @@ from PIL import Image
 
 import graphdef as gd
 from graphdef.interp.errors import RunError
-from graphdef.interp.kernels._protobuf import submessages
+from graphdef.ir.wire import submessages
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (9, 10, 3), np.uint8)
 

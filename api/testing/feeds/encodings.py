@@ -15,7 +15,7 @@ from graphdef.ir.graph import Graph
 from graphdef.ir.limits import check_tensor_bytes
 from graphdef.ir.node import Node
 from graphdef.ir.refs import producer
-from graphdef.parser.wire import encode_varint
+from graphdef.ir.wire import delimited, pack_varints
 from graphdef.testing.feeds.values import Flavour, draw_array
 
 Encoder: TypeAlias = Callable[[np.random.Generator], bytes]
@@ -74,20 +74,17 @@ def _features(graph: Graph, node: Node) -> list[_Feature]:
 
 
 def _example(features: list[_Feature], rng: np.random.Generator) -> bytes:
-    entries = (_field(1, _field(1, key) + _field(2, _feature(rng, dtype, size))) for key, dtype, size in features)
-    return _field(1, b"".join(entries))
+    entries = (
+        delimited(1, delimited(1, key) + delimited(2, _feature(rng, dtype, size))) for key, dtype, size in features
+    )
+    return delimited(1, b"".join(entries))
 
 
 def _feature(rng: np.random.Generator, dtype: DType, size: int) -> bytes:
     check_tensor_bytes(8 * size)
     values: Any = draw_array(rng, dtype, (size,), Flavour.POSITIVE if dtype.is_integer else Flavour.PLAIN)
     if dtype is DType.string:
-        return _field(1, b"".join(_field(1, item) for item in values))
+        return delimited(1, b"".join(delimited(1, item) for item in values))
     if dtype.is_floating:
-        return _field(2, _field(1, values.astype("<f4").tobytes()))
-    return _field(3, _field(1, b"".join(map(encode_varint, values.tolist()))))
-
-
-def _field(number: int, payload: bytes) -> bytes:
-    """A length-delimited protobuf field."""
-    return encode_varint(number << 3 | 2) + encode_varint(len(payload)) + payload
+        return delimited(2, delimited(1, values.astype("<f4").tobytes()))
+    return delimited(3, delimited(1, pack_varints(values)))

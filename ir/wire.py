@@ -1,38 +1,30 @@
-"""Numbers and fields as protobuf's binary format encodes them."""
+"""Varints and fields, as protobuf's binary format encodes them. Files, checkpoints and string tensors all hold them."""
 
 import mmap
-import struct
-from collections.abc import Iterator, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Iterator
+from typing import TypeAlias
 
 import numpy as np
 
-from graphdef.ir.dtypes import Array, DType
-from graphdef.parser.schema import FIXED32, FIXED64, GROUP_END, GROUP_START, LENGTH, VARINT, Field
+from graphdef.ir.dtypes import Array
+from graphdef.ir.errors import GraphError
 
 Buffer: TypeAlias = bytes | mmap.mmap
 
-INTEGER_RANGES = {
-    **dict.fromkeys(("int32", "enum"), range(-(2**31), 2**31)),
-    **dict.fromkeys(("int64", "sint64"), range(-(2**63), 2**63)),
-    **dict.fromkeys(("uint32", "fixed32"), range(2**32)),
-    **dict.fromkeys(("uint64", "fixed64"), range(2**64)),
-    "bool": range(2),
-}
+VARINT, FIXED64, LENGTH, GROUP_START, GROUP_END, FIXED32 = range(6)
 WIDTHS = {FIXED32: 4, FIXED64: 8}
-_FIXED_FORMATS = {"float": "<f", "double": "<d", "fixed32": "<I", "fixed64": "<Q"}
 _ALL_64_BITS = 2**64 - 1
 _LONGEST_VARINT = 10
 _ONE_BYTE = [bytes([number]) for number in range(0x80)]
 # NumPy pays for itself from this many bytes or numbers on, and works on a block at a time to bound its memory.
-_FEW = 64
+FEW = 64
 _BLOCK = 1 << 16
 
 
-class WireError(Exception):
-    """Bytes that are no protobuf message. The reader words it as a ParseError."""
+class WireError(GraphError):
+    """Bytes that are no protobuf message."""
 
-    def __init__(self, problem: str, offset: int) -> None:
+    def __init__(self, problem: str, offset: int = 0) -> None:
         super().__init__(problem)
         self.offset = offset
 
@@ -47,6 +39,15 @@ def read_varint(data: Buffer, position: int, end: int) -> tuple[int, int]:
             return value & _ALL_64_BITS, index + 1
         shift += 7
     raise WireError("a number is cut short" if end < position + _LONGEST_VARINT else "a number is too long", position)
+
+
+def read_varints(data: bytes, position: int, count: int) -> tuple[list[int], int]:
+    """`count` numbers, and the position after them."""
+    numbers = []
+    for _ in range(count):
+        number, position = read_varint(data, position, len(data))
+        numbers.append(number)
+    return numbers, position
 
 
 def read_field(data: Buffer, position: int, end: int) -> tuple[int, int, int]:
@@ -86,46 +87,23 @@ def scan(data: Buffer, position: int, end: int) -> Iterator[tuple[int, int, int]
         yield tag, start, position
 
 
-def decode_number(field: Field, data: Buffer, start: int, stop: int) -> Any:
-    if field.wire_type == VARINT:
-        return _from_varint(field, read_varint(data, start, stop)[0])
-    value = struct.unpack_from(_FIXED_FORMATS[field.kind], data, start)[0]
-    return _widen_nan(data[start:stop]) if value != value and field.kind == "float" else value
+def read_fields(message: bytes) -> Iterator[tuple[int, int, bytes]]:
+    """The number, wire type and undecoded value of each field."""
+    try:
+        for tag, start, stop in scan(message, 0, len(message)):
+            yield tag >> 3, tag & 7, message[start:stop]
+    except WireError as error:
+        raise WireError(f"a serialized message is malformed: {error}", error.offset) from None
 
 
-def _from_varint(field: Field, value: int) -> Any:
-    if field.kind == "bool":
-        return value != 0
-    if field.kind == "sint64":
-        return (value >> 1) ^ -(value & 1)
-    span = INTEGER_RANGES[field.kind]
-    value = (value - span.start) % (span.stop - span.start) + span.start
-    return DType(value) if field.is_dtype else value
+def submessages(message: bytes, number: int = 1) -> list[bytes]:
+    return [value for found, wire_type, value in read_fields(message) if (found, wire_type) == (number, LENGTH)]
 
 
-def _widen_nan(encoded: bytes) -> Any:
-    """Moves the bits by hand, since the processor's conversion changes a signalling NaN."""
-    bits = int.from_bytes(encoded, "little")
-    return struct.unpack("<d", struct.pack("<Q", (bits >> 31) << 63 | 0x7FF << 52 | (bits & 0x7FFFFF) << 29))[0]
-
-
-def _narrow_nan(value: float) -> bytes:
-    bits = int.from_bytes(struct.pack("<d", value), "little")
-    return struct.pack("<I", (bits >> 63) << 31 | 0xFF << 23 | ((bits >> 29) & 0x7FFFFF or 0x400000))
-
-
-def decode_packed(field: Field, data: bytes) -> list[Any] | bytes:
-    """Numbers that stand one after another: a list, or for a tensor the bytes of an array."""
-    if field.wire_type != VARINT:
-        width = WIDTHS[field.wire_type]
-        return data if field.layout else [decode_number(field, data, i, i + width) for i in range(0, len(data), width)]
-    if field.layout and len(data) > _FEW:
-        return b"".join([block.astype(field.layout).tobytes() for block in _decode_varint_blocks(data)])
-    values, position = [], 0
-    while position < len(data):
-        value, position = read_varint(data, position, len(data))
-        values.append(_from_varint(field, value))
-    return np.array(values, field.layout).tobytes() if field.layout else values
+def unpack_varints(data: bytes, dtype: str = "<i8") -> Array:
+    if data.isascii():
+        return np.frombuffer(data, np.uint8).astype(dtype)
+    return np.concatenate([block.astype(dtype) for block in _decode_varint_blocks(data)])
 
 
 def _decode_varint_blocks(data: bytes) -> Iterator[Array]:
@@ -155,31 +133,8 @@ def encode_varint(value: int) -> bytes:
     return bytes(encoded)
 
 
-def checked_integer(field: Field, value: Any) -> int:
-    """The integer to write for a value of this field."""
-    number = int(value.value if field.is_dtype else value)
-    if number not in INTEGER_RANGES[field.kind]:
-        raise OverflowError(f"{number} does not fit in the field {field.name!r}, of type {field.type_name}")
-    return number
-
-
-def encode_number(field: Field, value: Any) -> bytes:
-    if field.wire_type == VARINT:
-        number = checked_integer(field, value)
-        return encode_varint((number << 1) ^ (number >> 63) if field.kind == "sint64" else number)
-    if value != value and field.kind == "float":
-        return _narrow_nan(value)
-    return struct.pack(_FIXED_FORMATS[field.kind], value)
-
-
-def encode_packed(field: Field, values: Sequence[Any] | bytes) -> bytes:
-    """The inverse of `decode_packed`."""
-    if not isinstance(values, bytes):
-        return b"".join([encode_number(field, value) for value in values])
-    if field.wire_type != VARINT:
-        return values
-    array = np.frombuffer(values, field.layout)
-    if len(array) <= _FEW:
+def pack_varints(array: Array) -> bytes:
+    if len(array) <= FEW:
         return b"".join(map(encode_varint, array.tolist()))
     return b"".join([_encode_varint_block(array[i : i + _BLOCK]) for i in range(0, len(array), _BLOCK)])
 
@@ -194,3 +149,20 @@ def _encode_varint_block(values: Array) -> bytes:
     is_used = remaining != 0
     is_used[:, 0] = True
     return bytes(digits[is_used].tobytes())
+
+
+def encode_field(number: int, wire_type: int, value: bytes) -> bytes:
+    return encode_varint(number << 3 | wire_type) + value
+
+
+def delimited(number: int, *parts: bytes) -> bytes:
+    """A submessage, or one of several strings. It is written even if it is empty."""
+    value = b"".join(parts)
+    return encode_field(number, LENGTH, encode_varint(len(value)) + value)
+
+
+def optional(number: int, value: int | bytes) -> bytes:
+    """An integer or a string. As in proto3, zero and the empty string are left out."""
+    if not value:
+        return b""
+    return delimited(number, value) if isinstance(value, bytes) else encode_field(number, VARINT, encode_varint(value))
