@@ -19,7 +19,7 @@ from graphdef.interp.tiers import Tiers
 from graphdef.interp.values import DEAD, Variable, dereference, read_only, unbox
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError
-from graphdef.ir.graph import Graph, require_graph
+from graphdef.ir.graph import Graph, require_graph, version_problem
 from graphdef.ir.node import PLACEHOLDER_OPS, Node
 from graphdef.ir.ops.signatures import EFFECTS_OP, RESULT_OP
 from graphdef.ir.refs import Ref, producer
@@ -82,6 +82,8 @@ class Interpreter:
         intercept: Intercept | None = None,
     ) -> None:
         require_graph(graph)
+        if too_new := version_problem(graph):
+            raise GraphError(too_new)
         self._graph, self._state = graph, State(seed)
         self._settings = Settings(get_backend(backend), max_iterations, max_call_depth, intercept)
         self._program = Program(graph, self._settings, self._state)

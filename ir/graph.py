@@ -21,6 +21,8 @@ from graphdef.ir.signature import Signature
 Names: TypeAlias = Mapping[str, str] | Iterable[str]
 
 INIT_NODE = "graphdef/init"
+# The GraphDef version of TensorFlow 2.22, whose ops we know.
+CONSUMER_VERSION = 2474
 # Up to this GraphDef version, a placeholder's `shape {}` meant "unknown".
 _LAST_VERSION_WITHOUT_SCALAR_PLACEHOLDERS = 21
 
@@ -158,9 +160,14 @@ class Graph:
         return to_ref(name)
 
     def replace(self, **fields: Any) -> Graph:
-        """A copy with other values for some fields. It pins the interface, so an orphaned node is no new output."""
+        """A copy with other values for some fields. It pins the interface, so an orphaned node is no new output.
+
+        `inputs`, `outputs` and `init` are taken as `with_io` takes them.
+        """
+        interface = {name: fields.pop(name) for name in ("inputs", "outputs", "init") if name in fields}
         pinned = {"declared_inputs": self.inputs, "declared_outputs": self.outputs, "declared_init": self.init}
-        return evolve(self, **{**pinned, **fields})
+        copy = evolve(self, **{**pinned, **fields})
+        return copy.with_io(**interface) if interface else copy
 
     def with_nodes(self, nodes: Iterable[Node]) -> Graph:
         """A graph in which each of these takes the place of its namesake, or is added."""
@@ -243,6 +250,17 @@ def require_graph(graph: object) -> None:
     """Refuse anything else, such as a path, before it fails somewhere deep."""
     if not isinstance(graph, Graph):
         raise TypeError(f"expected a Graph, not {type(graph).__name__}. Read a file with graphdef.load.")
+
+
+def version_problem(graph: Graph) -> str | None:
+    """Why the graph's writer forbids us to give it a meaning, if it does."""
+    versions, ours = graph.versions or Versions(), f"graphdef follows version {CONSUMER_VERSION}"
+    place = f"{graph.source}: " if graph.source else ""
+    if versions.min_consumer > CONSUMER_VERSION:
+        return f"{place}the graph needs GraphDef version {versions.min_consumer} or later (min_consumer), and {ours}"
+    if CONSUMER_VERSION in versions.bad_consumers:
+        return f"{place}{ours}, which the graph lists among its bad_consumers"
+    return None
 
 
 def hint_if_in_function(graph: Graph, is_wanted: Callable[[Node], bool]) -> str:

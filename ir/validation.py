@@ -10,7 +10,7 @@ from graphdef.ir.attributes import function_refs
 from graphdef.ir.bodies import UnknownOutputsError, function_body
 from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError, did_you_mean
-from graphdef.ir.graph import Graph, require_graph
+from graphdef.ir.graph import Graph, require_graph, version_problem
 from graphdef.ir.node import Node
 from graphdef.ir.ops.signatures import EFFECTS_OP, RESULT_OP, op_names, op_signature
 from graphdef.ir.refs import split_ref
@@ -42,6 +42,8 @@ def validate(graph: Graph, *, allow_unknown_ops: bool = False) -> list[Problem]:
     """Every structural problem of the graph and its functions. An empty list means that it is valid."""
     require_graph(graph)
     problems = list(_Checker(graph, None, allow_unknown_ops).problems())
+    if too_new := version_problem(graph):
+        problems.insert(0, Problem(too_new))
     for name, count in Counter(function.name for function in graph.library.function_list).items():
         if count > 1:
             problems.append(Problem(f"{count} functions are named {name!r}", function=name))

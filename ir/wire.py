@@ -1,15 +1,12 @@
 """Varints and fields, as protobuf's binary format encodes them. Files, checkpoints and string tensors all hold them."""
 
-import mmap
 from collections.abc import Iterator
-from typing import TypeAlias
+from typing import Protocol, overload
 
 import numpy as np
 
 from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
-
-Buffer: TypeAlias = bytes | mmap.mmap
 
 VARINT, FIXED64, LENGTH, GROUP_START, GROUP_END, FIXED32 = range(6)
 WIDTHS = {FIXED32: 4, FIXED64: 8}
@@ -19,6 +16,16 @@ _ONE_BYTE = [bytes([number]) for number in range(0x80)]
 # NumPy pays for itself from this many bytes or numbers on, and works on a block at a time to bound its memory.
 FEW = 64
 _BLOCK = 1 << 16
+
+
+class Buffer(Protocol):
+    """Bytes, or a file that is indexed and sliced as they are."""
+
+    def __len__(self) -> int: ...
+    @overload
+    def __getitem__(self, index: int, /) -> int: ...
+    @overload
+    def __getitem__(self, index: slice, /) -> bytes: ...
 
 
 class WireError(GraphError):

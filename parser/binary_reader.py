@@ -1,16 +1,18 @@
 """Reads protobuf's binary format."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 from graphdef.ir.errors import ParseError
 from graphdef.ir.node import Node
 from graphdef.ir.wire import LENGTH, WIDTHS, Buffer, WireError, read_field, scan
+from graphdef.parser.file_bytes import WINDOW, FileBytes
 from graphdef.parser.guards import deepest_nesting, reading, too_deep
 from graphdef.parser.numbers import decode_number, decode_packed
 from graphdef.parser.schema import Field, MessageType, message_type
-from graphdef.parser.to_ir import SOURCE, UNKNOWN, Fields, build, make_node, map_item, node_tail
+from graphdef.parser.to_ir import SOURCE, UNKNOWN, UNKNOWN_IN_ENTRIES, Fields, build, make_node, map_item, node_tail
 
 Span: TypeAlias = tuple[int, int]
 # Single messages and repeated numbers may come in parts, so they are decoded once all are known.
@@ -37,13 +39,17 @@ def decode_message(type_name: str, data: Buffer | bytearray | memoryview, source
         raise ParseError(f"{source or '<bytes>'}: {problem}") from None
 
 
+def _entry(kind: MessageType, fields: Fields) -> tuple[Any, Any, bytes]:
+    return *map_item(kind, fields), fields.get(UNKNOWN, b"")
+
+
 class _Reader:
     def __init__(self, data: Buffer, source: str) -> None:
         self.data = data
         self.source = source
         self.deepest = deepest_nesting()
         self.shared_tails: dict[tuple[int, bytes], Any] = {}
-        self.shared_attrs: dict[tuple[int, bytes], tuple[str, Any]] = {}
+        self.shared_attrs: dict[tuple[int, bytes], tuple[Any, Any, bytes]] = {}
 
     def message(self, kind: MessageType, spans: Sequence[Span], depth: int) -> Any:
         fields = self.fields(kind, spans, depth)
@@ -56,6 +62,10 @@ class _Reader:
         if depth > self.deepest:
             raise WireError(too_deep(), spans[0][0])
         data, by_tag = self.data, kind.by_tag
+        is_on_disk = type(data) is FileBytes
+        if is_on_disk and len(spans) == 1 and spans[0][1] - spans[0][0] <= WINDOW:
+            with self.in_memory(*spans[0]) as window:
+                return self.fields(kind, [(0, len(window))], depth)
         fields: Fields = {}
         postponed: Postponed = {}
         unknown = bytearray()
@@ -72,14 +82,20 @@ class _Reader:
                 if field is None:
                     unknown += data[position:stop]
                 elif field.is_map:
-                    key, value = self.map_entry(field.message, start, stop, depth + 1)
+                    key, value, beside = self.map_entry(field.message, start, stop, depth + 1)
                     fields.setdefault(field.name, {})[key] = value
+                    if beside:
+                        fields.setdefault(UNKNOWN_IN_ENTRIES, {})[field.name, key] = beside
                 elif not field.is_repeated:
                     if field.in_oneof and (fields or postponed):
                         self.drop_rivals(kind, field, fields, postponed, depth + 1)
                     self.single(field, start, stop, fields, postponed)
                 elif field.wire_type == LENGTH:
-                    fields.setdefault(field.name, []).append(self.item(field, start, stop, depth + 1))
+                    items = fields.setdefault(field.name, [])
+                    if is_on_disk and stop - position <= WINDOW:
+                        stop = self.small_items(field, position, end, depth + 1, items)
+                    else:
+                        items.append(self.item(field, start, stop, depth + 1))
                 elif start < stop:
                     postponed.setdefault(field, []).append((start, stop))
                 position = stop
@@ -91,6 +107,33 @@ class _Reader:
         if unknown:
             fields[UNKNOWN] = bytes(unknown)
         return fields
+
+    @contextmanager
+    def in_memory(self, start: int, stop: int) -> Iterator[bytes]:
+        """Within the block, the data is this part of the file, since plain bytes are much quicker to index."""
+        whole = self.data
+        self.data = whole[start:stop]
+        try:
+            yield self.data
+        except WireError as error:
+            raise WireError(str(error), start + error.offset) from None
+        finally:
+            self.data = whole
+
+    def small_items(self, field: Field, first: int, end: int, depth: int, items: list[Any]) -> int:
+        """Add the items of a field that follow one another within one window of a file. Gives where they stop."""
+        position, wanted = 0, field.number << 3 | LENGTH
+        with self.in_memory(first, min(end, first + WINDOW)) as window:
+            while position < len(window):
+                try:
+                    tag, start, stop = read_field(window, position, len(window))
+                except WireError:
+                    break  # It ends past the window, or the caller will say what is wrong.
+                if tag != wanted:
+                    break
+                items.append(self.item(field, start, stop, depth))
+                position = stop
+        return first + position
 
     def drop_rivals(self, kind: MessageType, field: Field, fields: Fields, postponed: Postponed, depth: int) -> None:
         """The last member of a oneof wins, though the others must still be well formed."""
@@ -135,13 +178,14 @@ class _Reader:
         except WireError as error:
             raise WireError(f"in the field {field.name!r}, {error}", parts[0][0]) from None
 
-    def map_entry(self, kind: MessageType, start: int, stop: int, depth: int) -> tuple[Any, Any]:
+    def map_entry(self, kind: MessageType, start: int, stop: int, depth: int) -> tuple[Any, Any, bytes]:
+        """The key, the value, and the unknown fields beside them."""
         if stop - start > _LONGEST_SHARED or kind.fields[1].type_name != "AttrValue":
-            return map_item(kind, self.fields(kind, [(start, stop)], depth))
+            return _entry(kind, self.fields(kind, [(start, stop)], depth))
         key = (depth, self.data[start:stop])
         item = self.shared_attrs.get(key)
         if item is None:
-            item = self.shared_attrs[key] = map_item(kind, self.fields(kind, [(start, stop)], depth))
+            item = self.shared_attrs[key] = _entry(kind, self.fields(kind, [(start, stop)], depth))
         return item
 
     def usual_node(self, kind: MessageType, position: int, end: int, depth: int) -> Node | None:

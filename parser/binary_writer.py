@@ -8,6 +8,7 @@ from graphdef.parser.from_ir import node_tail_fields, take_apart
 from graphdef.parser.guards import writing
 from graphdef.parser.numbers import encode_number, encode_packed
 from graphdef.parser.schema import Field, MessageType, message_type
+from graphdef.parser.to_ir import UNKNOWN, UNKNOWN_IN_ENTRIES
 
 Chunks: TypeAlias = list[bytes]
 
@@ -45,18 +46,22 @@ class _Writer:
         self.shared_attrs: dict[tuple[int, str, int], Chunks] = {}
 
     def message(self, kind: MessageType, value: Any) -> Chunks:
-        present, unknown = take_apart(kind, value)
+        present, fields = take_apart(kind, value)
+        in_entries = fields.get(UNKNOWN_IN_ENTRIES)
         chunks: Chunks = []
         for field, held in present:
             if field.is_map:
                 for key in sorted(held):
-                    chunks += self.map_entry(field, key, held[key])
+                    if in_entries and (unknown := in_entries.get((field.name, key))):
+                        chunks += _delimited(field.number, [*self.key_and_value(field, key, held[key]), unknown])
+                    else:
+                        chunks += self.map_entry(field, key, held[key])
             elif field.is_packed:
                 chunks += _delimited(field.number, [encode_packed(field, held)])
             else:
                 for item in held if field.is_repeated else (held,):
                     chunks += self.field(field, item)
-        if unknown:
+        if unknown := fields.get(UNKNOWN):
             chunks.append(unknown)
         return chunks
 
@@ -70,13 +75,16 @@ class _Writer:
             )
         return [encode_varint(field.number << 3 | field.wire_type) + encode_number(field, value)]
 
-    def map_entry(self, field: Field, key: Any, value: Any) -> Chunks:
+    def key_and_value(self, field: Field, key: Any, value: Any) -> Chunks:
         key_field, value_field = field.message.fields
+        return self.field(key_field, key) + self.field(value_field, value)
+
+    def map_entry(self, field: Field, key: Any, value: Any) -> Chunks:
         identity = (field.number, key, id(value))
-        is_attr = value_field.type_name == "AttrValue"
+        is_attr = field.message.fields[1].type_name == "AttrValue"
         if is_attr and identity in self.shared_attrs:
             return self.shared_attrs[identity]
-        chunks = _delimited(field.number, self.field(key_field, key) + self.field(value_field, value))
+        chunks = _delimited(field.number, self.key_and_value(field, key, value))
         if is_attr:
             self.shared_attrs[identity] = chunks
         return chunks

@@ -43,7 +43,7 @@ def parse_document(data: str | Buffer, source: str = "") -> Document:
         as_text = is_text(content)
         content = _as_utf8(content, label) if as_text else content
     try:
-        return _parse_text(bytes(content), source) if as_text else _parse_binary(content, source, label)
+        return _parse_text(content[:], source) if as_text else _parse_binary(content, source, label)
     except ParseError as error:
         if as_text and not isinstance(data, str) and (document := _binary_after_all(content, source)):
             return document
@@ -78,7 +78,7 @@ def _gunzipped(data: Buffer, label: str) -> Buffer:
     import gzip
 
     try:
-        with gzip.GzipFile(fileobj=io.BytesIO(data)) as stream:
+        with gzip.GzipFile(fileobj=io.BytesIO(data[:])) as stream:
             return read_bounded(stream, f"{label}, after gunzip")
     except (OSError, EOFError, zlib.error) as error:
         raise ParseError(f"{label}: the gzip data is damaged: {error}") from None

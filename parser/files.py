@@ -1,10 +1,9 @@
 """Loading and saving graphs."""
 
-import mmap
 import os
 import sys
-from collections.abc import Iterable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, TypeAlias, overload
 
@@ -14,7 +13,8 @@ from graphdef.ir.wire import Buffer
 from graphdef.parser.atomic import atomic_write
 from graphdef.parser.binary_writer import encode_chunks
 from graphdef.parser.documents import Document, check_size, parse_document, read_bounded, sniff_kind
-from graphdef.parser.foreign import CHECKPOINT_ADVICE
+from graphdef.parser.file_bytes import FileBytes
+from graphdef.parser.foreign import CHECKPOINT_ADVICE, refuse_foreign_name
 from graphdef.parser.text_writer import format_chunks
 
 StrPath: TypeAlias = str | os.PathLike[str]
@@ -22,8 +22,7 @@ StrPath: TypeAlias = str | os.PathLike[str]
 TEXT_SUFFIXES = (".pbtxt", ".txt", ".textproto", ".prototxt", ".txtpb")
 _SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
 _MODEL_SUFFIXES = (".pb", ".pbtxt", ".meta")
-# A larger file is mapped, so that its weights are copied just once: from the file to their tensors.
-_LARGEST_READ = 1 << 16
+_LARGEST_READ_WHOLE = 1 << 20
 
 
 def loads(data: str | bytes | bytearray | memoryview) -> Graph:
@@ -102,12 +101,15 @@ def _names_in(folder: str) -> list[str]:
         return []
 
 
-def _content(name: str) -> AbstractContextManager[Buffer]:
+@contextmanager
+def _content(name: str) -> Iterator[Buffer]:
     try:
         with open(name, "rb") as file:
             size = os.fstat(file.fileno()).st_size
             check_size(size, name)
-            return (size > _LARGEST_READ and _mapped(file)) or nullcontext(read_bounded(file, name))
+            yield FileBytes(file, size, name) if size > _LARGEST_READ_WHOLE else read_bounded(file, name)
+    except GraphError:
+        raise
     except FileNotFoundError:
         raise GraphError(f"cannot read {name}: {_why_missing(name)}") from None
     except (OSError, ValueError) as error:
@@ -119,13 +121,6 @@ def _why_missing(name: str) -> str:
         return f"that is the name of a checkpoint. {CHECKPOINT_ADVICE}"
     folder, base = os.path.split(name)
     return f"there is no such file.{did_you_mean(base, _names_in(folder))}"
-
-
-def _mapped(file: BinaryIO) -> mmap.mmap | None:
-    try:
-        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    except OSError:  # Not every file system can.
-        return None
 
 
 @overload
@@ -148,6 +143,7 @@ def save(graph: Graph, path: StrPath) -> None:
     """
     require_graph(graph)
     _refuse_to_replace_a_model(os.fspath(path))
+    refuse_foreign_name(os.fspath(path))
     name = Path(path).name.lower()
     chunks: Iterable[bytes]
     if name.removesuffix(".gz").endswith(TEXT_SUFFIXES):

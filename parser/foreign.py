@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from graphdef.ir.errors import GraphError
 from graphdef.ir.wire import Buffer
 from graphdef.parser.detection import HEAD_BYTES, first_field, is_onnx
 
@@ -47,6 +48,35 @@ _FIRST_FIELDS = {
     "op": ("a list of op definitions", ""),
     "embeddings": ("a TensorBoard projector config", ""),
 }
+# Suffixes that promise a format which is never written.
+_PROMISES = {
+    "tflite lite": "a TensorFlow Lite model",
+    "h5 hdf5 hdf keras": "a Keras model",
+    "onnx ort": "an ONNX model",
+    "pt pth torchscript": "a PyTorch model",
+    "mlmodel mlpackage": "a Core ML model",
+    "engine trt uff": "a TensorRT model",
+    "caffemodel": "a Caffe model",
+    "mlir": "MLIR",
+    "meta": "a MetaGraph",
+    "ckpt index": "a checkpoint",
+    "npy npz safetensors gguf": "a file of arrays",
+    "pkl pickle joblib": "a Python pickle",
+    "json yaml yml xml": "JSON, YAML or XML",
+    "zip tar tgz bz2 xz zst 7z": "an archive",
+    "dot svg png jpg jpeg pdf html": "a picture or a page",
+}
+
+
+def refuse_foreign_name(name: str) -> None:
+    """Refuse to write a GraphDef under a name that promises something else."""
+    _, dot, suffix = name.lower().removesuffix(".gz").rpartition(".")
+    for suffixes, what in _PROMISES.items():
+        if dot and suffix in suffixes.split():
+            raise GraphError(
+                f"cannot write {name}: the suffix .{suffix} promises {what}, but the file would hold a GraphDef. "
+                "End the name in .pb for binary or .pbtxt for text."
+            )
 
 
 def describe_foreign(data: Buffer, source: str) -> str | None:

@@ -28,8 +28,8 @@ _ATTR_FIELDS: dict[type, str] = {
 }
 
 
-def take_apart(kind: MessageType, value: Any) -> tuple[list[tuple[Field, Any]], bytes]:
-    """The fields to write, in order, and the encoded unknown ones. A dict is taken to hold fields already."""
+def take_apart(kind: MessageType, value: Any) -> tuple[list[tuple[Field, Any]], Fields]:
+    """The fields to write, in order, and all by name, with the unknown ones. A dict holds fields already."""
     if type(value) is dict:
         fields = value
     else:
@@ -40,7 +40,7 @@ def take_apart(kind: MessageType, value: Any) -> tuple[list[tuple[Field, Any]], 
             held = fields[field.name]
             if held if field.is_repeated or field.is_map else not field.is_absent(held):
                 present.append((field, held))
-    return present, fields.get(UNKNOWN, b"")
+    return present, fields
 
 
 def node_tail_fields(node: Node) -> Fields:

@@ -23,7 +23,7 @@ _FIXED_FORMATS = {"float": "<f", "double": "<d", "fixed32": "<I", "fixed64": "<Q
 def decode_number(field: Field, data: Buffer, start: int, stop: int) -> Any:
     if field.wire_type == VARINT:
         return _from_varint(field, read_varint(data, start, stop)[0])
-    value = struct.unpack_from(_FIXED_FORMATS[field.kind], data, start)[0]
+    value = struct.unpack(_FIXED_FORMATS[field.kind], data[start:stop])[0]
     return _widen_nan(data[start:stop]) if value != value and field.kind == "float" else value
 
 

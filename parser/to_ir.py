@@ -17,9 +17,10 @@ from graphdef.ir.signature import Arg, AttrSpec, Signature
 from graphdef.ir.tensor import PACKED_LAYOUT, Tensor
 from graphdef.parser.schema import Field, MessageType
 
-# By protobuf name. A repeated field is a list and a map is a dict. Readers add three keys of their own.
+# By protobuf name. A repeated field is a list and a map is a dict. Readers add four keys of their own.
 Fields: TypeAlias = dict[str, Any]
 UNKNOWN = "(unknown)"  # The encoded fields that the schema lacks.
+UNKNOWN_IN_ENTRIES = "(unknown in entries)"  # Those beside the key and value of a map's entry, by map and key.
 LINE = "(line)"  # Of a NodeDef.
 SOURCE = "(source)"  # Of a GraphDef.
 
@@ -155,7 +156,8 @@ def _function(fields: Fields) -> Function:
     if signature == Signature(""):
         fields["signature"] = signature  # Tells `signature {}` from none.
     arg_attrs = fields.pop("arg_attr", {})
-    if unknown := {index: Message(unknown=held.unknown) for index, held in arg_attrs.items() if held.unknown}:
+    rests = {index: _without_attrs(held) for index, held in arg_attrs.items()}
+    if unknown := {index: rest for index, rest in rests.items() if rest != Message()}:
         fields["arg_attr"] = unknown
     return Function(
         signature or Signature(""),
@@ -166,6 +168,10 @@ def _function(fields: Fields) -> Function:
         FrozenDict({index: held.fields.get("attr", EMPTY) for index, held in arg_attrs.items()}),
         _extras(fields),
     )
+
+
+def _without_attrs(held: Message) -> Message:
+    return Message({name: value for name, value in held.fields.items() if name != "attr"}, held.unknown)
 
 
 def _gradient(fields: Fields) -> Gradient:

@@ -118,3 +118,9 @@ def test_a_body_goes_back_into_the_function_that_it_came_from():
 def test_a_body_runs_like_any_graph():
     graph = small().with_functions([make_function("f", small())])
     assert list(gd.run(function_body(graph, "f"), {"x": [1.0]}).values()) == [-2]
+
+
+def test_replace_sets_the_interface_by_its_public_names():
+    graph = gd.Graph([gd.Node("a", "NoOp"), gd.Node("b", "NoOp")]).with_io(outputs=["a"], init=["b"])
+    assert (graph.replace(init=()).init, graph.replace(init=()).outputs) == ((), {"a": "a"})
+    assert graph.replace(node_list=[gd.Node("c", "NoOp")], outputs={"y": "c"}, init=["c"]).outputs == {"y": "c"}

@@ -70,8 +70,12 @@ def test_wide_varints_are_cut_to_their_field(count):
         node() + block(2, block(2, UNKNOWN), block(3, UNKNOWN), UNKNOWN) + block(4, UNKNOWN) + block(5, UNKNOWN),
         block(2, block(1, block(1, block(2, UNKNOWN), block(4, UNKNOWN), UNKNOWN), UNKNOWN)),
         block(2, block(1, block(7, number(1, 0), block(2, UNKNOWN)))),
+        node(block(5, block(1, b"a"), block(2, number(3, 1)), UNKNOWN)),
+        attr(block(10, block(2, block(1, b"T"), block(2), UNKNOWN))),
+        block(2, block(1, block(4, block(1, b"out"), block(2, b"x"), UNKNOWN))),
+        block(2, block(1, block(7, number(1, 0), block(2, block(1, block(1, b"a"), block(2), UNKNOWN)), UNKNOWN))),
     ],
-    ids=range(12),
+    ids=range(16),
 )
 def test_unknown_fields_are_saved_as_they_came(data):
     assert gd.dumps(gd.loads(data), binary=True) == data

@@ -1,5 +1,6 @@
 import gzip
 import io
+import os
 import sys
 import tracemalloc
 
@@ -9,6 +10,7 @@ from support.wire import block, number
 
 import graphdef as gd
 from graphdef.ir import Tensor
+from graphdef.parser import files
 
 TEXT = 'node {\n  name: "x"\n  op: "Placeholder"\n}\nnode {\n  name: "y"\n  op: "Neg"\n  input: "x"\n}\n'
 GRAPH = gd.loads(TEXT)
@@ -114,3 +116,51 @@ def test_weights_are_copied_once_to_load_and_never_to_save(field, tmp_path):
     graph, path = gd.Graph([gd.Node("w", "Const", attrs={"value": tensor})]), tmp_path / "a.pb"
     assert peak_allocation(lambda: gd.save(graph, path)) < 0.1 * weights.nbytes
     assert peak_allocation(lambda: gd.load(path).nodes["w"].attrs["value"].array) < 1.1 * weights.nbytes
+
+
+@pytest.mark.parametrize("name", ["a.tflite", "a.H5", "a.keras", "a.json", "a.ckpt.meta", "a.tar.gz"])
+def test_a_name_that_promises_another_format_is_refused(name, tmp_path):
+    with pytest.raises(gd.GraphError, match="promises"):
+        gd.save(GRAPH, tmp_path / name)
+    assert not list(tmp_path.iterdir())
+
+
+def large_graph():
+    """Small nodes that fill several windows, between weights that are smaller and larger than one."""
+    nodes = [gd.Node(f"node_{i}" * 20, "NoOp") for i in range(1500)]
+    for place, size in (0, 300_000), (700, 10_000), (701, 16_380):
+        nodes.insert(place, gd.Node(f"w{place}", "Const", attrs={"value": np.arange(size, dtype=np.float32)}))
+    return gd.Graph(nodes)
+
+
+def test_a_large_file_loads_as_its_bytes_do(tmp_path):
+    gd.save(large_graph(), tmp_path / "a.pb")
+    assert gd.load(tmp_path / "a.pb") == large_graph()
+
+
+def test_damage_in_a_large_file_is_placed_as_in_its_bytes(tmp_path):
+    data = gd.dumps(large_graph(), binary=True).replace(b"node_900", b"node_\xff00", 1)
+    (tmp_path / "a.pb").write_bytes(data)
+    with pytest.raises(gd.ParseError, match=f"at byte {data.index(b'node_' + bytes([255])):,} of"):
+        gd.load(tmp_path / "a.pb")
+
+
+def test_a_file_that_is_truncated_while_it_is_read_is_an_error(tmp_path, monkeypatch):
+    gd.save(large_graph(), tmp_path / "a.pb")
+    parse = files.parse_document
+
+    def truncate_and_parse(data, name):
+        os.truncate(name, 100_000)
+        return parse(data, name)
+
+    monkeypatch.setattr(files, "parse_document", truncate_and_parse)
+    with pytest.raises(gd.GraphError, match="became shorter"):
+        gd.load(tmp_path / "a.pb")
+
+
+@pytest.mark.parametrize("versions", ["min_consumer: 999999", "bad_consumers: [3, 2474]"])
+def test_a_graph_for_another_consumer_loads_but_does_not_run(versions):
+    graph = gd.loads(f'node {{ name: "a" op: "NoOp" }} versions {{ {versions} }}')
+    assert ["consumer" in str(problem) for problem in gd.validate(graph)] == [True]
+    with pytest.raises(gd.GraphError, match="consumer"):
+        gd.run(graph, fetches=["a"])
