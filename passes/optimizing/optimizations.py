@@ -1,7 +1,5 @@
 """The optimising passes. Each is a plan for the rewriting engine, which lets `optimize` run several in one sweep."""
 
-from types import ModuleType
-
 from graphdef.ir.graph import Graph
 from graphdef.passes.optimizing.rewrites import (
     arithmetic,
@@ -27,23 +25,22 @@ from graphdef.passes.rewriting.rules import Rule
 PLANS: dict[str, RewritePlan] = {"prune": RewritePlan(dead_nodes="prune", unused_functions="prune")}
 
 
-def _plan(name: str, *modules: ModuleType, jobs: tuple[str, ...] = ()) -> RewritePlan:
-    rules = [value for module in modules for value in vars(module).values() if isinstance(value, Rule)]
+def _plan(name: str, *rules: Rule, jobs: tuple[str, ...] = ()) -> RewritePlan:
     PLANS[name] = RewritePlan(tuple((rule, name) for rule in rules), **dict.fromkeys(jobs, name))
     return PLANS[name]
 
 
-_IDENTITIES = _plan("remove_identities", identities, jobs=("controls", "output_names"))
-_DEBUG_OPS = _plan("remove_debug_ops", debugging, jobs=("controls",))
-_CALLS = _plan("inline_functions", calls, jobs=("unused_functions",))
-_BRANCHES = _plan("fold_branches", branches, jobs=("branches",))
-_SELECTS = _plan("flatten_small_branches", selects)
-_CONSTANTS = _plan("fold_constants", constants)
-_SHAPES = _plan("fold_shapes", shapes)
-_ARITHMETIC = _plan("simplify_arithmetic", arithmetic, casts)
-_LAYOUT = _plan("simplify_layout", no_ops, layout, elementwise_hoisting)
-_WEIGHTS = _plan("fold_into_weights", weights)
-_WINDOWS = _plan("fold_into_convolutions", windows)
+_IDENTITIES = _plan("remove_identities", *identities.RULES, jobs=("controls", "output_names"))
+_DEBUG_OPS = _plan("remove_debug_ops", *debugging.RULES, jobs=("controls",))
+_CALLS = _plan("inline_functions", *calls.RULES, jobs=("unused_functions",))
+_BRANCHES = _plan("fold_branches", *branches.RULES, jobs=("branches",))
+_SELECTS = _plan("flatten_small_branches", *selects.RULES)
+_CONSTANTS = _plan("fold_constants", *constants.RULES)
+_SHAPES = _plan("fold_shapes", *shapes.RULES)
+_ARITHMETIC = _plan("simplify_arithmetic", *arithmetic.RULES, *casts.RULES)
+_LAYOUT = _plan("simplify_layout", *no_ops.RULES, *layout.RULES, *elementwise_hoisting.RULES)
+_WEIGHTS = _plan("fold_into_weights", *weights.RULES)
+_WINDOWS = _plan("fold_into_convolutions", *windows.RULES)
 _DUPLICATES = _plan("merge_duplicates", jobs=("duplicates",))
 
 

@@ -9,6 +9,7 @@ from graphdef.ir.collector import collector_paused
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.passes.rewriting.output_names import hand_names_to_producers
+from graphdef.passes.rewriting.pattern_checks import warn_of_unknown_ops
 from graphdef.passes.rewriting.plans import RewritePlan
 from graphdef.passes.rewriting.rewriter import Rewriter
 from graphdef.passes.rewriting.rules import Rule
@@ -30,6 +31,7 @@ def rewrite(graph: Graph, rules: Iterable[Rule], *, exact: bool = False) -> Grap
     for item in rules:
         if not isinstance(item, Rule):
             raise GraphError(f"{item!r:.80} is not a rule. Make one with the decorator @rule(pattern)")
+        warn_of_unknown_ops(item.pattern, graph)
     return apply_plan(graph, RewritePlan.joined([RewritePlan(tuple((item, item.name) for item in rules))], exact=exact))
 
 

@@ -6,7 +6,7 @@ from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.tensor import Tensor
 from graphdef.passes.rewriting.kinds import NOTES
-from graphdef.passes.rewriting.patterns import COMMUTATIVE_OPS
+from graphdef.passes.rewriting.matching import COMMUTATIVE_OPS
 from graphdef.passes.rewriting.scopes import LOOP_OPS
 from graphdef.passes.rewriting.workspace import Cell, Workspace
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from graphdef.ir.analysis.order import NEXT_ITERATION_OPS
 from graphdef.ir.dtypes import DType
+from graphdef.ir.node import Node
 from graphdef.ir.refs import Ref, make_ref, producer, split_ref, to_ref
 from graphdef.passes.rewriting.workspace import Cell, Workspace
 
@@ -28,6 +29,10 @@ class Facts:
             self._infer_up_to(name)
         facts = self._known[name]
         return facts[port] if port < len(facts) else self._unknown(None)
+
+    def of_new(self, node: Node, inputs: list[Fact]) -> list[Fact]:
+        """The facts of a node that is not in the graph yet."""
+        return [fact.named() for fact in self._nodewise.infer_node(node, inputs)]
 
     def _infer_up_to(self, name: str) -> None:
         known, pending = self._known, [name]
@@ -51,7 +56,7 @@ class Facts:
     def _inferred(self, cell: Cell) -> list[Fact]:
         inputs = list(map(self.of, cell.node.inputs))
         if cell.node.op != "Merge":
-            return [fact.named() for fact in self._nodewise.infer_node(cell.node, inputs)]
+            return self.of_new(cell.node, inputs)
         return [functools.reduce(type(inputs[0]).join, inputs).named(), self._unknown(DType.int32, ())]
 
     def _given(self, cell: Cell) -> list[Fact]:

@@ -1,27 +1,19 @@
-"""Patterns: the shapes of subgraph that rules look for."""
+"""Patterns: the shapes of subgraph that rules look for. `matching` finds them in a graph."""
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from types import EllipsisType
 from typing import Any, TypeAlias
 
-from attrs import frozen
+import numpy as np
+from attrs import field, frozen
 
 from graphdef.ir.attributes import to_attr
-from graphdef.ir.dtypes import DType
+from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
-from graphdef.ir.refs import Ref
-from graphdef.passes.rewriting.workspace import Cell, Workspace
 
-# Maximum and Minimum are missing, since the order of their operands decides between 0.0 and -0.0.
-COMMUTATIVE_OPS = frozenset(
-    {"Add", "AddV2", "Mul", "SquaredDifference", "Equal", "NotEqual", "LogicalAnd", "LogicalOr"}
-    | {"BitwiseAnd", "BitwiseOr", "BitwiseXor"}
-)
-
-Bindings: TypeAlias = dict[str, Any]
+Numbers: TypeAlias = "float | list[Any] | tuple[Any, ...] | np.generic | Array"
 
 
 @frozen
@@ -30,31 +22,47 @@ class Var:
 
     name: str
 
-    def _matches(self, work: Workspace, ref: Ref, found: Bindings) -> bool:
-        return bool(found.setdefault(self.name, ref) == ref)
-
 
 @frozen
 class Const:
-    """A constant that cannot be fed. The rule gets its value, as a read-only array."""
+    """A constant that cannot be fed. The rule gets its value, as a read-only array.
+
+    Where one `name` appears twice, the two constants have the same dtype, shape and bits.
+    """
 
     name: str
 
-    def _matches(self, work: Workspace, ref: Ref, found: Bindings) -> bool:
-        value = work.value(ref)
-        return value is not None and found.setdefault(self.name, value) is value
+
+class Near:
+    """A constant of the shape of `value`, whose elements are within `atol + rtol * abs(value)` of it.
+
+    `value` rounded to the constant's own float type always matches. With `name`, the rule gets the constant.
+    A bare number or list among the inputs of an `Op` is a `Near` with no tolerance, which also tells 0.0 from -0.0.
+    """
+
+    def __init__(self, value: Numbers, *, rtol: float = 1e-4, atol: float = 0.0, name: str | None = None) -> None:
+        try:
+            self._value = np.array(value)
+            is_sound = self._value.dtype.kind in "biufc" and rtol >= 0 and atol >= 0
+        except (TypeError, ValueError):
+            is_sound = False
+        if not is_sound:
+            raise GraphError(f"a constant in a pattern takes numbers and tolerances of 0 or more, not {value!r:.80}")
+        self._rtol, self._atol, self._name = rtol, atol, name
+
+
+def _repeated(given: Any) -> Pattern:
+    return _pattern(given, "what Each repeats")
 
 
 @frozen
 class Each:
-    """As an Op's first input: all inputs but those that later patterns match. The rule gets a list."""
+    """As an Op's first input: all inputs but those that later patterns match, each of which matches `pattern`.
 
-    pattern: Var | Const
+    The rule gets a list for each name in `pattern`. A name that is also used outside it stands for one thing.
+    """
 
-    def _matches(self, work: Workspace, refs: Sequence[Ref], found: Bindings) -> bool:
-        values = list(refs) if isinstance(self.pattern, Var) else [work.value(ref) for ref in refs]
-        found[self.pattern.name] = values
-        return all(value is not None for value in values)
+    pattern: Pattern = field(converter=_repeated)
 
 
 class Op:
@@ -62,84 +70,118 @@ class Op:
 
     `...` in place of the inputs matches any. With `name`, the rule gets the Node. With `single_use`, nothing else may
     read or fetch the node. Other keywords are values that its attributes must have. A commutative op matches with its
-    operands either way round.
+    operands either way round. Where one Op object appears twice, it is the same node.
     """
 
     def __init__(
         self,
         op: str | Iterable[str] | Callable[[str], bool],
         /,
-        *inputs: Pattern | Each | EllipsisType,
+        *inputs: Pattern | Numbers | Each | EllipsisType,
         name: str | None = None,
         single_use: bool = False,
         **attrs: Any,
     ) -> None:
-        self._takes_any = inputs == (...,)
-        for index, pattern in enumerate(() if self._takes_any else inputs):
-            if not isinstance(pattern, Op | Var | Const | Each) or (index and isinstance(pattern, Each)):
-                raise GraphError(f"input {index} of a pattern must be an Op, a Var or a Const, not {pattern!r:.80}")
-        self._accepts = op if callable(op) else frozenset([op] if isinstance(op, str) else op).__contains__
+        self._ops = frozenset(() if callable(op) else [op] if isinstance(op, str) else op)
+        self._accepts = op if callable(op) else self._ops.__contains__
+        self._takes_any = len(inputs) == 1 and inputs[0] is ...
         self._each = inputs[0] if inputs and isinstance(inputs[0], Each) else None
-        self._inputs = tuple(pattern for pattern in inputs if isinstance(pattern, Op | Var | Const))
-        self._name, self._single_use, self._is_swapped = name, single_use, False
+        listed = list(enumerate(inputs))[self._takes_any or self._each is not None :]
+        self._inputs = tuple(_pattern(given, f"input {index} of a pattern") for index, given in listed)
+        self._name, self._single_use = name, single_use
         self._attrs = {key: to_attr(value) for key, value in attrs.items()}
+        self._given_attrs = attrs
 
-    def _matches(self, work: Workspace, ref: Ref, found: Bindings) -> bool:
-        cell = work.cells.get(ref)
-        if cell is None or not cell.is_plain or not self._accepts(cell.node.op):
-            return False
-        return not (self._single_use and cell.holds > 1) and matches_node(self, work, cell, found)
-
-    def _with(self, accepts: Callable[[str], bool], inputs: Iterable[Pattern], *, is_swapped: bool = False) -> Op:
-        copy = object.__new__(Op)
-        vars(copy).update(vars(self), _accepts=accepts, _inputs=tuple(inputs), _is_swapped=is_swapped)
-        return copy
+    def output(self, port: int) -> Port:
+        """The pattern for another output of this node, counted from 0."""
+        if not isinstance(port, int) or port < 0:
+            raise GraphError(f"an output is counted from 0, so it cannot be {port!r:.80}")
+        return Port(self, port)
 
 
-Pattern: TypeAlias = Op | Var | Const
+@frozen
+class Port:
+    """One output of the node that `op` matches. Make one with `Op.output`."""
+
+    op: Op
+    port: int
 
 
-def matches_node(pattern: Op, work: Workspace, cell: Cell, found: Bindings) -> bool:
-    """Whether the attributes and inputs of a node match, its op being right. Adds what is bound to `found`."""
-    node = cell.node
-    spare = len(node.inputs) - len(pattern._inputs)
-    if spare < 0 or (spare and pattern._each is None and not pattern._takes_any):
-        return False
-    for inner, ref in zip(pattern._inputs, node.inputs[spare:], strict=True):
-        if not inner._matches(work, ref, found):
-            return False
-    if pattern._each is not None and not pattern._each._matches(work, node.inputs[:spare], found):
-        return False
-    if pattern._is_swapped and cell.kind.inputs and cell.kind.inputs[0] is DType.string and node.op in ("Add", "AddV2"):
-        return False
-    if pattern._attrs and any(cell.kind.attrs.get(key) != value for key, value in pattern._attrs.items()):
-        return False
-    return pattern._name is None or found.setdefault(pattern._name, node) is node
+class Either:
+    """Any one of these patterns, tried in order. The rule gets None for the names that the match leaves out."""
+
+    def __init__(self, *alternatives: Pattern | Numbers) -> None:
+        if not alternatives:
+            raise GraphError("Either needs at least one pattern")
+        self._alternatives = tuple(_pattern(given, "an alternative") for given in alternatives)
 
 
-def has_root(pattern: Op, op: str) -> bool:
-    return pattern._accepts(op)
+class Maybe(Either):
+    """A node that may be missing, in which case its first input stands in its place."""
+
+    def __init__(self, op: Op) -> None:
+        if not isinstance(op, Op) or op._each is not None or not op._inputs:
+            raise GraphError("Maybe takes an Op with a pattern for its first input, as in Maybe(Op('Cast', Var('x')))")
+        super().__init__(op, op._inputs[0])
 
 
-def admits(pattern: Op, op: str, input_ops: Sequence[str]) -> bool:
-    """Whether a node of this op, reading nodes of those ops, could match."""
-    spare = len(input_ops) - len(pattern._inputs)
-    if not has_root(pattern, op) or spare < 0 or (spare and pattern._each is None and not pattern._takes_any):
-        return False
-    if pattern._takes_any:
-        return True
-    inputs = (pattern._each.pattern,) * spare + pattern._inputs if pattern._each else pattern._inputs
-    return all(
-        isinstance(inner, Var) or (has_root(inner, source) if isinstance(inner, Op) else source == "Const")
-        for inner, source in zip(inputs, input_ops, strict=True)
-    )
+class Together:
+    """Several nodes that one rule replaces at once. The rule returns a list, with what replaces each of them.
+
+    Each root shares a `Var` or an `Op` with an earlier one. They match different nodes, on one device, in one branch or
+    loop and after the same effects.
+    """
+
+    def __init__(self, *roots: Op) -> None:
+        if len(roots) < 2 or not all(isinstance(root, Op) for root in roots):
+            raise GraphError("Together takes two or more Op patterns")
+        self._roots = roots
 
 
-def orderings(pattern: Op) -> list[Op]:
-    """The pattern with the operands of its commutative ops in every order, the given one first."""
-    choices: list[Sequence[Pattern]] = [orderings(p) if isinstance(p, Op) else [p] for p in pattern._inputs]
-    swappable = frozenset(filter(pattern._accepts, COMMUTATIVE_OPS if len(choices) == 2 else ()))
-    found = [pattern._with(pattern._accepts, inputs) for inputs in itertools.product(*choices)]
-    return found + [
-        pattern._with(swappable.__contains__, each._inputs[::-1], is_swapped=True) for each in found if swappable
-    ]
+Pattern: TypeAlias = Op | Var | Const | Near | Port | Either
+Part: TypeAlias = Pattern | Each | Together
+
+
+def _pattern(given: Any, where: str) -> Pattern:
+    if isinstance(given, Pattern):
+        return given
+    if isinstance(given, int | float | complex | list | tuple | np.generic | np.ndarray):
+        return Near(given, rtol=0)  # type: ignore[arg-type]
+    raise GraphError(f"{where} must be an Op, a Var or a Const, or another pattern of a tensor, not {given!r:.80}")
+
+
+def children(part: Part) -> tuple[Part, ...]:
+    if isinstance(part, Op):
+        return part._inputs if part._each is None else (part._each, *part._inputs)
+    if isinstance(part, Either):
+        return part._alternatives
+    if isinstance(part, Together):
+        return part._roots
+    return (part.op,) if isinstance(part, Port) else (part.pattern,) if isinstance(part, Each) else ()
+
+
+def parts(whole: Part, *, outside: Part | None = None) -> Iterator[Part]:
+    """Every part of a pattern once, except for those that are only inside `outside`."""
+    pending, seen = [whole], {id(outside)}
+    while pending:
+        part = pending.pop()
+        if id(part) not in seen:
+            seen.add(id(part))
+            yield part
+            pending += reversed(children(part))
+
+
+def name_of(part: Part) -> str | None:
+    """The keyword under which the rule gets what this part matched."""
+    return part.name if isinstance(part, Var | Const) else part._name if isinstance(part, Op | Near) else None
+
+
+def alternatives(part: Part) -> list[Part]:
+    """What an Either stands for, however they are nested. Any other pattern stands for itself."""
+    return [leaf for each in part._alternatives for leaf in alternatives(each)] if isinstance(part, Either) else [part]
+
+
+def links(earlier: Iterable[Op], root: Op) -> list[Op | Var]:
+    """The parts of a root that stand for a node or a tensor which the earlier roots have too."""
+    known = {name_of(part) or id(part) for each in earlier for part in parts(each)}
+    return [part for part in parts(root) if isinstance(part, Op | Var) and (name_of(part) or id(part)) in known]

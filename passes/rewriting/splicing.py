@@ -51,10 +51,23 @@ class Splicer:
     def __init__(self, work: Workspace, scopes: Scopes) -> None:
         self._work, self._scopes = work, scopes
 
-    def splice(self, cell: Cell, results: list[Ref], drafts: list[Node], awaited: list[str], blame: str) -> list[Cell]:
-        """Make `results` the outputs of `cell`, and give the cells that this adds. `drafts` are their nodes."""
+    def splice(
+        self,
+        cell: Cell,
+        results: list[Ref],
+        drafts: list[Node],
+        awaited: list[str],
+        blame: str,
+        *,
+        keep_names: bool = False,
+    ) -> list[Cell]:
+        """Make `results` the outputs of `cell`, and give the cells that this adds. `drafts` are their nodes.
+
+        The last draft takes the name of `cell` if it can, unless `keep_names` says that others will read it.
+        """
         root, dtypes = cell.node, cell.kind.outputs or ()
-        is_alias = bool(awaited) or not (drafts and [drafts[-1].name] == results and self._can_take_name(drafts[-1]))
+        is_heir = bool(drafts) and [drafts[-1].name] == results and self._can_take_name(drafts[-1])
+        is_alias = bool(awaited) or keep_names or not is_heir
         if is_alias:
             controls = (*root.control_inputs, *awaited)
             heir = alias_node(root.name, results, dtypes[: len(results)], controls, root.device)

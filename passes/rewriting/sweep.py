@@ -8,7 +8,8 @@ from graphdef.ir.refs import Ref, make_ref, split_ref
 from graphdef.passes.rewriting.branches import Branches
 from graphdef.passes.rewriting.buffers import VIEW_OPS
 from graphdef.passes.rewriting.duplicates import Duplicates
-from graphdef.passes.rewriting.patterns import Bindings, matches_node
+from graphdef.passes.rewriting.joint_rules import JointRules
+from graphdef.passes.rewriting.matching import Matcher
 from graphdef.passes.rewriting.plans import RewritePlan
 from graphdef.passes.rewriting.rewriter import Rewriter
 from graphdef.passes.rewriting.scopes import FLOW_OPS, Scopes
@@ -26,7 +27,7 @@ _MOST_REWRITES_OF_A_NODE = 1000
 class Sweep:
     def __init__(self, work: Workspace, plan: RewritePlan, build: Rewriter) -> None:
         self._work, self._plan, self._build = work, plan, build
-        self._rules = plan.index
+        self._rules, self._matcher = plan.index, Matcher(work)
         self._scopes = build._scopes = Scopes(work)
         self._splicer = Splicer(work, self._scopes)
         self._duplicates = Duplicates(work) if plan.duplicates else None
@@ -45,6 +46,12 @@ class Sweep:
             else:
                 self._settle([first, *reversed(added)], order)
         work.order = order
+        if self._rules.joint:
+            JointRules(work, self._build, self._matcher).apply(self._rules.joint, self._classify)
+
+    def _classify(self, cell: Cell) -> None:
+        self._read_inputs(cell)
+        self._scopes.record(cell)
 
     def _settle(self, pending: list[Cell], order: list[Cell]) -> None:
         """Visit the nodes that a rewrite made, and those that rewriting them makes."""
@@ -191,11 +198,12 @@ class Sweep:
         # These are what makes branches and frames, so no other node can stand in for one.
         if ops[0] in FLOW_OPS and self._scopes.choice(cell.node) is None:
             return None
-        for pattern, rule, blame in self._rules.candidates(ops):
-            found: Bindings = {}
-            if (cell.is_plain or rule.stateful) and matches_node(pattern, work, cell, found):
+        for root, is_swapped, rule, blame in self._rules.candidates(ops):
+            if not (cell.is_plain or rule.stateful):
+                continue
+            for found in self._matcher.matches(rule.pattern, self._matcher.ordered, root, cell, is_swapped):
                 build._begin(cell.node)
-                answer = rule.function(build, **found)
+                answer = rule.function(build, **(rule._absent | found if rule._absent else found))
                 results = None if answer is None else checked_results(build, cell, rule, answer)
                 if results is not None:
                     self._last_rule, before = rule.name, work.edits
@@ -203,7 +211,7 @@ class Sweep:
                     if work.edits > before:
                         return added
                     if cell.is_alias:
-                        break
+                        return None
         return None
 
     def _alias_to(self, cell: Cell, original: Cell) -> None:

@@ -108,6 +108,6 @@ def with_input(build: Rewriter, node: Node, index: int, ref: Ref) -> Ref:
 def reads_outputs_in_order(build: Rewriter, refs: Sequence[Ref]) -> Node | None:
     """The node of which these are all the outputs, in order."""
     node = build.producer(refs[0])
-    if node is None or len(build._output_dtypes(node.name) or ()) != len(refs):
+    if node is None or build.output_count(node.name) != len(refs):
         return None
     return node if build.outputs(node.name) == tuple(refs) else None

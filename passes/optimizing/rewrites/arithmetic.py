@@ -231,3 +231,32 @@ def select_by_constant(build: Rewriter, node: Node, condition: Array, a: Ref, b:
     if node.op == "Select":  # Its branches do not broadcast.
         return chosen
     return chosen if keeps_shape(build, chosen, other) and keeps_shape(build, chosen, node.inputs[0]) else None
+
+
+RULES = (
+    skip_one,
+    skip_zero,
+    skip_neutral_truth,
+    broadcast_scalar_instead,
+    broadcast_first_scalar_instead,
+    skip_choice_of_one,
+    skip_sum_of_one,
+    cancel_involution,
+    skip_repeated_op,
+    skip_op_on_positive,
+    skip_sign_before_even_op,
+    absorb_negated_term,
+    absorb_negation_in_difference,
+    cancel_negated_factors,
+    absorb_negated_factor,
+    absorb_negated_product,
+    negate_after_odd_op,
+    triple,
+    skip_zero_before_sum,
+    fuse_leaky_relu,
+    fuse_squared_difference,
+    merge_constant_operands,
+    invert_comparison,
+    swap_selected,
+    select_by_constant,
+)

@@ -42,3 +42,6 @@ def _call(build: Rewriter, node: Node, branch: FunctionRef) -> list[Ref] | None:
     if not types["Tout"]:
         build.wait_for(call)
     return list(build.outputs(call))
+
+
+RULES = (take_if_branch, take_case_branch)

@@ -29,14 +29,14 @@ def inline_call(build: Rewriter, call: Node, arguments: list[Ref]) -> list[Ref] 
     callee = call.attrs["f"] if call.op in CALLS else FunctionRef(call.op, call.attrs)
     if any(call.attrs.get(key) is True for key in KEEP_CALL_ATTRS) or not _is_worth_inlining(build, callee.name):
         return None
-    if (inline_call, callee) not in build._memo:
-        build._memo[inline_call, callee] = _movable_body(build.source, callee)
-    body = build._memo[inline_call, callee]
+    if (inline_call, callee) not in build.memo:
+        build.memo[inline_call, callee] = _movable_body(build.source, callee)
+    body = build.memo[inline_call, callee]
     if body is None or not _fits(build, call, body):
         return None
     # A call that is just named after its op, as in every TensorFlow 2 export, would be a scope that says nothing.
-    fresh_name = build._work.names.unique if call.name.rstrip("_0123456789") in CALLS else build.unique_name
-    names = {name: fresh_name(name) for name in body.nodes}
+    under_root = call.name.rstrip("_0123456789") not in CALLS
+    names = {name: build.unique_name(name, under_root=under_root) for name in body.nodes}
     given = dict(zip(body.inputs.values(), arguments, strict=True))
     for node in execution_order(body.nodes):
         build.add(_moved(node, names, given.get(node.name)))
@@ -54,12 +54,10 @@ def _is_worth_inlining(build: Rewriter, name: str) -> bool:
     sizes, calls_in_functions = library._memo[_survey]
     if name not in sizes or any(graph.functions[name].attrs.get(key) is True for key in KEEP_CALL_ATTRS):
         return False
-    if _survey not in build._memo:
+    if _survey not in build.memo:
         is_body = any(node.op in (RESULT_OP, EFFECTS_OP) for node in graph.node_list)  # Its calls are counted already.
-        build._memo[_survey] = Counter(
-            c for node in (() if is_body else graph.node_list) for c in library.callees(node)
-        )
-    copies = calls_in_functions[name] + build._memo[_survey][name] - 1
+        build.memo[_survey] = Counter(c for node in (() if is_body else graph.node_list) for c in library.callees(node))
+    copies = calls_in_functions[name] + build.memo[_survey][name] - 1
     return bool(copies * sizes[name] <= _MOST_COPIED_NODES)
 
 
@@ -123,3 +121,6 @@ def _moved(node: Node, names: dict[str, str], argument: Ref | None) -> Node:
         attrs = FrozenDict({key: value for key, value in attrs.items() if key not in NOTES})
     op = {RESULT_OP: "Identity", EFFECTS_OP: "NoOp"}.get(node.op, node.op)
     return Node(names[node.name], op, inputs, controls, node.device, attrs)
+
+
+RULES = (inline_call,)

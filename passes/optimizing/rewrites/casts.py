@@ -46,3 +46,6 @@ def merge_bitcasts(build: Rewriter, inner: Node, x: Ref) -> Ref | None:
     if not all(map(is_numpy_number, dtypes)) or len({dtype.numpy.itemsize for dtype in dtypes}) > 1:
         return None
     return build.op("Bitcast", x, type=dtypes[2])
+
+
+RULES = (skip_cast_to_same_type, merge_casts, merge_bitcasts)

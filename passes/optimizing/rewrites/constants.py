@@ -57,21 +57,21 @@ def _can_be_computed(op: str) -> bool:
 def compute(build: Rewriter, node: Node, values: list[Array]) -> list[Ref] | None:
     """A node that fails stays, so that it fails when it is run. So does one whose result is much larger."""
     dtypes = [build.dtype_of(ref) or DType.invalid for ref in build.outputs(node.name)]
-    if not dtypes or any(dtype in _HANDLES for dtype in dtypes) or build._memo.get((compute, node.name)) is node:
+    if not dtypes or any(dtype in _HANDLES for dtype in dtypes) or build.memo.get((compute, node.name)) is node:
         return None
     if node.op in _ACCUMULATE and dtypes[0] in (DType.float16, DType.bfloat16):
         return None
-    tensors = [build._work.tensor(ref) for ref in dict.fromkeys(node.inputs)]
+    tensors = [source.attrs["value"] for source in map(build.producer, dict.fromkeys(node.inputs)) if source]
     if node.op == "Identity":
         return [build.const(tensors[0])]
-    read = sum(stored_bytes(tensor) for tensor in tensors if tensor is not None)
-    growth = build._memo.get(compute, 0)
+    read = sum(map(stored_bytes, tensors))
+    growth = build.memo.get(compute, 0)
     allowed = max(read, min(MOST_FOLDED_BYTES, _MOST_GROWTH - growth))
     results = _evaluate(node, values, allowed)
     if results is None or (made := sum(map(_bytes_of, results))) > allowed:
-        build._memo[compute, node.name] = node
+        build.memo[compute, node.name] = node
         return None
-    build._memo[compute] = growth + max(made - read, 0)
+    build.memo[compute] = growth + max(made - read, 0)
     return [build.const(result, dtype) for result, dtype in zip(results, dtypes, strict=True)]
 
 
@@ -87,3 +87,6 @@ def _evaluate(node: Node, values: list[Array], allowed: int) -> list[Array] | No
 
 def _bytes_of(array: Array) -> int:
     return sum(map(len, array.flat)) + array.size if array.dtype == object else array.nbytes
+
+
+RULES = (compute,)

@@ -14,3 +14,6 @@ def skip_check(build: Rewriter, inputs: list[Ref]) -> Ref:
 @rule(Op({"Assert", "PrintV2"}, ...), stateful=True)
 def drop_assertion(build: Rewriter) -> list[Ref]:
     return []
+
+
+RULES = (skip_check, drop_assertion)

@@ -74,3 +74,6 @@ def _replay(build: Rewriter, steps: list[Step], x: Ref) -> Ref:
     for node, index in steps:
         x = with_input(build, node, index, x)
     return x
+
+
+RULES = (merge_reshapes_around_elementwise, merge_transposes_around_elementwise)

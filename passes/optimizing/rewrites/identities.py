@@ -14,3 +14,6 @@ def skip_identity(build: Rewriter, x: Ref) -> Ref | None:
 @rule(Op("IdentityN", Each(Var("tensors"))))
 def skip_identity_n(build: Rewriter, tensors: list[Ref]) -> list[Ref] | None:
     return tensors or None
+
+
+RULES = (skip_identity, skip_identity_n)

@@ -228,3 +228,24 @@ def transpose_in_matmul(build: Rewriter, node: Node, a: Ref, b: Ref) -> Ref | No
 def _swaps_last_two(order: Array) -> bool:
     rank = order.size
     return rank >= 2 and bool(order.tolist() == [*range(rank - 2), rank - 1, rank - 2])
+
+
+RULES = (
+    merge_transposes,
+    merge_into_reshape,
+    merge_reshaping_ops,
+    cancel_added_axis,
+    merge_reversals,
+    merge_paddings,
+    pad_with_plain_zeros,
+    modernise_concat,
+    cancel_split_and_concat,
+    roll_instead_of_split_and_concat,
+    merge_concats,
+    cancel_concat_and_split,
+    cancel_concat_and_uneven_split,
+    cancel_unpack_and_pack,
+    cancel_pack_and_unpack,
+    pick_packed_part,
+    transpose_in_matmul,
+)

@@ -137,3 +137,21 @@ def skip_gather_of_everything(build: Rewriter, node: Node) -> Ref | None:
     if dims is None or axis is None or dims[axis] != len(indices):
         return None
     return x if indices.tolist() == list(range(len(indices))) else None
+
+
+RULES = (
+    skip_op_that_keeps_shape,
+    skip_op_given_own_shape,
+    skip_reshape_to_same_known_sizes,
+    skip_squeeze_of_nothing,
+    skip_transpose_in_order,
+    skip_empty_padding,
+    skip_tile_by_ones,
+    skip_whole_slice,
+    skip_whole_strided_slice,
+    skip_reversal_of_nothing,
+    skip_reduction_of_nothing,
+    skip_split_in_one,
+    skip_uneven_split_in_one,
+    skip_gather_of_everything,
+)

@@ -60,9 +60,9 @@ def read_earlier_shape(build: Rewriter, node: Node, x: Ref) -> Ref | None:
         alike = [ref for ref in source.inputs[:3] if _can_stand_in(build, ref, x, any_type=node.op == "Shape")]
         if not alike:
             break
-        earliest = build._memo.get((read_earlier_shape, node.op, alike[0]), alike[0])
-        earliest = earliest if earliest.partition(":")[0] in build._work.cells else alike[0]
-    build._memo[read_earlier_shape, node.op, x] = earliest
+        earliest = build.memo.get((read_earlier_shape, node.op, alike[0]), alike[0])
+        earliest = earliest if build.has(earliest) else alike[0]
+    build.memo[read_earlier_shape, node.op, x] = earliest
     return None if earliest == x else build.like(node, earliest)
 
 
@@ -97,3 +97,13 @@ def fold_gradient_axes_of_equal_shapes(build: Rewriter, x: Ref) -> list[Ref]:
     """Nothing was broadcast, so there is nothing to sum."""
     nothing: Array = np.zeros(0, result_dtype(build).numpy)
     return [build.const(nothing)] * 2
+
+
+RULES = (
+    fold_known_sizes,
+    fold_filled_like,
+    read_earlier_shape,
+    fix_reshape_target,
+    skip_proven_shape_check,
+    fold_gradient_axes_of_equal_shapes,
+)

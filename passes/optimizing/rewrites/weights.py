@@ -242,3 +242,6 @@ def _shifted(build: Rewriter, x: Ref | None, shift: Array | None, channels: _Cha
     if not np.isfinite(bias).all():
         return None
     return build.op("BiasAdd", x, build.const(bias, name="bias"), data_format="NCHW" if channels.is_first else "NHWC")
+
+
+RULES = (fold_into_preceding_weights, fold_into_following_weights)

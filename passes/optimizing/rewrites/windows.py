@@ -98,3 +98,6 @@ def _convolve_padded(
     total = paddings.reshape(-1) + (attrs["explicit_paddings"] or 0)
     padding = {"padding": "EXPLICIT", "explicit_paddings": total.tolist()} if total.any() else {}
     return build.like(conv, x, conv.inputs[1], name=conv.op, **padding, **changes)
+
+
+RULES = (pad_in_convolution, pad_in_1d_convolution, dilate_convolution, dilate_1d_convolution)
