@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import attrs
 import numpy as np
@@ -59,6 +59,10 @@ class Example:
         if self.can_resize and any(entry.unknown_axes for entry in self.inputs.values()):
             yield self._feeds(rng, Flavour.PLAIN, self._shapes_with_ones(rng))
             yield self._feeds(rng, Flavour.PLAIN, self._shapes_resized(rng))
+
+    def redrawn(self, rng: np.random.Generator, feeds: Mapping[str, Array]) -> dict[str, Array]:
+        """Other plain values of the same shapes."""
+        return self._feeds(rng, Flavour.PLAIN, {name: value.shape for name, value in feeds.items()})
 
     def _shapes_with_ones(self, rng: np.random.Generator) -> dict[str, Sizes]:
         """Unknown sizes become 1, all of them or each by itself, which broadcasting allows."""

@@ -14,7 +14,7 @@ AnyMove = TypeVar("AnyMove", bound=MoveFunction)
 
 _FAMILIES = (
     *("elementwise", "reductions", "layout", "slicing", "layers", "pairs"),
-    *("redundancies", "functions", "branches", "state"),
+    *("redundancies", "functions", "branches", "state", "sizes"),
 )
 
 

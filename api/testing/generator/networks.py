@@ -19,6 +19,8 @@ from graphdef.testing.generator.examples import Example, Input
 
 _CHANNELS = (1, 3, 4, 8, 17, 32, 64)
 _ACTIVATIONS = ("Relu", "Relu6", "LeakyRelu", "Elu", "Sigmoid", "Tanh", "Softplus", "Erf", "Softmax", "LogSoftmax")
+# For most of these, a multiple times the reciprocal is often just short of a whole number.
+_DIVISORS = (41, 47, 55, 61, 82, 97, 3, 4)
 _DRAWS = 20
 
 
@@ -38,16 +40,17 @@ class _Network:
         self.choose, self.build = choose, Builder()
         self.rng = np.random.default_rng(choose.below(2**32))
         self.dtype = DType.float64 if choose.chance(0.1) else DType.float32
+        self.has_free_batch = choose.chance(0.15)
         self.values: dict[Ref, Array] = {}
 
     def write(self) -> Example:
         choose = self.choose
         shape = (choose.pick((1, 1, 2, 3)), choose.between(1, 24), choose.between(1, 24), choose.pick(_CHANNELS))
-        source = self.build.placeholder("x", self.dtype, shape)
+        source = self.build.placeholder("x", self.dtype, (None, *shape[1:]) if self.has_free_batch else shape)
         self.values[source] = self.rng.standard_normal(shape).astype(self.dtype.numpy)
         layers: list[Callable[[Ref], Ref]] = [self.convolution, self.convolution, self.depthwise, self.pool]
         layers += [self.dense, self.attention, self.layer_norm, self.batch_norm, self.activation, self.gelu]
-        layers += [self.branches, self.squeeze_and_excite, self.gates]
+        layers += [self.branches, self.squeeze_and_excite, self.gates, self.whole_quotient]
         tensors = [source]
         for _ in range(choose.between(1, 4)):
             result = choose.pick(layers)(tensors[-1])
@@ -55,8 +58,8 @@ class _Network:
                 result = self.op("AddV2", result, tensors[-1])
             tensors.append(self.activation(result) if choose.chance(0.4) else result)
         outputs = [*choose.subset(tensors[1:-1], 0.2), tensors[-1]]
-        inputs = {source: Input(Wish(self.dtype, shape), self.values[source])}
-        return Example(without_dead_nodes(self.build.graph([source], outputs)), inputs, False, frozenset())
+        inputs = {source: Input(Wish(self.dtype, shape), self.values[source], (0,) if self.has_free_batch else ())}
+        return Example(without_dead_nodes(self.build.graph([source], outputs)), inputs, True, frozenset())
 
     def op(self, op: str, *inputs: Any, **attrs: Any) -> Ref:
         ref = self.build.op(op, *inputs, **attrs)
@@ -117,7 +120,11 @@ class _Network:
         is_turned = self.choose.chance()
         rows = self.op("Reshape", x, [-1, shape[-1]])
         product = self.op("MatMul", rows, weights.T if is_turned else weights, transpose_b=is_turned)
-        return self.biased(self.op("Reshape", product, [*shape[:-1], -1]))
+        if not self.has_free_batch:
+            return self.biased(self.op("Reshape", product, [*shape[:-1], -1]))
+        leading = self.op("StridedSlice", self.op("Shape", x), [0], [3], [1])
+        sizes = self.op("ConcatV2", [leading, self.build.const([weights.shape[1]], DType.int32)], 0)
+        return self.biased(self.op("Reshape", product, sizes))
 
     def attention(self, x: Ref) -> Ref:
         keys = self.op("BatchMatMulV2", x, self.weights(self.channels(x), self.channels(x)))
@@ -150,6 +157,19 @@ class _Network:
         else:
             doubled = self.op("AddV2", self.op("Erf", self.op("RealDiv", x, math.sqrt(2))), 1)
         return self.op("Mul", self.op("Mul", x, 0.5), doubled)
+
+    def whole_quotient(self, x: Ref) -> Ref:
+        """Arithmetic on whole numbers around a product, which is exact, and a Floor that shows any error."""
+        choose, divisor, window = self.choose, self.choose.pick(_DIVISORS), self.window()
+        x = self.op("Floor", self.op("Relu6", x))
+        filters = self.rng.integers(-1, 2, (*window, self.channels(x), choose.pick(_CHANNELS))).astype(self.dtype.numpy)
+        kind = choose.below(4)
+        if kind == 0:
+            return self.op("Floor", self.slide("AvgPool", x, window=window))
+        if kind == 1:
+            return self.op("Floor", self.op("RealDiv", self.op("BatchMatMulV2", x, filters[0, 0] * divisor), divisor))
+        product = self.slide("Conv2D", x, filters * divisor, window=window)
+        return self.op("Floor", self.op("RealDiv", self.op("Relu", product) if kind == 2 else product, divisor))
 
     def branches(self, x: Ref) -> Ref:
         return self.op("ConcatV2", [self.activation(self.dense(x)), x], -1)
