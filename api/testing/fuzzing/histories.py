@@ -50,7 +50,7 @@ def draw_history(example: Example, side: Side, rng: np.random.Generator) -> list
 
 
 def _with_longer_inner_tensors(side: Side, feeds: Feeds) -> Iterator[Feeds]:
-    """Only a placeholder holds its feed to a shape. Any other tensor may be fed one that the graph would not compute."""
+    """Only a placeholder holds its feed to a shape. Any other tensor takes one that the graph would not compute."""
     for name, value in feeds.items():
         if side.graph.nodes[producer(name)].op not in PLACEHOLDER_OPS:
             yield {**feeds, name: np.concatenate([value, value]) if value.ndim else np.stack([value, value])}
@@ -82,7 +82,9 @@ class Expected(NamedTuple):
 
 def expect(reference: Side, history: Sequence[Run]) -> Expected:
     """A run that fails leaves any state half changed, so with state it is left out, or else comes last."""
-    kept, refused, last = list(history), [], []
+    kept = list(history)
+    refused: list[Run] = []
+    last: list[Run] = []
     while True:
         results: list[Result] = []
         for result in replay(reference, kept):

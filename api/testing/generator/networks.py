@@ -50,9 +50,10 @@ class _Network:
         self.values[source] = self.rng.standard_normal(shape).astype(self.dtype.numpy)
         layers: list[Callable[[Ref], Ref]] = [self.convolution, self.convolution, self.depthwise, self.pool]
         layers += [self.dense, self.attention, self.layer_norm, self.batch_norm, self.activation, self.gelu]
-        layers += [self.branches, self.squeeze_and_excite, self.gates, self.whole_quotient]
-        tensors = [source]
-        for _ in range(choose.between(1, 4)):
+        layers += [self.branches, self.squeeze_and_excite, self.gates]
+        # Behind a layer that rounds, a Floor would make a jump of that rounding.
+        tensors = [source, self.whole_quotient(source)] if choose.chance(0.12) else [source]
+        for _ in range(choose.between(1, 4) + 1 - len(tensors)):
             result = choose.pick(layers)(tensors[-1])
             if self.values[result].shape == self.values[tensors[-1]].shape and choose.chance(0.3):
                 result = self.op("AddV2", result, tensors[-1])

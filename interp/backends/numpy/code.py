@@ -42,6 +42,7 @@ class Instruction:
     """A call of `function`. One with an `out` does nothing but write to that, so it can go if nothing reads it.
 
     `registers` are those that it uses. `settled` has the registers of the results of a step that must not run twice.
+    A load that `guards_shape` leaves its check behind if it goes.
     """
 
     origin: Origin
@@ -51,6 +52,7 @@ class Instruction:
     registers: Sequence[int] = ()
     kernel_inputs: Sequence[int] | None = None
     settled: Sequence[int] | None = None
+    guards_shape: bool = False
     condition: list[Instruction] = attrs.Factory(list)
     body: list[Instruction] = attrs.Factory(list)
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -12,14 +12,14 @@ from graphdef.interp.backends.numpy.code import REGISTERS
 from graphdef.interp.backends.numpy.lowerings.table import FORWARDING_OPS, lowered_ops
 from graphdef.interp.backends.numpy.machine import repeat
 from graphdef.interp.backends.numpy.samples import WHILE_OPS, record
+from graphdef.interp.backends.numpy.storage import TermStorage
 from graphdef.interp.backends.numpy.terms import Term
 from graphdef.interp.steps import Loop, Plan, Step
 from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
 from graphdef.ir.ops.signatures import EFFECTS_OP, RESULT_OP
 
-if TYPE_CHECKING:
-    from graphdef.interp.backends.numpy.tracing import Tracer
+Trace: TypeAlias = Callable[[Plan, Sequence[Any], Sequence[Term]], list[Term]]
 
 # A loop starts again if a guard in it fails, so it may have only these among the stateful ops.
 _REPEATABLE_OPS = frozenset({"Assert", "CheckNumerics", "ReadVariableOp", "ResourceGather", EFFECTS_OP, RESULT_OP})
@@ -28,32 +28,32 @@ _MOST_BYTES_TO_COPY_TWICE = 1 << 12
 
 
 def inline_loop(
-    tracer: Tracer, step: Step, inputs: list[Term], finals: list[Any], *, has_effect: bool
+    storage: TermStorage, trace: Trace, step: Step, inputs: list[Term], finals: list[Any], *, has_effect: bool
 ) -> list[Term] | None:
     """The results of a While whose code has been written, or None if it must be left to its kernel."""
-    code, context = tracer.code, step.context(step.node)
+    code, context = storage.code, step.context(step.node)
     condition, body = (context.function(step.node.attrs[name]).plan() for name in ("cond", "body"))
-    if step in tracer.failed or code.level == _MOST_NESTED_LOOPS or not all(map(_is_repeatable, (condition, body))):
+    if step in storage.failed or code.level == _MOST_NESTED_LOOPS or not all(map(_is_repeatable, (condition, body))):
         return None
     samples = _first_iteration(condition, body, [term.sample for term in inputs])
     if samples is None:
         return None
-    variables = _Variables(tracer, inputs)
+    variables = _Variables(storage, inputs)
     for index, maker in enumerate(_makers(body)):
         if maker != index:
             variables.carry(index, maker, later=(samples[1][body.results[index]], finals[index]))
     variables.assign(inputs)
     with code.in_loop() as tests:
-        (verdict,) = tracer.trace(condition, samples[0], variables.terms)
-        proceeds = tracer.array_of(verdict)
+        (verdict,) = trace(condition, samples[0], variables.terms)
+        proceeds = storage.array_of(verdict)
     with code.in_loop() as steps:
-        variables.assign(tracer.trace(body, samples[1], variables.terms))
+        variables.assign(trace(body, samples[1], variables.terms))
     registers = list(variables.registers.values())
     code.add(repeat, proceeds, context.count_iteration, condition=tests, body=steps, registers=registers)
-    tracer.savings += 1
+    storage.savings += 1
     results = variables.after_loop(finals)
     if has_effect:  # A variable that it has read may have changed by the time that a later guard fails.
-        code.add(_nothing, settled=list(map(tracer.register_of, results)))
+        code.add(_nothing, settled=list(map(storage.register_of, results)))
     return results
 
 
@@ -98,8 +98,8 @@ def _makers(body: Plan) -> list[int | str]:
 class _Variables:
     """The values that go round a loop. Each that changes has a place in `buffers` or in `registers`."""
 
-    def __init__(self, tracer: Tracer, inputs: Sequence[Term]) -> None:
-        self._tracer, self._code, self._origin = tracer, tracer.code, tracer.code.origin
+    def __init__(self, storage: TermStorage, inputs: Sequence[Term]) -> None:
+        self._storage, self._code, self._origin = storage, storage.code, storage.code.origin
         self.terms = list(inputs)
         self.buffers: dict[int, Array] = {}
         self.registers: dict[int, int] = {}
@@ -112,25 +112,25 @@ class _Variables:
         is_lowered = maker in lowered_ops() or maker in WHILE_OPS or sample.nbytes <= _MOST_BYTES_TO_COPY_TWICE
         if Term(sample, varies=varies).is_number and is_lowered:
             buffer = self.buffers[index] = code.new(sample.shape, sample.dtype)
-            self._tracer.carried.add(code.operand(buffer).buffer)
+            self._storage.carried.add(code.operand(buffer).buffer)
             self.terms[index] = Term(sample, buffer, level=code.level + 1)
             return
         with code.at_level(code.level + 1):
-            self.terms[index] = self._tracer.in_register(sample, self._origin.step, varies=varies)
-        self.registers[index] = self._tracer.register_of(self.terms[index])
+            self.terms[index] = self._storage.in_register(sample, self._origin.step, varies=varies)
+        self.registers[index] = self._storage.register_of(self.terms[index])
 
     def assign(self, values: Sequence[Term]) -> None:
         """Give all their next values at once, as one of those may be a view of another variable."""
-        tracer, code = self._tracer, self._code
+        storage, code = self._storage, self._code
         code.origin = self._origin
-        sources = [tracer.register_of(values[index]) for index in self.registers]
+        sources = [storage.register_of(values[index]) for index in self.registers]
         written = {code.operand(buffer).buffer for buffer in self.buffers.values()}
         safe = {index: values[index] for index in self.buffers}
         for index, term in safe.items():
             if term.array is not None and not term.is_constant and code.operand(term.array).buffer in written:
                 safe[index] = Term(term.sample, code.copy(term.array, code.new(term.array.shape, term.array.dtype)))
         for index, buffer in self.buffers.items():
-            tracer.load(safe[index], buffer, self._origin.step)
+            storage.load(safe[index], buffer, self._origin.step)
         if targets := list(self.registers.values()):
             code.add(guards.move, REGISTERS, sources, targets, registers=sources + targets)
 

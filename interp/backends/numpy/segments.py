@@ -5,37 +5,41 @@ from __future__ import annotations
 import copy
 import itertools
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
 
-from graphdef.interp.backends.numpy import NUMPY
 from graphdef.interp.backends.numpy.lowerings.table import lowered_ops
-from graphdef.interp.steps import Block, Loop, Observer, Plan, Scope, Slots, Step
+from graphdef.interp.steps import Block, Executable, Loop, Observer, Plan, Scope, Slots, Step
 from graphdef.interp.values import DEAD
 from graphdef.ir.dtypes import Array
+
+Specialize: TypeAlias = Callable[[Plan], Executable]
 
 # Entering compiled code costs about as much as running this many small nodes.
 _FEWEST_LOWERED_STEPS = 4
 
 
-def segmented_plan(plan: Plan) -> Plan:
+def segmented_plan(plan: Plan, specialize: Specialize) -> Plan:
     constants = {slot: plan.template[slot] for _, slot in plan.constants}
-    block = _SegmentedBlock(plan.block, plan.results, constants)
+    block = _SegmentedBlock(plan.block, plan.results, constants, specialize)
     return Plan(block, plan.template, plan.constants, plan.results, plan.indirect)
 
 
-def segmented_loop(loop: Loop, constants: Mapping[int, Array]) -> Loop:
+def segmented_loop(loop: Loop, constants: Mapping[int, Array], specialize: Specialize) -> Loop:
     """`constants` has the values that some slots are sure to hold, unless they are dead."""
     faster = copy.copy(loop)
     invariants = {slot: constants[slot] for slot in loop.invariants if slot in constants}
-    faster.body = _SegmentedBlock(loop.body, [source for source, _ in (*loop.carried, *loop.exits)], invariants)
+    kept = [source for source, _ in (*loop.carried, *loop.exits)]
+    faster.body = _SegmentedBlock(loop.body, kept, invariants, specialize)
     return faster
 
 
 class _SegmentedBlock(Block):
     __slots__ = ("_parts",)
 
-    def __init__(self, block: Block, kept: Sequence[int], constants: Mapping[int, Array]) -> None:
+    def __init__(
+        self, block: Block, kept: Sequence[int], constants: Mapping[int, Array], specialize: Specialize
+    ) -> None:
         self.scope, self.steps = block.scope, block.steps
         self._parts: list[Block | _Segment] = []
         known = _with_passed_on(constants, block.steps)
@@ -44,9 +48,10 @@ class _SegmentedBlock(Block):
             readers.subtract(slot for step in steps for slot in step.reads)
             needed = {slot for step in steps for slot in step.writes if readers[slot]}
             if is_compiled:
-                self._parts.append(_Segment(self.scope, [s for s in steps if isinstance(s, Step)], needed, known))
+                plain = [step for step in steps if isinstance(step, Step)]
+                self._parts.append(_Segment(self.scope, plain, needed, known, specialize))
             else:
-                steps = [segmented_loop(step, known) if isinstance(step, Loop) else step for step in steps]
+                steps = [segmented_loop(step, known, specialize) if isinstance(step, Loop) else step for step in steps]
                 self._parts.append(Block(self.scope, steps, needed))
 
     def execute(self, slots: Slots, observer: Observer | None) -> None:
@@ -85,7 +90,9 @@ def _is_plain(step: Step | Loop) -> bool:
 class _Segment:
     """Steps that route nothing, so that all of them are live if all that they read is."""
 
-    def __init__(self, scope: Scope, steps: list[Step], needed: set[int], constants: Mapping[int, Array]) -> None:
+    def __init__(
+        self, scope: Scope, steps: list[Step], needed: set[int], constants: Mapping[int, Array], specialize: Specialize
+    ) -> None:
         self._as_planned = Block(scope, steps, needed)
         written = {slot for step in steps for slot in step.writes}
         self._awaited = list({slot for step in steps for slot in step.guards}.difference(written))
@@ -99,7 +106,7 @@ class _Segment:
         fixed = [(steps[0].node, index) for index, value in enumerate(template) if value is not None]
         results = [moved[slot] for slot in self._outputs]
         block = Block(scope, [_renumbered(step, moved) for step in steps], set(results))
-        self._compiled = NUMPY.executable(Plan(block, template, fixed, results, ()))
+        self._compiled = specialize(Plan(block, template, fixed, results, ()))
 
     def execute(self, slots: Slots, observer: Observer | None) -> None:
         for slot in self._awaited:

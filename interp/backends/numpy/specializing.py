@@ -80,7 +80,7 @@ class Specializer:
 
     def _compile(self, shapes: Shapes, samples: Sequence[Any]) -> None:
         try:
-            compiled = compile_plan(self._plan, samples, len(shapes), self._failed)
+            compiled = compile_plan(self._plan, samples, len(shapes), self._failed, Specializer)
             machines = [] if compiled is None else [Machine(compiled)]
         except Exception as error:  # The run has had its effects, and its answer is good.
             warnings.warn(f"compiling a plan failed, so it runs step by step: {error!r}", stacklevel=1)
@@ -94,7 +94,7 @@ class Specializer:
         self._failed.add(guess)
         self._versions = {}
         if guess is BRANCHES_STAY:
-            self._instead = segmented_plan(self._plan)
+            self._instead = segmented_plan(self._plan, Specializer)
         elif len(self._failed) > _MOST_FAILED_GUESSES:
             self._instead = self._plan
 

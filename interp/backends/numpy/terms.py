@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from attrs import Factory, define, frozen
 
-from graphdef.interp.backends.numpy.code import Code, constant
+from graphdef.interp.backends.numpy.code import Code, Instruction, constant
 from graphdef.interp.steps import Step
 from graphdef.ir.attributes import Attrs
 from graphdef.ir.dtypes import Array
@@ -19,7 +19,8 @@ class Term:
     """A value. It is in `array`, which is a constant or a view of a buffer, or in `register`, or in both.
 
     `sample` has the shape that it had in the traced run. If it is only in a register, that shape is a guess, which
-    `guess` names; a term that `varies` allows none. `level` counts the loops within which it changes.
+    `guess` names; a term that `varies` allows none. `loading` is the instruction that checks the guess and fills the
+    buffer. `level` counts the loops within which it changes.
     """
 
     sample: Any
@@ -29,6 +30,7 @@ class Term:
     level: int = 0
     guess: Hashable = None
     varies: bool = False
+    loading: Instruction | None = None
     site: Site | None = None
     readers: int = 0
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from graphdef.interp.backends.numpy.code import Instruction, View, copy
-from graphdef.interp.backends.numpy.guards import load
+from graphdef.interp.backends.numpy.guards import expect_shape, load
 
 CACHE_LINE = 64
 
@@ -19,12 +19,20 @@ def without_unused(instructions: Sequence[Instruction], needed: set[int]) -> lis
     kept = []
     for instruction in reversed(instructions):
         if instruction.out is not None and instruction.out.buffer not in needed:
+            if instruction.guards_shape:
+                kept.append(_shape_check(instruction, instruction.out))
             continue
         needed.update(view.buffer for view in instruction.reads)
         instruction.body = without_unused(instruction.body, needed)
         instruction.condition = without_unused(instruction.condition, needed)
         kept.append(instruction)
     return kept[::-1]
+
+
+def _shape_check(loading: Instruction, out: View) -> Instruction:
+    registers, register, guess = loading.operands
+    operands = (registers, register, out.shape, guess)
+    return Instruction(loading.origin, expect_shape, operands, registers=loading.registers)
 
 
 def without_copies(instructions: Sequence[Instruction], uses: Counter[int] | None = None) -> list[Instruction]:

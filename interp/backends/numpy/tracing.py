@@ -14,12 +14,13 @@ from typing import Any
 import numpy as np
 
 from graphdef.interp.backends.numpy import guards
-from graphdef.interp.backends.numpy.code import REGISTERS, Code, Origin
+from graphdef.interp.backends.numpy.code import REGISTERS, Origin
 from graphdef.interp.backends.numpy.loops import inline_loop
 from graphdef.interp.backends.numpy.lowerings.table import FORWARDING_OPS, VIEW_OPS, lower, lowered_ops
 from graphdef.interp.backends.numpy.machine import Compiled
 from graphdef.interp.backends.numpy.samples import MOST_KEPT_ELEMENTS, WHILE_OPS
-from graphdef.interp.backends.numpy.segments import segmented_loop
+from graphdef.interp.backends.numpy.segments import Specialize, segmented_loop
+from graphdef.interp.backends.numpy.storage import BULKY_BYTES, TermStorage
 from graphdef.interp.backends.numpy.terms import Site, Term
 from graphdef.interp.binding import checked_outputs
 from graphdef.interp.registry import is_built_in
@@ -31,13 +32,14 @@ from graphdef.ir.ops.signatures import EFFECTS_OP
 _IDLE_OPS = frozenset({"NoOp", EFFECTS_OP})
 _SHAPE_OPS = frozenset({"Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike"})
 _VARIABLE_UPDATES = ("Assign", "ResourceApply", "ResourceScatter", "ResourceSparseApply")
-_BULKY_BYTES = 1 << 18
 
 
-def compile_plan(plan: Plan, samples: Sequence[Any], arity: int, failed: Collection[Hashable]) -> Compiled | None:
+def compile_plan(
+    plan: Plan, samples: Sequence[Any], arity: int, failed: Collection[Hashable], specialize: Specialize
+) -> Compiled | None:
     """Code that makes none of the `failed` guesses, or None if it would be no faster than the plan."""
     writes_variables = any(step.node.op.startswith(_VARIABLE_UPDATES) for step in plan.block.steps)
-    tracer = Tracer({*failed, guards.VARIABLES_STAY} if writes_variables else failed)
+    tracer = Tracer({*failed, guards.VARIABLES_STAY} if writes_variables else failed, specialize)
     arguments = [tracer.in_register(sample, guess=index) for index, sample in enumerate(samples[:arity])]
     results = tracer.trace(plan, samples, arguments)
     if not tracer.savings:
@@ -45,12 +47,10 @@ def compile_plan(plan: Plan, samples: Sequence[Any], arity: int, failed: Collect
     return Compiled.of(tracer.code, list(map(tracer.register_of, results)), tracer.carried, tracer.bulky)
 
 
-class Tracer:
-    def __init__(self, failed: Container[Hashable]) -> None:
-        self.code, self.failed = Code(), failed
-        self.carried: set[int] = set()
-        self.bulky: set[int] = set()
-        self.savings = 0
+class Tracer(TermStorage):
+    def __init__(self, failed: Container[Hashable], specialize: Specialize) -> None:
+        super().__init__(failed)
+        self._specialize = specialize
 
     def trace(self, plan: Plan, samples: Sequence[Any], arguments: Sequence[Term]) -> list[Term]:
         """Write the code of a plan at the current level, and give its results."""
@@ -70,44 +70,6 @@ class Tracer:
                 term.readers += readers[slot]
         return [terms.get(slot) or Term.of(None) for slot in plan.results]
 
-    def in_register(self, sample: Any, guess: Hashable, *, varies: bool = False) -> Term:
-        register = self._new_register(sample)
-        return Term(sample, None, register, level=self.code.level, guess=guess, varies=varies or guess in self.failed)
-
-    def array_of(self, term: Term) -> Array:
-        if term.array is None:
-            term.array = self.code.new(term.sample.shape, term.sample.dtype)
-            with self.code.at_level(term.level):
-                self.load(term, term.array, term.guess)
-        return term.array
-
-    def load(self, term: Term, out: Array, guess: Hashable) -> None:
-        if term.register is None or term.is_constant or (term.array is not None and term.array is not out):
-            assert term.array is not None
-            self.code.copy(term.array, out)
-        else:
-            view = self.code.operand(out)
-            self.code.add(guards.load, REGISTERS, term.register, guess, out=view, registers=[term.register])
-
-    def register_of(self, term: Term) -> int:
-        if term.register is None and term.is_constant:
-            term.register = self.code.new_register(term.sample)
-        elif term.register is None:
-            term.register = self._new_register(term.sample)
-            with self.code.at_level(term.level):
-                self.code.add(guards.store, REGISTERS, term.register, term.array, registers=[term.register])
-        return term.register
-
-    def _new_register(self, sample: Any) -> int:
-        register = self.code.new_register()
-        if getattr(sample, "nbytes", 0) >= _BULKY_BYTES:
-            self.bulky.add(register)
-        return register
-
-    def _guard(self, check: Any, term: Term, *expected: Any) -> None:
-        register = self.register_of(term)
-        self.code.add(check, REGISTERS, register, *expected, registers=[register])
-
     def _step(self, step: Step, inputs: list[Term], samples: list[Any]) -> list[Term]:
         graph = self.code.origin.scope.graph
         op = step.node.op
@@ -120,7 +82,7 @@ class Tracer:
             return self._folded(step, inputs, samples)
         outputs = self._by_kernel(step, inputs, samples, has_effect)
         if op == "ReadVariableOp" and guards.VARIABLES_STAY not in self.failed:
-            self._guard(functools.partial(guards.expect_variable, value=samples[0]), outputs[0])
+            self.guard(functools.partial(guards.expect_variable, value=samples[0]), outputs[0])
             return [Term.of(samples[0])]
         return self._with_known_liveness(outputs) if step.routes else outputs
 
@@ -138,19 +100,19 @@ class Tracer:
         if not effect and all(term.is_constant for term in inputs):
             return None
         if op in WHILE_OPS:
-            return inline_loop(self, step, inputs, samples, has_effect=effect)
+            return inline_loop(self, self.trace, step, inputs, samples, has_effect=effect)
         if op in _SHAPE_OPS and all(term.is_number for term in inputs):
             return self._from_shapes(step, inputs, samples)
         return self._lowered(step, inputs, samples) if op in lowered_ops() else None
 
     def _switch(self, data: Term, predicate: Term, *, taken: bool) -> list[Term]:
         if not predicate.is_constant:
-            self._guard(guards.expect_predicate, predicate, taken)
+            self.guard(guards.expect_predicate, predicate, taken)
         return [Term.of(DEAD), data] if taken else [data, Term.of(DEAD)]
 
     def _with_known_liveness(self, outputs: list[Term]) -> list[Term]:
         for term in outputs:
-            self._guard(guards.expect_liveness, term, term.sample is DEAD)
+            self.guard(guards.expect_liveness, term, term.sample is DEAD)
         return [Term.of(DEAD) if term.sample is DEAD else term for term in outputs]
 
     def _folded(self, step: Step, inputs: list[Term], samples: list[Any]) -> list[Term]:
@@ -161,8 +123,7 @@ class Tracer:
 
     def _from_shapes(self, step: Step, inputs: list[Term], samples: list[Any]) -> list[Term]:
         for term in inputs:
-            if term.array is None:
-                self._guard(guards.expect_shape, term, term.sample.shape, term.guess)
+            self.rely_on_shape(term)
         return self._folded(step, inputs, samples)
 
     def _lowered(self, step: Step, inputs: list[Term], samples: list[Any]) -> list[Term] | None:
@@ -178,6 +139,8 @@ class Tracer:
         if arrays is None:
             return None
         self.savings += 1
+        for term in inputs:  # The shapes of its results follow from these.
+            self.rely_on_shape(term)
         for term, array in zip(outputs, arrays, strict=True):
             assert (array.shape, array.dtype) == (term.sample.shape, term.sample.dtype), step.node.op
             term.array, term.site = array, site
@@ -199,7 +162,7 @@ class Tracer:
         reads, writes = list(map(self.register_of, inputs)), list(map(self.register_of, outputs))
         given = zip(loop.reads, inputs, strict=True)
         constants = {slot: term.sample for slot, term in given if term.is_constant and term.array is not None}
-        iterate, size = segmented_loop(loop, constants).action(), len(plan.template)
+        iterate, size = segmented_loop(loop, constants, self._specialize).action(), len(plan.template)
         self.savings += 1
 
         def action(registers: list[Any]) -> None:
@@ -217,4 +180,4 @@ class Tracer:
 def _costs_more_to_load(step: Step, inputs: Sequence[Term], result: Array) -> bool:
     """Copying a large input into a buffer does not pay if the node does little with each of its elements."""
     largest = max((term.sample.nbytes for term in inputs if term.array is None), default=0)
-    return bool(largest >= _BULKY_BYTES and (step.node.op in VIEW_OPS or largest > 8 * result.nbytes))
+    return bool(largest >= BULKY_BYTES and (step.node.op in VIEW_OPS or largest > 8 * result.nbytes))
