@@ -10,6 +10,7 @@ from graphdef.ir.node import Node
 from graphdef.ir.ops.signatures import op_signature
 from graphdef.ir.refs import Ref
 from graphdef.passes.optimizing import optimizations
+from graphdef.passes.optimizing.caution import with_kept_roundings, with_open_shapes
 from graphdef.passes.optimizing.function_merging import merge_functions
 from graphdef.passes.optimizing.pipeline import DEFAULT_PASSES, optimize
 from graphdef.passes.optimizing.rewrites.calls import KEEP_CALL_ATTRS
@@ -26,7 +27,10 @@ _STATELESS_OPS = frozenset({"Assert", "CheckNumerics", "CheckNumericsV2", "Print
 
 
 def prepare_to_run(graph: Graph, feeds: Sequence[Ref], fetches: Sequence[Ref], passes: Iterable[str | Pass]) -> Graph:
-    """A graph for these feeds and fetches alone, whose variables, tables and random streams are those of `graph`."""
+    """A graph for these feeds and fetches alone, whose variables, tables and random streams are those of `graph`.
+
+    The feeds and fetches are the public names of its inputs and outputs.
+    """
     defaults = DEFAULT_PASSES
     if any(_owns_state(graph, node) for function in graph.functions.values() for node in function.node_list):
         defaults = tuple(each for each in DEFAULT_PASSES if each not in _MOVING_PASSES)
@@ -38,7 +42,7 @@ def prepare_to_run(graph: Graph, feeds: Sequence[Ref], fetches: Sequence[Ref], p
 
         graph = restore_from_onednn(graph)  # The rules and the backends know the plain ops.
     narrowed = graph.with_io({ref: ref for ref in feeds}, {ref: ref for ref in fetches}, init=())
-    return optimize(narrowed, passes=chosen)
+    return optimize(with_open_shapes(with_kept_roundings(narrowed)), passes=chosen)
 
 
 def _free_to_inline(graph: Graph) -> Graph:

@@ -12,12 +12,10 @@ from attrs import evolve
 
 from graphdef.interp.backend import REFERENCE, Backend
 from graphdef.interp.backends.numpy import NUMPY
-from graphdef.interp.backends.onednn.locating import candidates, missing
+from graphdef.interp.backends.onednn.locating import NAME, candidates, missing
 from graphdef.interp.program import Context
 from graphdef.interp.steps import Block, Executable, Loop, Plan, Step, all_steps
 from graphdef.ir.dtypes import Array
-
-NAME = "onednn"
 
 _KERNEL_OPS = ("Conv2D", "Conv3D", "DepthwiseConv2dNative", "AvgPool", "AvgPool3D", "MaxPool", "MaxPool3D")
 _HEAVY_OPS = ("Conv", "Pool", "MatMul", "Einsum")

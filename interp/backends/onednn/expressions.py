@@ -146,10 +146,11 @@ class Expressions:
         shape = _broadcast(x.shape, y.shape)
         decline_unless(shape, "it is a scalar")
         x, y = self.with_rank(x, len(shape)), self.with_rank(y, len(shape))
-        if algorithm is not Algorithm.SUBTRACT and (x.shape != shape or (x.constant is not None and y.shape == shape)):
+        commutes = algorithm in (Algorithm.ADD, Algorithm.MULTIPLY)
+        if commutes and (x.shape != shape or (x.constant is not None and y.shape == shape)):
             x, y = y, x
         decline_unless(x.shape == shape, "the first operand broadcasts")
-        if y.constant is not None and y.size == 1:
+        if y.constant is not None and y.size == 1 and algorithm is not Algorithm.DIVIDE:
             return self.activate(x, _linear(algorithm, y.constant.item()))
         decline_unless(len(ops.merged_axes(shape, y.shape)[0]) <= _MOST_MERGED_AXES, "oneDNN broadcasts this slowly")
         return self._add(ops.Binary([x, y], NativeTensor(shape), algorithm))

@@ -23,7 +23,7 @@ _MOST_ROUTINES = 256
 
 def run_node(op: str, attrs: Attrs, inputs: tuple[Array, ...]) -> Any:
     """The node's result, or NotImplemented. Whatever is wrong with a node is left for the reference to report."""
-    if not library().usable or any(x.dtype != np.float32 for x in inputs):
+    if not library().threads.most() or any(x.dtype != np.float32 for x in inputs):
         return NotImplemented
     routine = _routine(op, attrs, tuple(x.shape for x in inputs))
     results = None if routine is None else routine.run(inputs, keep=False)

@@ -11,13 +11,13 @@ from collections.abc import Callable
 from ctypes import POINTER, c_char_p, c_float, c_int, c_size_t, c_uint, c_void_p
 from typing import Any
 
-from graphdef.interp.backends.onednn.locating import MAJOR_VERSION, candidates, missing
+from graphdef.interp.backends.onednn.locating import MAJOR_VERSION, OLDEST_MINOR_VERSION, candidates, missing
 from graphdef.interp.backends.onednn.operations import Declined
+from graphdef.interp.backends.onednn.threads import OpenMpThreads, Threads, may_have_lost_threads
 from graphdef.ir.errors import GraphError
 
 _CPU_ENGINE = 1
 _SEQUENTIAL_RUNTIME, _OPENMP_RUNTIME, _TBB_RUNTIME = 1, 2, 4
-_OMP_PAUSE_SOFT = 1
 _AVX2 = 0x7
 
 # The arguments of each function that returns a status: a pointer, an int or enum, an unsigned int, a float.
@@ -67,12 +67,14 @@ class _VersionStruct(ctypes.Structure):
 class NativeLibrary:
     """One loaded `libdnnl`, with its CPU engine."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, *, has_lost_threads: bool = False) -> None:
         self.path, self._dll = path, ctypes.CDLL(path)
         found = self._declare("dnnl_version", POINTER(_VersionStruct), "")().contents
         self.version: tuple[int, int, int] = (found.major, found.minor, found.patch)
         if found.major != MAJOR_VERSION:
             raise OSError(f"it is version {found.major}.{found.minor}, not {MAJOR_VERSION}")
+        if found.minor < OLDEST_MINOR_VERSION:
+            raise OSError(f"it is version {found.major}.{found.minor}, which is too old to be trusted")
         if found.cpu_runtime not in (_SEQUENTIAL_RUNTIME, _OPENMP_RUNTIME, _TBB_RUNTIME):
             raise OSError("it is built for SYCL or for a thread pool of the caller's")
         instructions = self._declare("dnnl_get_effective_cpu_isa", c_uint, "")()
@@ -84,11 +86,11 @@ class NativeLibrary:
         self.query_layout = self._declare("dnnl_primitive_desc_query_md", c_void_p, "pii")
         self.engine = c_void_p()
         self.call("engine_create", ctypes.byref(self.engine), _CPU_ENGINE, None)
-        self.usable = True
         # Held while primitives are made, so that a child is never forked with one of oneDNN's own locks taken.
         self.lock = threading.RLock()
-        self._survives_fork = found.cpu_runtime == _SEQUENTIAL_RUNTIME
-        self._pause_threads = getattr(self._dll, "omp_pause_resource_all", None)
+        self.threads = Threads(survive_fork=found.cpu_runtime == _SEQUENTIAL_RUNTIME)
+        if found.cpu_runtime == _OPENMP_RUNTIME:
+            self.threads = OpenMpThreads(path, are_lost=has_lost_threads)
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(
                 before=self._before_fork, after_in_parent=self.lock.release, after_in_child=self._forked
@@ -105,14 +107,12 @@ class NativeLibrary:
             raise Declined(f"dnnl_{name} gave status {status}")
 
     def _before_fork(self) -> None:
-        """A child would wait for ever for GNU OpenMP's threads, which it does not inherit. They restart on demand."""
         self.lock.acquire()
-        if self._pause_threads is not None:
-            self._survives_fork = self._pause_threads(_OMP_PAUSE_SOFT) == 0
+        self.threads.before_fork()
 
     def _forked(self) -> None:
         self.lock.release()
-        self.usable = self.usable and self._survives_fork
+        self.threads.after_fork_in_child()
 
 
 # Threads may load it at the same time, and must then agree on one engine.
@@ -127,10 +127,10 @@ def library() -> NativeLibrary:
 
 
 def _load() -> NativeLibrary:
-    problems = []
+    problems, has_lost_threads = [], may_have_lost_threads()
     for path in candidates():
         try:
-            return NativeLibrary(path)
+            return NativeLibrary(path, has_lost_threads=has_lost_threads)
         except (OSError, AttributeError, Declined) as error:
             problems.append(f"{path} cannot be used: {error}")
     raise missing(problems)

@@ -172,6 +172,8 @@ class Lowering:
     @_lower.register
     def _binary(self, binary: ops.Binary) -> Place:
         x, y = map(self.place_of, binary.inputs)
+        if binary.algorithm is Algorithm.DIVIDE:  # The padding of a block would be 0 / 0.
+            x = self.assembler.strided(x)
         if x.shape == y.shape:
             layout = other = x.layout(x.order or None)
             operand = self.assembler.converted(y, x.order or None, layout)

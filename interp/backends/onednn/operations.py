@@ -56,6 +56,7 @@ class Algorithm(IntEnum):
     AVERAGE_POOL = 0x3FF
     ADD = 0x1FFF0
     MULTIPLY = 0x1FFF1
+    DIVIDE = 0x1FFF4
     SUBTRACT = 0x1FFF5
     SOFTMAX = 0x30000
     LOG_SOFTMAX = 0x30001

@@ -12,6 +12,7 @@ from graphdef.interp.backends.onednn.operations import Declined, NativeTensor, d
 from graphdef.interp.backends.onednn.tracing import Seen, is_plain, seen
 from graphdef.interp.backends.onednn.translation import TRANSLATIONS, translate
 from graphdef.interp.steps import Loop, Plan, Step
+from graphdef.ir.analysis.jumps import nodes_before_jumps
 from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
 
@@ -125,8 +126,10 @@ def partition(plan: Plan, traced: Mapping[int, Seen | None], *, eager: bool) -> 
     last_reads |= dict.fromkeys(plan.results, len(items))
     parts: list[Step | Loop | Stretch] = []
     stretch = Stretch(plan, traced, last_reads)
+    # oneDNN fuses roundings and has formulas of its own. Before a Floor or the like, that is more than noise.
+    sharp = nodes_before_jumps(plan.block.scope.graph.node_list)
     for index, item in enumerate(items):
-        if not stretch.take(item, index):
+        if _steps(item)[-1].node.name in sharp or not stretch.take(item, index):
             parts += [*_closed(stretch, eager), *_steps(item)]
             stretch = Stretch(plan, traced, last_reads)
     return [*parts, *_closed(stretch, eager)]

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from graphdef.interp.backend import Backend
-from graphdef.interp.backends.onednn import NAME
+from graphdef.interp.backends.onednn.locating import NAME
 from graphdef.interp.backends.onednn.partition import Stretch
 from graphdef.interp.backends.onednn.placement import PackedWeights
 from graphdef.interp.backends.onednn.routines import NativeRoutine, Report

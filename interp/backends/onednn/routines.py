@@ -11,7 +11,15 @@ import numpy as np
 from graphdef.interp.backends.onednn.fusion import fuse
 from graphdef.interp.backends.onednn.library import library
 from graphdef.interp.backends.onednn.lowering import Lowering
-from graphdef.interp.backends.onednn.operations import Algorithm, NativeTensor, Operation, Pool, Product, is_tame
+from graphdef.interp.backends.onednn.operations import (
+    Algorithm,
+    NativeTensor,
+    Operation,
+    Pool,
+    Product,
+    decline_unless,
+    is_tame,
+)
 from graphdef.interp.backends.onednn.placement import Assembler, PackedWeights, Place, Storage, dense_place
 from graphdef.interp.backends.onednn.primitives import BoundPrimitive, aligned_bytes, new_stream
 from graphdef.ir.dtypes import Array
@@ -49,7 +57,9 @@ class NativeRoutine:
             lowering.put(value, place)
         self.instructions = assembler.instructions
         self.nodes: list[Node | None] = []
-        with library().lock:
+        self._threads = library().threads.usual()
+        decline_unless(self._threads, "the library has lost its threads in a fork")
+        with library().lock, library().threads.exactly(self._threads):
             for operation in operations:
                 lowering.add(operation)
                 self.nodes += [operation.node] * (len(self.instructions) - len(self.nodes))
@@ -63,13 +73,15 @@ class NativeRoutine:
 
         `report` is told the node behind each native call that has finished. `keep` keeps the workspace for later runs.
         """
-        if not library().usable:
+        threads = library().threads
+        if threads.most() < self._threads:
             return None
         try:
             workspace = self._idle.pop()
         except IndexError:
             workspace = _Workspace(self)
-        results = workspace.run(arrays, report)
+        with threads.exactly(self._threads):
+            results = workspace.run(arrays, report)
         if keep and len(self._idle) < _MOST_IDLE_WORKSPACES:
             self._idle.append(workspace)
         return results

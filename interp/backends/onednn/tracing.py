@@ -9,7 +9,7 @@ import numpy as np
 
 from graphdef.interp.backends.onednn.operations import Sizes, is_tame
 from graphdef.interp.registry import is_built_in
-from graphdef.interp.steps import Observer, Plan, Scope, Step
+from graphdef.interp.steps import Observer, Plan, Scope, Step, current_run
 from graphdef.ir.dtypes import Array
 from graphdef.ir.node import Node
 
@@ -45,9 +45,12 @@ def trace(
     """The plan's results, and what each argument and each step outside its loops put into a slot."""
     found = dict(enumerate(map(seen, arguments)))
     steps = {step.node.name: step for step in plan.block.steps if isinstance(step, Step)}
+    run = current_run.get()
+    depth = run.depth
 
     def record(scope: Scope, node: Node, outputs: list[Any]) -> None:
-        if outputs and node.name in steps:
+        # A function that the plan calls, which may be itself, can have nodes of the same names.
+        if outputs and scope is plan.block.scope and run.depth == depth and node.name in steps:
             found.update(zip(steps[node.name].outputs, map(seen, outputs), strict=True))
         if observer is not None:
             observer(scope, node, outputs)

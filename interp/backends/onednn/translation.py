@@ -22,6 +22,7 @@ from graphdef.interp.backends.onednn.operations import (
     Declined,
     NativeTensor,
     decline_unless,
+    is_tame,
 )
 from graphdef.interp.kernels._common import normalize_axis
 from graphdef.interp.kernels._window import Span, is_channels_first, sliding, spatial_entries, split_axes
@@ -224,7 +225,12 @@ def _binary(site: TranslationSite, x: NativeTensor, y: NativeTensor) -> NativeTe
 def _divide_by_number(site: TranslationSite, x: NativeTensor, y: NativeTensor) -> NativeTensor:
     if y.size > 1 or y.constant is None or not y.constant.item():
         raise Declined("it may divide by zero")
-    return site.build.binary(Algorithm.MULTIPLY, x, constant(np.asarray(np.reciprocal(y.constant))))
+    reciprocal = np.asarray(np.reciprocal(y.constant))
+    decline_unless(is_tame(reciprocal), "it may overflow")
+    # Only a power of two has a reciprocal that gives the same results: 41 * (1 / 41) is less than 1.
+    if abs(math.frexp(y.constant.item())[0]) == 0.5:
+        return site.build.binary(Algorithm.MULTIPLY, x, constant(reciprocal))
+    return site.build.binary(Algorithm.DIVIDE, x, y)
 
 
 @_translates("BiasAdd")

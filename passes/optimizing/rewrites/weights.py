@@ -17,6 +17,9 @@ from graphdef.ir.refs import Ref
 from graphdef.passes.optimizing.rewrites._common import ADDS, rank_of, result_dtype, with_input
 from graphdef.passes.rewriting import Const, Op, Rewriter, rule
 
+# No node with this attribute is folded.
+KEEP_ROUNDING_ATTR = "_graphdef_keep_rounding"
+
 _CONVOLUTIONS = {"Conv2D": 4, "DepthwiseConv2dNative": 4, "Conv3D": 5}
 _LINEAR = {*_CONVOLUTIONS, "MatMul", "BatchMatMulV2"}
 _BATCH_NORMS = {*FUSED_BATCH_NORMS, "BatchNormWithGlobalNormalization"}
@@ -116,7 +119,7 @@ def _affine_run(build: Rewriter, last: Node) -> tuple[list[tuple[Node, int]], Re
     ref = last.name
     while node is not None and node.op in _AFFINE and node.name == ref and len(steps) < _MOST_STEPS:
         variable = [index for index, x in enumerate(node.inputs) if build.value(x) is None]
-        if len(variable) != 1 or (steps and not build.is_single_use(ref)):
+        if len(variable) != 1 or KEEP_ROUNDING_ATTR in node.attrs or (steps and not build.is_single_use(ref)):
             break
         steps.append((node, variable[0]))
         ref = node.inputs[variable[0]]

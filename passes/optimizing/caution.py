@@ -1,0 +1,64 @@
+"""Taking from a graph what passes may assume, but an Interpreter that runs their result unchecked may not."""
+
+from collections.abc import Callable, Sequence
+
+from graphdef.ir.analysis.jumps import nodes_before_jumps
+from graphdef.ir.builder import Builder
+from graphdef.ir.graph import Graph
+from graphdef.ir.node import PLACEHOLDER_OPS, Node
+from graphdef.ir.refs import producer
+from graphdef.ir.rewiring import redirect
+from graphdef.ir.shape import Shape
+from graphdef.passes.optimizing.rewrites.weights import KEEP_ROUNDING_ATTR
+
+_VARIABLES = frozenset({"VarHandleOp", "Variable", "VariableV2"})
+_DIVISIONS = frozenset({"Div", "RealDiv"})
+_SCALINGS = _DIVISIONS | {"Add", "AddV2", "Mul", "Sub"}
+
+
+def with_open_shapes(graph: Graph) -> Graph:
+    """The graph without the shapes that no run checks: those of variables, and of inputs that are no placeholders.
+
+    Another run, with other feeds and fetches, may assign a variable any shape.
+    """
+    fed = [ref for ref in graph.inputs.values() if graph.nodes[producer(ref)].op not in PLACEHOLDER_OPS]
+    if fed:
+        build = Builder(graph)
+        moves = {ref: build.placeholder("fed", dtype) for ref in fed if (dtype := graph.dtype_of(ref))}
+        graph = redirect(graph.replace(node_list=tuple(build.nodes.values())), moves, interface=True)
+    return _changed(
+        graph, lambda nodes: [node.with_attrs(shape=Shape(None)) for node in nodes if node.op in _VARIABLES]
+    )
+
+
+def with_kept_roundings(graph: Graph) -> Graph:
+    """Mark the arithmetic whose exact result shows, which must then not be folded into weights.
+
+    That is what a Floor or the like reads, and a division by one number: 41 / 41 is 1, but 41 * (1 / 41) is less.
+    """
+    return _changed(graph, _marked)
+
+
+def _marked(nodes: Sequence[Node]) -> list[Node]:
+    numbers = {node.name for node in nodes if node.op == "Const" and _is_one_number(node)}
+    sharp = nodes_before_jumps(nodes)
+    sharp |= {
+        node.name
+        for node in nodes
+        if node.op in _DIVISIONS and any(ref.partition(":")[0] in numbers for ref in node.inputs[1:])
+    }
+    scalings = [node for node in nodes if node.name in sharp and node.op in _SCALINGS]
+    return [node.with_attrs(**{KEEP_ROUNDING_ATTR: True}) for node in scalings]
+
+
+def _is_one_number(constant: Node) -> bool:
+    return all(size == 1 for size in getattr(constant.attrs.get("value"), "shape", ()))
+
+
+def _changed(graph: Graph, change: Callable[[Sequence[Node]], list[Node]]) -> Graph:
+    """`change` gives new versions of some of the nodes of the main graph, or of one function."""
+    functions = []
+    for function in graph.functions.values():
+        if new := {node.name: node for node in change(function.node_list)}:
+            functions.append(function.replace(node_list=tuple(new.get(node.name, node) for node in function.node_list)))
+    return graph.with_nodes(change(graph.node_list)).with_functions(functions)
