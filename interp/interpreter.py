@@ -209,6 +209,11 @@ class Interpreter:
                 del self._pending_init[0]  # One that has failed is tried again, but none runs twice.
 
 
+def state_of(interpreter: Interpreter) -> State:
+    """For the checker, which compares the tables and queues of two interpreters."""
+    return interpreter._state
+
+
 def _without_float_warnings() -> list[tuple[contextvars.ContextVar[Any], Any]]:
     """What `np.errstate` sets, made once: making it for each run would be a tenth of a small model's time."""
     context = contextvars.Context()

@@ -30,6 +30,9 @@ class State:
         item: Item = self._kept[key] if key in self._kept else self._kept.setdefault(key, make())
         return item
 
+    def kept(self) -> dict[Hashable, Any]:
+        return dict(self._kept)
+
     def variable(self, container: str, name: str, dtype: DType) -> Variable:
         if name == ANONYMOUS:
             return Variable("<anonymous>", dtype)

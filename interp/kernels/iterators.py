@@ -41,6 +41,14 @@ class Cursor:
                 self._elements, self._absence = None, "it has failed, and must be initialised again"
                 raise
 
+    def remaining(self) -> Iterator[Element]:
+        """The elements to come, without moving on."""
+        with self._lock:
+            if self._elements is None:
+                return iter(())
+            self._elements, ahead = itertools.tee(self._elements)
+            return ahead
+
     def destroy(self) -> None:
         self._elements, self._absence = None, "it has been deleted"
 

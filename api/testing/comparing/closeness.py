@@ -9,11 +9,15 @@ from graphdef.ir.dtypes import Array, DType
 
 _RELATIVE_TOLERANCES = {"float64": 1e-12, "complex128": 1e-12, "float32": 2e-5, "complex64": 2e-5, "float16": 1e-2}
 _COARSEST_TOLERANCE = 6e-2  # bfloat16, and the types of eight bits
+_DWARFS = 100
 
 
 @attrs.frozen
 class Tolerance:
-    """`scale` multiplies the dtype's own tolerance, so 0 asks for the same bits. `slack` is absolute."""
+    """`scale` multiplies the dtype's own tolerance, so 0 asks for the same bits. `slack` is absolute.
+
+    As an array, it has the shape that `as_reals` gives.
+    """
 
     scale: float = 1
     slack: float | Array = 0
@@ -60,7 +64,7 @@ def difference(before: Array | None, after: Array | None, tolerance: Tolerance) 
 def mismatches(before: Array, after: Array, tolerance: Tolerance) -> Array:
     """True where two arrays of one dtype and shape differ."""
     if before.dtype.kind == "O":
-        # Handles and variants have no value to compare: they count through the ops that read them.
+        # What handles and variants hold is compared under labels of its own: see `Contents`.
         pairs = zip(before.flat, after.flat, strict=True)
         return np.array([isinstance(old, bytes) and old != new for old, new in pairs], bool).reshape(before.shape)
     if not is_inexact(before):
@@ -70,14 +74,35 @@ def mismatches(before: Array, after: Array, tolerance: Tolerance) -> Array:
         same = (old == new) | (np.isnan(old) & np.isnan(new))
         if tolerance.scale:
             finite = np.isfinite(old)
-            sizes = np.where(finite, np.abs(old), 0)
-            # A sum near zero carries the rounding of its terms, which are about as large as its neighbours.
-            typical = np.sum(sizes / max(finite.sum(), 1))
-            allowed = tolerance.scale * relative_tolerance(before.dtype) * (sizes + typical) + tolerance.slack
-            same |= finite & np.isfinite(new) & (np.abs(old - new) <= allowed)
+            sizes, gaps = np.where(finite, np.abs(old), 0), np.abs(old - new) - tolerance.slack
+            share, finite = tolerance.scale * relative_tolerance(before.dtype), finite & np.isfinite(new)
+            same |= finite & (gaps <= share * sizes)
+            if (finite & ~same).any():
+                # A sum near zero carries the rounding of its terms, which are about as large as its peers.
+                same |= finite & (gaps <= share * (sizes + mean_of_peers(sizes)))
     if tolerance.signed_zeros:
         same &= (old != 0) | (new != 0) | (np.signbit(old) == np.signbit(new))
     return np.asarray(~same.all(axis=-1) if before.dtype.kind == "c" else ~same)
+
+
+def mean_of_peers(sizes: Array) -> Array:
+    """For each of some finite magnitudes, the mean of all those that do not dwarf it."""
+    ordered = np.sort(sizes, axis=None)
+    counts = _count_peers(ordered, sizes)
+    return np.asarray(np.cumsum(ordered / ordered.size)[counts - 1] * (ordered.size / counts))
+
+
+def most_among_peers(sizes: Array, amounts: Array) -> Array:
+    """For each of some finite magnitudes, the largest amount that goes with one that does not dwarf it."""
+    order = np.argsort(sizes, axis=None)
+    return np.asarray(np.maximum.accumulate(amounts.ravel()[order])[_count_peers(sizes.ravel()[order], sizes) - 1])
+
+
+def _count_peers(ordered: Array, sizes: Array) -> Array:
+    """An element near zero is taken to be as large as the median, but no larger than 1: most may be masked."""
+    nonzero = ordered[np.searchsorted(ordered, 0, "right") :]
+    least = min(nonzero[(nonzero.size - 1) // 2], 1) if nonzero.size else 0
+    return np.asarray(np.searchsorted(ordered / _DWARFS, np.maximum(sizes, least), "right"))
 
 
 def _shown(element: Any) -> str:

@@ -4,7 +4,7 @@ import enum
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import product
-from typing import Any
+from typing import Any, TypeAlias
 
 import attrs
 import numpy as np
@@ -13,15 +13,20 @@ from graphdef.interp.errors import CheckFailedError
 from graphdef.interp.interpreter import Interpreter
 from graphdef.ir.analysis.order import ancestors
 from graphdef.ir.errors import GraphError
-from graphdef.testing.comparing.closeness import BITS, Tolerance, as_reals, difference, is_inexact
+from graphdef.testing.comparing.closeness import BITS, Tolerance, as_reals, difference, is_inexact, most_among_peers
+from graphdef.testing.comparing.contents import Contents
+from graphdef.ir.dtypes import Array
 from graphdef.testing.comparing.noise import Jiggler, Settler, is_product
 from graphdef.testing.comparing.probes import DrawRecorder, DrawReplayer, Probe
 from graphdef.testing.comparing.schedules import other_schedules
-from graphdef.testing.comparing.sides import Feeds, Result, Side, output_label, variable_label
+from graphdef.testing.comparing.sides import RESOURCE, Feeds, Result, Side, output_label, variable_label
 
 _WAYS_TO_PAIR_DRAWS = 60
 _JIGGLES = 6
 _BACKEND_TOLERANCE = 5
+_ANY_AMOUNT = float("inf")
+
+Slack: TypeAlias = float | Array
 
 
 class Rounding(enum.Enum):
@@ -58,6 +63,10 @@ class Verdict:
 class Judge:
     def __init__(self, before: Side, after: Side, rounding: Rounding) -> None:
         self.before, self.after, self.rounding = before, after, rounding
+        self.cut_short: dict[str, int] = {}
+        """The datasets that went on past what was compared, and how many elements that was."""
+        self.opaque: set[str] = set()
+        """The values that could not be looked into."""
         self._same_backend = before.backend == after.backend
         self._running: tuple[Interpreter, Interpreter] | None = None
 
@@ -137,25 +146,25 @@ class Judge:
     def _compare_backends(self, feeds: Feeds, old: list[Result], new: list[Result]) -> Verdict:
         """Another backend takes no probes, so allow it what other roundings do to the reference's own results."""
         reference = attrs.evolve(self.before, backend="reference")
-        slacks: list[dict[str, float]] = [{} for _ in old]
+        slacks: list[dict[str, Slack]] = [{} for _ in old]
         for seed in range(0 if self.rounding is Rounding.NOWHERE else _JIGGLES):
             jiggled = reference.run_afresh(feeds, len(old), [Jiggler(seed)])
             for slack, plain, moved in zip(slacks, old, jiggled, strict=False):
                 if isinstance(plain, GraphError) != isinstance(moved, GraphError):
                     return Verdict(Finding.ONLY_NAN)
                 if isinstance(plain, dict) and isinstance(moved, dict):
-                    slack |= {k: max(slack.get(k, 0), 4 * _movement(v, moved.get(k))) for k, v in plain.items()}
+                    slack |= {k: _widened(slack.get(k, 0), v, moved.get(k)) for k, v in plain.items()}
         verdict = self._compare_runs(old, new, slacks)
-        is_blind = all(slack == np.inf for slack in slacks[0].values()) and bool(slacks[0])
+        is_blind = all(slack is _ANY_AMOUNT for slack in slacks[0].values()) and bool(slacks[0])
         return Verdict(Finding.ONLY_NAN) if is_blind and not verdict.differs else verdict
 
-    def _compare_runs(self, old: list[Result], new: list[Result], slacks: Sequence[dict[str, float]]) -> Verdict:
+    def _compare_runs(self, old: list[Result], new: list[Result], slacks: Sequence[dict[str, Slack]]) -> Verdict:
         verdicts = [self._compare(*run) for run in zip(old, new, slacks, strict=False)]
         if verdicts[-1].differs and not verdicts[0].differs:
             return attrs.evolve(verdicts[-1], message=f"on a second run, {verdicts[-1].message}")
         return verdicts[0]
 
-    def _compare(self, old: Result, new: Result, slacks: dict[str, float] | None = None) -> Verdict:
+    def _compare(self, old: Result, new: Result, slacks: dict[str, Slack] | None = None) -> Verdict:
         if isinstance(old, GraphError):
             if is_incidental(old) or isinstance(new, GraphError):
                 return Verdict(Finding.REFUSED, str(old))
@@ -165,26 +174,32 @@ class Judge:
         for label, value in old.items():
             if how := self._difference(label, value, new, slacks.get(label, 0) if slacks else 0):
                 return Verdict(Finding.DIFFERENT, f"{label} {how}", label)
+        self.cut_short |= old.cut_short
+        self.opaque.update(old.opaque)
         return Verdict(self._evidence(old))
 
-    def _difference(self, label: str, value: Any, new: dict[str, Any], slack: float) -> str | None:
+    def _difference(self, label: str, value: Any, new: dict[str, Any], slack: Slack) -> str | None:
         if label not in new:
+            if label.startswith(RESOURCE):
+                return None  # It may have another name. Whatever fills it is then without evidence.
             return difference(self._initial_variables.get(label), value, BITS) and "is written by the first graph alone"
-        if slack == np.inf or _identical(value, new[label]):
+        if slack is _ANY_AMOUNT or _identical(value, new[label]):
             return None
         return difference(value, new[label], self._tolerance(label, slack))
 
-    def _evidence(self, result: dict[str, Any]) -> Finding:
+    def _evidence(self, result: Contents) -> Finding:
         found = Finding.ONLY_EMPTY
         for name in self.before.fetches:
             value = result[output_label(name)]
+            if output_label(name) in result.empty:
+                continue
             if value is None or (value.size and not (is_inexact(value) and np.isnan(value).all())):
                 return Finding.SAME
             if value.size:
                 found = Finding.ONLY_NAN
         return found
 
-    def _tolerance(self, label: str, slack: float) -> Tolerance:
+    def _tolerance(self, label: str, slack: Slack) -> Tolerance:
         if self.rounding is Rounding.NOWHERE:
             return BITS
         if not self._same_backend:
@@ -248,20 +263,21 @@ def _holds_nan(result: Result) -> bool:
     return any(is_inexact(value) and not np.isfinite(value).all() for value in variables)
 
 
-def _slacks(settler: Settler | None, old: Result) -> dict[str, float]:
+def _slacks(settler: Settler | None, old: Result) -> dict[str, Slack]:
     if settler is None or isinstance(old, GraphError):
         return {}
     return {label: settler.cancellation(value) for label, value in old.items()}
 
 
-def _movement(plain: Any, moved: Any) -> float:
-    """How far a result moved: infinitely far, if it is not a float or has jumped."""
-    if not difference(plain, moved, BITS):
-        return 0
+def _widened(slack: Slack, plain: Any, moved: Any) -> Slack:
+    """The slack, with room for how far a result moved: any amount, if it is not a float or has jumped."""
+    if slack is _ANY_AMOUNT or not difference(plain, moved, BITS):
+        return slack
     if not is_inexact(plain) or moved is None or plain.shape != moved.shape:
-        return np.inf
+        return _ANY_AMOUNT
     old, new = as_reals(plain), as_reals(moved)
     finite = np.isfinite(old)
     if (finite != np.isfinite(new)).any():
-        return np.inf
-    return float(np.abs(old[finite] - new[finite]).max(initial=0))
+        return _ANY_AMOUNT
+    old, new = np.where(finite, old, 0), np.where(finite, new, 0)
+    return np.asarray(np.maximum(slack, 4 * most_among_peers(np.abs(old), np.abs(old - new))))

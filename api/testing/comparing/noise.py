@@ -37,6 +37,7 @@ _CARRIERS = _ops("""
     BatchToSpaceND Cast Concat ConcatV2 DepthToSpace Elu ExpandDims LeakyRelu Neg Pack Pad PadV2 Relu Relu6 Reshape
     ReverseV2 Roll Slice SpaceToBatchND SpaceToDepth Split SplitV Squeeze StridedSlice Tile Transpose Unpack
 """)
+_KEEP_PLACES = _ops("Cast Elu LeakyRelu Neg Relu Relu6")
 _LINEAR = _SUMS | _QUOTIENTS | _BATCH_NORMS | _CARRIERS | {"Mul"}
 _PASSING = _ops("Enter Exit Identity IdentityN Merge NextIteration Snapshot StopGradient Switch")
 
@@ -45,18 +46,28 @@ def is_product(op: str) -> bool:
     return op in PRODUCTS or (op.startswith("_") and ("Conv" in op or "MatMul" in op))
 
 
-@attrs.frozen
+@attrs.frozen(eq=False)
 class _Noise:
     """What is known about the rounding of a tensor.
 
     `magnitude` is the size of the terms that went into it, which cancellation does not shrink. `reach` bounds
-    what any regrouping of them could compute on the way. `licensed` says that a product is among them.
+    what any regrouping of them could compute on the way. `licensed` says that a product is among them. `each` is the
+    magnitude element by element, so that a huge term in one place excuses nothing in another.
     """
 
     magnitude: float
     reach: float
     tolerance: float
     licensed: bool
+    each: Array
+
+    def joined(self, other: "_Noise") -> "_Noise":
+        bounds = map(max, attrs.astuple(self)[:-1], attrs.astuple(other)[:-1])
+        return _Noise(*bounds, np.maximum(self.each, other.each))  # type: ignore[call-arg]
+
+    def slack(self, value: Array) -> Array:
+        """In the shape that `as_reals` gives."""
+        return np.asarray(self.tolerance * (self.each[..., None] if value.dtype.kind == "c" else self.each))
 
 
 class Settler(Probe):
@@ -65,7 +76,7 @@ class Settler(Probe):
     def __init__(self) -> None:
         self._noise: dict[Hashable, _Noise] = {}
         self._settled: dict[Hashable, Array] = {}
-        self._exits: dict[Hashable, list[tuple[Array, float, Array]]] = {}
+        self._exits: dict[Hashable, list[tuple[Array, Array, Array]]] = {}
         self._overflowing: set[Hashable] = set()
         self._first_side = True
         self.overflowed = False
@@ -74,10 +85,10 @@ class Settler(Probe):
     def change_sides(self) -> None:
         self._first_side = False
 
-    def cancellation(self, value: Any) -> float:
+    def cancellation(self, value: Any) -> float | Array:
         """How far the rounding of the terms of its last sums may have moved a tensor."""
         noise = self._noise_of(value)
-        return 0 if noise is None else noise.tolerance * noise.magnitude / 8
+        return 0 if noise is None else noise.slack(value) / 8
 
     def kernel(self, node: Node, inputs: list[Any], compute: Compute) -> list[Any]:
         if node.op in _PASSING:
@@ -86,8 +97,7 @@ class Settler(Probe):
         inputs = [value if index < carried else self._settle(value) for index, value in enumerate(inputs)]
         outputs = compute(inputs)
         if carried or is_product(node.op):
-            for output in filter(is_inexact, outputs[:1] if node.op in _BATCH_NORMS else outputs):
-                self._follow(node, [value for value in inputs if is_inexact(value)], output)
+            self._follow(node, inputs, outputs[:1] if node.op in _BATCH_NORMS else outputs, compute)
         return outputs
 
     def results(self, values: dict[str, Any]) -> dict[str, Any]:
@@ -96,26 +106,30 @@ class Settler(Probe):
     def _noise_of(self, value: Any) -> _Noise | None:
         return self._noise.get(_content(value)) if is_inexact(value) else None
 
-    def _follow(self, node: Node, operands: list[Array], output: Array) -> None:
+    def _follow(self, node: Node, inputs: list[Any], outputs: list[Any], compute: Compute) -> None:
+        operands = list(filter(is_inexact, inputs))
         known = [self._noise_of(value) for value in operands]
-        if not operands or (node.op in _CARRIERS and not any(known)):
+        if not operands or (node.op in _CARRIERS and not any(known)) or not all(map(is_inexact, outputs)):
             return
         if is_product(node.op):
             known = [None if noise and noise.licensed else noise for noise in known]  # Those are settled.
         terms = [noise or _plain(value) for noise, value in zip(known, operands, strict=True)]
-        own = _plain(output)
         with np.errstate(all="ignore"):
             magnitude = _combine(node, operands, [term.magnitude for term in terms], least=0)
             reach = _combine(node, operands, [term.reach for term in terms], least=1)
-        noise = _Noise(
-            max(magnitude, own.magnitude) if math.isfinite(magnitude) else own.magnitude,
-            max(reach, own.reach) if math.isfinite(reach) else math.inf,
-            max(term.tolerance for term in (own, *terms)),
-            is_product(node.op) or any(term.licensed for term in terms),
-        )
-        key = _content(output)
-        earlier = self._noise.get(key)
-        self._noise[key] = noise if earlier is None else _Noise(*map(max, attrs.astuple(noise), attrs.astuple(earlier)))
+        each = _each(node, inputs, terms, compute)
+        for port, output in enumerate(outputs):
+            own = _plain(output)
+            most = max(magnitude, own.magnitude) if math.isfinite(magnitude) else own.magnitude
+            noise = _Noise(
+                most,
+                max(reach, own.reach) if math.isfinite(reach) else math.inf,
+                max(term.tolerance for term in (own, *terms)),
+                is_product(node.op) or any(term.licensed for term in terms),
+                np.maximum(own.each, most if each is None else np.fmin(each[port], most)),
+            )
+            key = _content(output)
+            self._noise[key] = noise.joined(self._noise[key]) if key in self._noise else noise
 
     def _settle(self, value: Any) -> Any:
         noise = self._noise_of(value)
@@ -129,18 +143,18 @@ class Settler(Probe):
             self._overflowing.add(kind)
         if key not in self._settled:
             underflow = 16 * float(info.smallest_subnormal) * (0 if overflows else noise.reach)
-            self._settled[key] = self._nearest(value, noise.tolerance * noise.magnitude + underflow)
+            self._settled[key] = self._nearest(value, noise.slack(value) + underflow)
             self.overflowed |= not self._first_side and kind in self._overflowing
         return self._settled[key]
 
-    def _nearest(self, value: Array, slack: float) -> Array:
+    def _nearest(self, value: Array, slack: Array) -> Array:
         """What stands for the nearest value so far that is within rounding, or else the value itself."""
         exits, reals = self._exits.setdefault((value.dtype, value.shape), []), as_reals(value)
         best, least = value, math.inf
         for other, other_slack, standing in exits:
-            distance = _distance(other, reals)
-            if distance < least and distance <= (other_slack if not self._first_side else min(slack, other_slack)):
-                best, least = standing, distance
+            gaps = _gaps(other, reals)
+            if gaps.max() < least and (gaps <= (np.minimum(slack, other_slack) if self._first_side else other_slack)).all():
+                best, least = standing, gaps.max()
         if self._first_side:
             exits.append((reals, slack, best))
         return best
@@ -156,11 +170,16 @@ class Jiggler(Probe):
         outputs = compute(inputs)
         if not inputs or node.op in _PASSING or (node.op in _CARRIERS and node.op != "Elu"):
             return outputs
-        sizes = [_plain(value).magnitude for value in inputs if is_inexact(value)]
-        terms = math.prod(sizes[:2]) if is_product(node.op) else sum(sizes) if node.op in _SUMS | _BATCH_NORMS else 0
-        return [self._jiggled(value, terms) if is_inexact(value) else value for value in outputs]
+        if not is_product(node.op) and node.op not in _SUMS | _BATCH_NORMS:
+            return [self._jiggled(value, 0) if is_inexact(value) else value for value in outputs]
+        terms = [_plain(value) for value in inputs if is_inexact(value)]
+        sizes = [term.magnitude for term in terms]
+        most = math.prod(sizes[:2]) if is_product(node.op) else sum(sizes)
+        each = _each(node, inputs, terms, compute) if node.op in _SUMS and terms else None
+        bound = most if each is None else np.fmin(each[0], most)
+        return [self._jiggled(value, bound) if is_inexact(value) else value for value in outputs]
 
-    def _jiggled(self, value: Array, terms: float) -> Array:
+    def _jiggled(self, value: Array, terms: float | Array) -> Array:
         step = 2 * float(float_info(value.dtype).eps) * self._rng.uniform(-1, 1, value.shape)
         wide = value.astype(np.complex128 if value.dtype.kind == "c" else np.float64)
         with np.errstate(all="ignore"):
@@ -190,11 +209,30 @@ def _combine(node: Node, operands: list[Array], sizes: list[float], least: float
     return sum(sizes) if node.op in _SUMS else max(sizes)
 
 
+def _each(node: Node, inputs: list[Any], terms: list[_Noise], compute: Compute) -> list[Array] | None:
+    """For each element of each result, the size of its terms: the op itself tells, when it is run on their sizes."""
+    sizes = [term.each for term in terms]
+    if node.op in _BATCH_NORMS or node.op.startswith("_"):
+        return None
+    if node.op in _KEEP_PLACES:
+        return sizes
+    with np.errstate(all="ignore"):
+        if node.op in _QUOTIENTS:
+            return [sizes[0] / np.abs(inputs[1])]
+        if node.op == "Sub":
+            return [sizes[0] + sizes[1]]
+        left = iter(sizes)
+        results = compute([np.asarray(next(left)).astype(x.dtype) if is_inexact(x) else x for x in inputs])
+        return [np.abs(result).astype(np.float64) for result in results]
+
+
 def _plain(value: Array) -> _Noise:
     sizes = np.abs(as_reals(value))
     finite = np.isfinite(sizes)
     largest = float(sizes.max(initial=0, where=finite))
-    return _Noise(largest, max(largest, 1) if finite.all() else math.inf, relative_tolerance(value.dtype), False)
+    each = np.where(finite, sizes, 0)
+    reach = max(largest, 1) if finite.all() else math.inf
+    return _Noise(largest, reach, relative_tolerance(value.dtype), False, each.max(-1) if value.dtype.kind == "c" else each)
 
 
 def _content(value: Array) -> Hashable:
@@ -202,7 +240,7 @@ def _content(value: Array) -> Hashable:
     return value.dtype, value.shape, hash(value.tobytes())
 
 
-def _distance(first: Array, second: Array) -> float:
+def _gaps(first: Array, second: Array) -> Array:
     with np.errstate(all="ignore"):
         gaps = np.where((first == second) | (np.isnan(first) & np.isnan(second)), 0, np.abs(first - second))
-    return math.inf if np.isnan(gaps).any() else float(gaps.max())
+    return np.where(np.isnan(gaps), np.inf, gaps)

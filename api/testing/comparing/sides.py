@@ -7,7 +7,11 @@ from typing import Any, TypeAlias
 import attrs
 
 from graphdef.interp.backend import Backend
-from graphdef.interp.interpreter import Interpreter
+from graphdef.interp.interpreter import Interpreter, state_of
+from graphdef.interp.kernels.queues import Queue
+from graphdef.interp.kernels.tables import StaticTable, Table
+from graphdef.interp.values import box
+from graphdef.testing.comparing.contents import Contents
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
@@ -17,9 +21,10 @@ from graphdef.testing.comparing.probes import Compute, Probe, exposed_to_probes
 from graphdef.testing.feeds.values import all_nodes
 
 Feeds: TypeAlias = Mapping[str, Any]
-Result: TypeAlias = dict[str, Any] | GraphError
+Result: TypeAlias = Contents | GraphError
 """What one run gave, under the labels that `output_label` and `variable_label` make, or how it failed."""
 
+RESOURCE = "resource"
 _SEED = 20
 _KEEP_NO_STATE = frozenset({"Assert", "Case", "CheckNumerics", "If", "StatefulPartitionedCall", "While"})
 
@@ -83,9 +88,10 @@ class Side:
             values = {output_label(name): v for name, v in interpreter.run(self.own(feeds), self.fetches).items()}
             if self.is_stateful:
                 values |= {variable_label(name): value for name, value in interpreter.variables().items()}
+                values |= _changing_resources(interpreter)
+            return Contents(values)
         except GraphError as error:
             return error
-        return values
 
     def run_afresh(self, feeds: Feeds, runs: int, probes: Sequence[Probe] = ()) -> list[Result]:
         """Some runs of a new interpreter, up to the first that fails."""
@@ -96,7 +102,7 @@ class Side:
             if isinstance(result, GraphError):
                 return [*results, result]
             for probe in probes:
-                result = probe.results(result)
+                result.update(probe.results(result))
             results.append(result)
         return results
 
@@ -114,6 +120,16 @@ class Side:
         except GraphError:
             return seen
         return seen
+
+
+def _changing_resources(interpreter: Interpreter) -> dict[str, Any]:
+    """The queues and mutable tables. A table that is only read counts through what is looked up in it."""
+    found = {}
+    for key, item in state_of(interpreter).kept().items():
+        if isinstance(item, Table | Queue) and not isinstance(item, StaticTable) and isinstance(key, tuple):
+            name = "/".join(part.decode(errors="replace") if type(part) is bytes else part for part in key[1:] if part)
+            found[f"{RESOURCE} {name!r}"] = box(item)
+    return found
 
 
 def can_feed(graph: Graph, name: str) -> bool:
