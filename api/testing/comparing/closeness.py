@@ -99,9 +99,12 @@ def most_among_peers(sizes: Array, amounts: Array) -> Array:
 
 
 def _count_peers(ordered: Array, sizes: Array) -> Array:
-    """An element near zero is taken to be as large as the median, but no larger than 1: most may be masked."""
+    """An element near zero is taken to be as large as the median, but no larger than 1: most may be masked.
+
+    Nothing up to 1 dwarfs anything, since the tail of a softmax magnifies the rounding of its logits.
+    """
     nonzero = ordered[np.searchsorted(ordered, 0, "right") :]
-    least = min(nonzero[(nonzero.size - 1) // 2], 1) if nonzero.size else 0
+    least = np.clip(nonzero[(nonzero.size - 1) // 2], 1 / _DWARFS, 1) if nonzero.size else 0
     return np.asarray(np.searchsorted(ordered / _DWARFS, np.maximum(sizes, least), "right"))
 
 

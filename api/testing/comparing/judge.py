@@ -12,10 +12,10 @@ import numpy as np
 from graphdef.interp.errors import CheckFailedError
 from graphdef.interp.interpreter import Interpreter
 from graphdef.ir.analysis.order import ancestors
+from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
 from graphdef.testing.comparing.closeness import BITS, Tolerance, as_reals, difference, is_inexact, most_among_peers
 from graphdef.testing.comparing.contents import Contents
-from graphdef.ir.dtypes import Array
 from graphdef.testing.comparing.noise import Jiggler, Settler, is_product
 from graphdef.testing.comparing.probes import DrawRecorder, DrawReplayer, Probe
 from graphdef.testing.comparing.schedules import other_schedules

@@ -153,7 +153,10 @@ class Settler(Probe):
         best, least = value, math.inf
         for other, other_slack, standing in exits:
             gaps = _gaps(other, reals)
-            if gaps.max() < least and (gaps <= (np.minimum(slack, other_slack) if self._first_side else other_slack)).all():
+            if (
+                gaps.max() < least
+                and (gaps <= (np.minimum(slack, other_slack) if self._first_side else other_slack)).all()
+            ):
                 best, least = standing, gaps.max()
         if self._first_side:
             exits.append((reals, slack, best))
@@ -232,7 +235,9 @@ def _plain(value: Array) -> _Noise:
     largest = float(sizes.max(initial=0, where=finite))
     each = np.where(finite, sizes, 0)
     reach = max(largest, 1) if finite.all() else math.inf
-    return _Noise(largest, reach, relative_tolerance(value.dtype), False, each.max(-1) if value.dtype.kind == "c" else each)
+    return _Noise(
+        largest, reach, relative_tolerance(value.dtype), False, each.max(-1) if value.dtype.kind == "c" else each
+    )
 
 
 def _content(value: Array) -> Hashable:

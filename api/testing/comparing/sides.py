@@ -11,12 +11,12 @@ from graphdef.interp.interpreter import Interpreter, state_of
 from graphdef.interp.kernels.queues import Queue
 from graphdef.interp.kernels.tables import StaticTable, Table
 from graphdef.interp.values import box
-from graphdef.testing.comparing.contents import Contents
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
 from graphdef.ir.ops.signatures import op_signature
 from graphdef.ir.ops.traits import RANDOM_OPS
+from graphdef.testing.comparing.contents import Contents
 from graphdef.testing.comparing.probes import Compute, Probe, exposed_to_probes
 from graphdef.testing.feeds.values import all_nodes
 
