@@ -143,7 +143,9 @@ class _BodyReader:
             controls = [self._control(name) for name in node.control_inputs]
         except GraphError as error:
             raise type(error)(f"{self.graph.describe(node)}: {error}") from None
-        return Node(node.name, node.op, inputs, controls, node.device, node.attrs, node.extras, None, node.line)
+        return Node(
+            node.name, node.op, inputs, controls, node.device, node.attrs, node.extras, None, node.line, node.origin
+        )
 
     def _control(self, name: str) -> str:
         if name in self.nodes:
@@ -218,7 +220,9 @@ def make_function(name: str, body: Graph, *, like: Function | None = None) -> Fu
             continue
         inputs, controls = map(spell, node.inputs), [argument_of.get(c, c) for c in node.control_inputs]
         op = "Identity" if node.op == RESULT_OP else node.op
-        kept.append(Node(node.name, op, inputs, controls, node.device, node.attrs, node.extras, None, node.line))
+        kept.append(
+            Node(node.name, op, inputs, controls, node.device, node.attrs, node.extras, None, node.line, node.origin)
+        )
 
     ret = {}
     for arg, ref in zip(signature.outputs, results.values(), strict=True):

@@ -107,7 +107,9 @@ class Builder:
         """Add a node with the op, device and attributes of `node` on other inputs; `attrs` overrides some."""
         signature = self._library.signature(node.op)
         if signature is None:
-            copy = Node(self.unique_name(name or node.name), node.op, inputs, (), node.device, node.attrs)
+            copy = Node(
+                self.unique_name(name or node.name), node.op, inputs, (), node.device, node.attrs, origin=node.origin
+            )
             return self.add(copy.with_attrs(**attrs))
         inferred = {key for arg in signature.inputs for key in (arg.type_attr, arg.number_attr, arg.type_list_attr)}
         if sum(arg.is_list for arg in signature.inputs) > 1 and len(inputs) == len(node.inputs):

@@ -14,6 +14,7 @@ from graphdef.ir.errors import GraphError, did_you_mean
 from graphdef.ir.frozen import FrozenDict, Message
 from graphdef.ir.library import Function, Library
 from graphdef.ir.node import PLACEHOLDER_OPS, Node
+from graphdef.ir.origin import SourceText
 from graphdef.ir.refs import Ref, producer, split_ref, to_ref
 from graphdef.ir.shape import Dims, Shape
 from graphdef.ir.signature import Signature
@@ -41,7 +42,10 @@ def _to_nodes(nodes: Iterable[Node]) -> tuple[Node, ...]:
 
 @frozen(repr=False, eq=False)
 class Graph:
-    """A GraphDef, with an interface: `inputs`, `outputs` and `init`. `source` names its file, for messages."""
+    """A GraphDef, with an interface: `inputs`, `outputs` and `init`.
+
+    `source` names its file, for messages, and `origin` is the text that it was read from, for its comments and layout.
+    """
 
     node_list: tuple[Node, ...] = field(default=(), converter=_to_nodes)
     library: Library = field(factory=Library)
@@ -51,6 +55,7 @@ class Graph:
     declared_outputs: FrozenDict[str, str] | None = None
     declared_init: tuple[str, ...] | None = None
     source: str = ""
+    origin: SourceText | None = None
 
     @cached_property
     def nodes(self) -> Mapping[str, Node]:

@@ -9,6 +9,7 @@ from attrs import evolve, field, frozen
 
 from graphdef.ir.attributes import Attrs, to_attr, to_attrs
 from graphdef.ir.frozen import EMPTY, FrozenDict, Message
+from graphdef.ir.origin import NodeOrigin
 from graphdef.ir.refs import Ref, producer, to_ref
 
 PLACEHOLDER_OPS = frozenset({"Placeholder", "PlaceholderV2", "PlaceholderWithDefault"})
@@ -25,7 +26,8 @@ class Node:
     """One operation. `inputs` names tensors, and `control_inputs` names nodes that must run first.
 
     `spelling` is the file's own list of inputs where that differs from ours ("x:0", or control inputs first);
-    it lapses when the inputs change. `line` is where a text file has the node, or 0.
+    it lapses when the inputs change. `line` is where a text file has the node, or 0, and `origin` ties the node to
+    its comments there. `==` ignores both.
     """
 
     name: str
@@ -37,6 +39,7 @@ class Node:
     extras: Message | None = None
     spelling: tuple[str, ...] | None = None
     line: int = field(default=0, eq=False)
+    origin: NodeOrigin | None = field(default=None, eq=False)
 
     def __attrs_post_init__(self) -> None:
         if self.spelling is not None and _split(self.spelling) != (self.inputs, self.control_inputs):

@@ -219,4 +219,4 @@ class _Reader:
             if any(tag in _NODE_HEAD for tag, _, _ in scan(data, position, end)):
                 return None
             tail = self.shared_tails[key] = node_tail(self.fields(kind, [(position, end)], depth))
-        return make_node(name, op, inputs, device, tail, 0)
+        return make_node(name, op, inputs, device, tail)

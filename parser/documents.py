@@ -10,6 +10,7 @@ from attrs import frozen
 from graphdef.ir.errors import GraphError, ParseError
 from graphdef.ir.graph import Graph
 from graphdef.ir.limits import current_limits, past_limit
+from graphdef.ir.origin import SourceText
 from graphdef.ir.wire import Buffer
 from graphdef.parser.binary_reader import decode_message
 from graphdef.parser.detection import TYPE_NAMES, Kind, binary_kind, first_tags, is_text, text_encoding, text_kind
@@ -36,16 +37,18 @@ def parse_document(data: str | Buffer, source: str = "") -> Document:
     label = source or ("<text>" if isinstance(data, str) else "<bytes>")
     check_size(len(data), label)
     if isinstance(data, str):
-        content: Buffer = data.removeprefix("\ufeff").encode("utf-8", "surrogatepass")
-        as_text = True
+        content: Buffer = _with_newlines(data.removeprefix("\ufeff").encode("utf-8", "surrogatepass"))
+        origin: SourceText | None = SourceText(data)
     else:
         content = _gunzipped(data, label)
-        as_text = is_text(content)
-        content = _as_utf8(content, label) if as_text else content
+        origin = None
+        if is_text(content):
+            typed = content[:]
+            content, origin = _as_utf8(typed, label), SourceText(typed)
     try:
-        return _parse_text(content[:], source) if as_text else _parse_binary(content, source, label)
+        return _parse_text(content[:], source, origin) if origin else _parse_binary(content, source, label)
     except ParseError as error:
-        if as_text and not isinstance(data, str) and (document := _binary_after_all(content, source)):
+        if origin and not isinstance(data, str) and (document := _binary_after_all(content, source)):
             return document
         if foreign := describe_foreign(content, source):
             raise ParseError(f"{label}: {foreign}", error.line, error.column) from None
@@ -91,13 +94,17 @@ def _as_utf8(data: Buffer, label: str) -> bytes:
         text = data[:].removeprefix(codecs.BOM_UTF8) if "8" in encoding else data[:].decode(encoding).encode()
     except UnicodeDecodeError as error:
         raise ParseError(f"{label}: it starts as {encoding} text, but byte {error.start:,} is not") from None
-    # Where lines end in a bare carriage return, a comment would run to the end of the file.
+    return _with_newlines(text)
+
+
+def _with_newlines(text: bytes) -> bytes:
+    """Where lines end in a bare carriage return, a comment would run to the end of the file."""
     return text if b"\n" in text else text.replace(b"\r", b"\n")
 
 
-def _parse_text(text: bytes, source: str) -> Document:
+def _parse_text(text: bytes, source: str, origin: SourceText) -> Document:
     kind = text_kind(text)
-    return Document(kind, True, parse_message(TYPE_NAMES[kind], text, source))
+    return Document(kind, True, parse_message(TYPE_NAMES[kind], text, source, origin))
 
 
 def _parse_binary(data: Buffer, source: str, label: str) -> Document:

@@ -124,22 +124,30 @@ def _why_missing(name: str) -> str:
 
 
 @overload
-def dumps(graph: Graph, *, binary: Literal[False] = False) -> str: ...
+def dumps(graph: Graph, *, binary: Literal[False] = False, keep_layout: bool = False) -> str: ...
 @overload
 def dumps(graph: Graph, *, binary: Literal[True]) -> bytes: ...
 @overload
-def dumps(graph: Graph, *, binary: bool) -> str | bytes: ...
-def dumps(graph: Graph, *, binary: bool = False) -> str | bytes:
-    """The graph as a GraphDef: text as protobuf prints it, or with `binary` bytes."""
+def dumps(graph: Graph, *, binary: bool, keep_layout: bool = False) -> str | bytes: ...
+def dumps(graph: Graph, *, binary: bool = False, keep_layout: bool = False) -> str | bytes:
+    """The graph as a GraphDef: text as protobuf prints it, or with `binary` bytes.
+
+    With `keep_layout`, a graph that was read from text is that very text, but for the values that were edited.
+    """
     require_graph(graph)
+    if keep_layout and not binary:
+        from graphdef.parser.layout.writing import text_with_layout
+
+        return text_with_layout(graph)
     return b"".join(encode_chunks("GraphDef", graph)) if binary else "".join(format_chunks("GraphDef", graph))
 
 
-def save(graph: Graph, path: StrPath) -> None:
+def save(graph: Graph, path: StrPath, *, keep_layout: bool = False) -> None:
     """Write the graph as a GraphDef, whole or not at all.
 
     It is text if the name ends in .pbtxt, .txt, .textproto, .prototxt or .txtpb, and otherwise binary.
     A further .gz compresses it. It never takes the place of a MetaGraph or a SavedModel, which hold more.
+    Text keeps the comments that were read, and with `keep_layout` all that was typed and not edited.
     """
     require_graph(graph)
     _refuse_to_replace_a_model(os.fspath(path))
@@ -147,7 +155,9 @@ def save(graph: Graph, path: StrPath) -> None:
     name = Path(path).name.lower()
     chunks: Iterable[bytes]
     if name.removesuffix(".gz").endswith(TEXT_SUFFIXES):
-        chunks = map(str.encode, format_chunks("GraphDef", graph))
+        from graphdef.parser.layout.writing import file_chunks
+
+        chunks = file_chunks(graph, keep_layout=keep_layout)
     else:
         chunks = encode_chunks("GraphDef", graph)
     with atomic_write(path) as file:

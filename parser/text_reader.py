@@ -4,6 +4,7 @@
 matches their first fields at once and parses each distinct block of attributes only once.
 """
 
+import itertools
 import re
 import sys
 from functools import cache
@@ -12,13 +13,14 @@ from typing import Any, NoReturn
 import numpy as np
 
 from graphdef.ir.errors import did_you_mean, listed
+from graphdef.ir.origin import SourceText
 from graphdef.ir.wire import LENGTH
 from graphdef.parser.binary_writer import encode_message
 from graphdef.parser.guards import deepest_nesting, reading, too_deep
 from graphdef.parser.literals import LiteralError, expected, parse_literal, parse_run
 from graphdef.parser.schema import Field, MessageType, is_message_type, message_type
 from graphdef.parser.text_scanner import CLOSERS, NAME, QUOTES, SPACE, WORD, Scanner
-from graphdef.parser.to_ir import LINE, SOURCE, Fields, build, make_node, map_item
+from graphdef.parser.to_ir import LINE, ORIGIN, SOURCE, Fields, build, make_node, map_item
 
 # A separator, and then either a closing bracket, or a name with its colon and its value if that is a simple one.
 _STEP = re.compile(
@@ -31,12 +33,15 @@ _TYPE_URL = re.compile(rb"\[\s*+([\w./-]*+)\s*+\]")
 _LONGEST_SHARED = 4096
 
 
-def parse_message(type_name: str, text: str | bytes, source: str = "") -> Any:
-    """What `decode_message` gives, from text. Bytes are UTF-8, but comments may hold any."""
+def parse_message(type_name: str, text: str | bytes, source: str = "", origin: SourceText | None = None) -> Any:
+    """What `decode_message` gives, from text. Bytes are UTF-8, but comments may hold any.
+
+    Graphs and nodes are tied to `origin`, which is the same text as it was given.
+    """
     data = text.encode("utf-8", "surrogatepass") if isinstance(text, str) else text
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n")
-    reader = _Reader(data, source)
+    reader = _Reader(data, source, origin)
     with reading(reader.source):
         return reader.message(message_type(type_name), b"", 0)
 
@@ -66,9 +71,11 @@ def _head_pattern(name: bytes, outer: bytes, inner: bytes) -> re.Pattern[bytes]:
 
 
 class _Reader(Scanner):
-    def __init__(self, data: bytes, source: str) -> None:
+    def __init__(self, data: bytes, source: str, origin: SourceText | None) -> None:
         super().__init__(data, source or "<text>")
         self.graph_source = source
+        self.origin = origin
+        self.node_origins = zip(itertools.repeat(origin), itertools.count()) if origin else itertools.repeat(None)
         self.deepest = deepest_nesting()
         self.layouts: dict[tuple[str, int], _Layout] = {}
 
@@ -80,7 +87,7 @@ class _Reader(Scanner):
                     with np.errstate(over="ignore"):
                         fields[name] = np.array(value, layout).tobytes()
         elif kind.name == "GraphDef":
-            fields[SOURCE] = self.graph_source
+            fields[SOURCE], fields[ORIGIN] = self.graph_source, self.origin
         return build(kind, fields)
 
     def fields(self, kind: MessageType, closer: bytes, depth: int, fields: Fields) -> Fields:
@@ -180,7 +187,7 @@ class _Reader(Scanner):
             return map_item(kind, self.fields(kind, closer, depth, {}))
         if kind.name == "NodeDef":
             line = self.line_at(start)
-            return build(kind, self.fields(kind, closer, depth, {}) | {LINE: line})
+            return build(kind, self.fields(kind, closer, depth, {}) | {LINE: line, ORIGIN: next(self.node_origins)})
         return self.message(kind, closer, depth)
 
     def literal(self, field: Field, word: bytes, start: int) -> Any:
@@ -245,18 +252,18 @@ class _Reader(Scanner):
         return True
 
     def usual_node(self, kind: MessageType, head: re.Match[bytes], layout: _Layout, depth: int) -> Any:
-        line = self.line_at(head.start(1))
+        line, origin = self.line_at(head.start(1)), next(self.node_origins)
         name, op = head[2].decode(), sys.intern(head[3].decode())
         inputs = [] if head[4] is None else head[4].decode().split(layout.between_inputs)
         device = sys.intern(head[5].decode()) if head[5] else ""
         block, stop = self.block(head.end(), layout.node_end)
         if tail := layout.tails.get(block):
             self.position = stop
-            return make_node(name, op, inputs, device, tail, line)
+            return make_node(name, op, inputs, device, tail, line, origin)
         self.position = head.end()
         attrs = self.usual_attrs(kind.by_name["attr"], layout, depth + 1)
         has_only_attrs = self.position + len(layout.node_end) == stop
-        known = {"name": name, "op": op, "input": inputs, "device": device, "attr": attrs, LINE: line}
+        known = {"name": name, "op": op, "input": inputs, "device": device, "attr": attrs, LINE: line, ORIGIN: origin}
         node = build(kind, self.fields(kind, b"}", depth, {key: value for key, value in known.items() if value}))
         if has_only_attrs:
             layout.tails[block] = (node.attrs, None)

@@ -19,7 +19,7 @@ def format_chunks(type_name: str, value: Any) -> Chunks:
     """The text of a message, in pieces. Unknown binary fields have no spelling, and are left out."""
     chunks: Chunks = []
     with writing():
-        _Writer().message(message_type(type_name), value, "", chunks)
+        TextWriter().message(message_type(type_name), value, "", chunks)
     return chunks
 
 
@@ -27,7 +27,7 @@ def _compact(chunks: Chunks) -> Chunks:
     return ["".join(chunks)] if sum(map(len, chunks)) <= _LONGEST_JOINED else chunks
 
 
-class _Writer:
+class TextWriter:
     """Formats shared attributes once. It knows them by identity, which is sound while the graph holds them."""
 
     def __init__(self) -> None:
@@ -48,6 +48,17 @@ class _Writer:
             else:
                 for item in held if field.is_repeated else (held,):
                     self.field(field, item, indent, out)
+
+    def item(self, field: Field, value: Any, indent: str) -> Chunks:
+        """One value of a field. That of a map has its key and value in a dict, and a number of a tensor is text."""
+        out: Chunks = []
+        if field.layout:
+            out.append(f"{indent}{field.name}: {value}\n")
+        elif field.type_name == "NodeDef":
+            self.node(field, value, indent, out)
+        else:
+            self.field(field, value, indent, out)
+        return out
 
     def field(self, field: Field, value: Any, indent: str, out: Chunks) -> None:
         if field.kind == "message":

@@ -12,17 +12,19 @@ from graphdef.ir.frozen import EMPTY, FrozenDict, Message
 from graphdef.ir.graph import Graph, Versions
 from graphdef.ir.library import Function, Gradient, Library
 from graphdef.ir.node import Node
+from graphdef.ir.origin import NodeOrigin
 from graphdef.ir.shape import Shape
 from graphdef.ir.signature import Arg, AttrSpec, Signature
 from graphdef.ir.tensor import PACKED_LAYOUT, Tensor
 from graphdef.parser.schema import Field, MessageType
 
-# By protobuf name. A repeated field is a list and a map is a dict. Readers add four keys of their own.
+# By protobuf name. A repeated field is a list and a map is a dict. Readers add a few keys of their own.
 Fields: TypeAlias = dict[str, Any]
 UNKNOWN = "(unknown)"  # The encoded fields that the schema lacks.
 UNKNOWN_IN_ENTRIES = "(unknown in entries)"  # Those beside the key and value of a map's entry, by map and key.
 LINE = "(line)"  # Of a NodeDef.
 SOURCE = "(source)"  # Of a GraphDef.
+ORIGIN = "(origin)"  # Of either, in text.
 
 _LIST_FIELDS = ("s", "i", "f", "b", "type", "shape", "tensor", "func")
 
@@ -44,12 +46,20 @@ def node_tail(fields: Fields) -> tuple[Attrs, Message | None]:
 
 
 def make_node(
-    name: str, op: str, inputs: Sequence[str], device: str, tail: tuple[Attrs, Message | None], line: int
+    name: str,
+    op: str,
+    inputs: Sequence[str],
+    device: str,
+    tail: tuple[Attrs, Message | None],
+    line: int = 0,
+    origin: NodeOrigin | None = None,
 ) -> Node:
     for spelling in inputs:
         if "^" in spelling:
-            return Node.from_input_list(name, op, inputs, device=device, attrs=tail[0], extras=tail[1], line=line)
-    return Node(name, op, tuple(inputs), (), device, tail[0], tail[1], None, line)
+            return Node.from_input_list(
+                name, op, inputs, device=device, attrs=tail[0], extras=tail[1], line=line, origin=origin
+            )
+    return Node(name, op, tuple(inputs), (), device, tail[0], tail[1], None, line, origin)
 
 
 def _empty(field: Field) -> Any:
@@ -80,7 +90,8 @@ def _map(fields: Fields, name: str) -> FrozenDict[Any, Any]:
 def _graph(fields: Fields) -> Graph:
     source, nodes = fields.pop(SOURCE, ""), _repeated(fields, "node")
     library, versions = fields.pop("library", Library()), fields.pop("versions", None)
-    return Graph(nodes, library, versions, _extras(fields), source=source)
+    origin = fields.pop(ORIGIN, None)
+    return Graph(nodes, library, versions, _extras(fields), source=source, origin=origin)
 
 
 def _versions(fields: Fields) -> Versions:
@@ -90,8 +101,8 @@ def _versions(fields: Fields) -> Versions:
 
 def _node(fields: Fields) -> Node:
     name, op, device = fields.pop("name", ""), fields.pop("op", ""), fields.pop("device", "")
-    inputs, line = fields.pop("input", ()), fields.pop(LINE, 0)
-    return make_node(name, op, inputs, device, node_tail(fields), line)
+    inputs, line, origin = fields.pop("input", ()), fields.pop(LINE, 0), fields.pop(ORIGIN, None)
+    return make_node(name, op, inputs, device, node_tail(fields), line, origin)
 
 
 def _attr_value(fields: Fields) -> Any:

@@ -69,10 +69,11 @@ def with_inputs(graph: Graph, args: argparse.Namespace) -> Graph:
 
 
 def save_graph(graph: Graph, path: str) -> None:
-    from graphdef.parser import dumps, save
+    from graphdef.parser import save
+    from graphdef.parser.layout.writing import file_chunks
 
     if path == "-":
-        sys.stdout.buffer.write(dumps(graph).encode())
+        sys.stdout.buffer.writelines(file_chunks(graph, keep_layout=False))
         return
     with status_line(f"writing {path}"):
         save(graph, path)

@@ -23,7 +23,7 @@ def hand_names_to_producers(work: Workspace, blame: str) -> bool:
             moved_controls |= bool(controls)
             renames[node.name], places[node.name], places[name] = name, output, source
             controls = tuple(dict.fromkeys(node.control_inputs + controls))
-            heir = Node(name, node.op, node.inputs, controls, node.device, node.attrs, node.extras)
+            heir = Node(name, node.op, node.inputs, controls, node.device, node.attrs, node.extras, origin=node.origin)
             is_alone = source.holds == 1
             output.is_alias = False
             work.replace(output, heir, blame)

@@ -74,7 +74,9 @@ class Splicer:
         else:
             last = drafts.pop()
             controls = tuple(dict.fromkeys(last.control_inputs + root.control_inputs))
-            heir = Node(root.name, last.op, last.inputs, controls, last.device or root.device, last.attrs)
+            heir = Node(
+                root.name, last.op, last.inputs, controls, last.device or root.device, last.attrs, origin=last.origin
+            )
         if root.device:
             drafts = [node if node.device else node.replace(device=root.device) for node in drafts]
         scope = self._scopes.of_result(root)

@@ -209,4 +209,6 @@ def stored_bytes(tensor: Tensor) -> int:
 
 def rewired(node: Node, inputs: tuple[Ref, ...], controls: tuple[str, ...]) -> Node:
     """The node on other edges. It is `Node.replace` at a third of the cost."""
-    return Node(node.name, node.op, inputs, controls, node.device, node.attrs, node.extras, None, node.line)
+    return Node(
+        node.name, node.op, inputs, controls, node.device, node.attrs, node.extras, None, node.line, node.origin
+    )

@@ -120,7 +120,7 @@ def _moved(node: Node, names: dict[str, str], argument: Ref | None) -> Node:
     if not NOTES.isdisjoint(attrs):
         attrs = FrozenDict({key: value for key, value in attrs.items() if key not in NOTES})
     op = {RESULT_OP: "Identity", EFFECTS_OP: "NoOp"}.get(node.op, node.op)
-    return Node(names[node.name], op, inputs, controls, node.device, attrs)
+    return Node(names[node.name], op, inputs, controls, node.device, attrs, origin=node.origin)
 
 
 RULES = (inline_call,)
