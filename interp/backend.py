@@ -11,12 +11,13 @@ from collections.abc import Callable, Iterator, Mapping
 
 from attrs import field, frozen
 
-from graphdef.interp.registry import Kernel, reference_kernel
+from graphdef.interp.registry import KERNELS, Kernel
 from graphdef.interp.steps import Executable, Plan
 from graphdef.ir.attributes import Attrs
 from graphdef.ir.errors import GraphError, did_you_mean, listed
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
+from graphdef.ir.ops.scoping import put
 
 ENTRY_POINT_GROUP = "graphdef.backends"
 _BUILT_IN = ("numpy", "onednn")
@@ -56,7 +57,7 @@ class Backend:
             backend = backend.fallback
 
     def has_kernel(self, op: str) -> bool:
-        return any(op in backend.kernels for backend in self.chain()) or reference_kernel(op) is not None
+        return any(op in backend.kernels for backend in self.chain()) or KERNELS.get(op) is not None
 
     def candidates(self, node: Node, attrs: Attrs) -> list[tuple[str, Kernel]]:
         """The kernels to try for a node, in order, each with its backend's name."""
@@ -65,7 +66,7 @@ class Backend:
             for backend in self.chain()
             if node.op in backend.kernels and (backend.accepts is None or backend.accepts(node, attrs))
         ]
-        last = reference_kernel(node.op)
+        last = KERNELS.get(node.op)
         return found if last is None else [*found, (REFERENCE.name, last)]
 
 
@@ -80,7 +81,7 @@ def register_backend(backend: Backend, *, override: bool = False) -> Backend:
         raise ValueError(f"the name {backend.name!r} is reserved")
     if backend.name in _backends and not override:
         raise ValueError(f"there is a backend named {backend.name!r} already. Pass override=True to replace it.")
-    _backends[backend.name] = backend
+    put(_backends, backend.name, backend)
     return backend
 
 

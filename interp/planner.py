@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from graphdef.interp.backend import REFERENCE
-from graphdef.interp.binding import Form, bind, checked_outputs, form_of, located, numpy_dtypes, on_contiguous_inputs
+from graphdef.interp.binding import bind, checked_outputs, located, numpy_dtypes, on_contiguous_inputs
 from graphdef.interp.frames import ENTER_OPS, EXIT_OPS, Frame, Frames
 from graphdef.interp.registry import Kernel
 from graphdef.interp.settings import Intercept, Settings
@@ -18,6 +18,7 @@ from graphdef.ir.attributes import Attrs, FunctionRef
 from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError, did_you_mean, listed
 from graphdef.ir.node import PLACEHOLDER_OPS, Node
+from graphdef.ir.ops.binding import Form, form_of
 from graphdef.ir.refs import Ref, make_ref, producer, split_ref
 from graphdef.ir.shape import format_dims
 from graphdef.ir.signature import Signature

@@ -11,14 +11,11 @@ from typing import Any, TypeAlias
 from graphdef.interp.steps import Executable, Observer, Plan, Step, all_steps
 from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
+from graphdef.ir.ops.effects import REPEATABLE
 
 Shapes: TypeAlias = tuple[tuple[int, ...], ...]
 
 _MOST_REMEMBERED_SHAPES = 4096
-# Stateful by their signatures, though they change nothing.
-_HARMLESS_OPS = frozenset(
-    {"Assert", "CheckNumerics", "CheckNumericsV2", "VarHandleOp", "ReadVariableOp", "ResourceGather", "VariableV2"}
-)
 
 
 def shapes_of(arguments: Sequence[Array]) -> Shapes:
@@ -71,4 +68,4 @@ class Tiers:
         return self._prepared is not self._written and not any(map(self._has_effect, all_steps(self._written.block)))
 
     def _has_effect(self, step: Step) -> bool:
-        return step.node.op not in _HARMLESS_OPS and self._written.block.scope.graph.library.is_stateful(step.node)
+        return self._written.block.scope.graph.library.effects(step.node) not in REPEATABLE

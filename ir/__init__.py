@@ -9,6 +9,8 @@ from graphdef.ir.graph import Graph, Versions
 from graphdef.ir.library import Function, Gradient, Library
 from graphdef.ir.names import NameUniquer
 from graphdef.ir.node import Node
+from graphdef.ir.ops.registering import register_op
+from graphdef.ir.ops.scoping import registration_scope
 from graphdef.ir.ops.signatures import op_signature
 from graphdef.ir.refs import Ref, make_ref, split_ref
 from graphdef.ir.shape import Shape
@@ -42,6 +44,8 @@ __all__ = [
     "make_ref",
     "map_bodies",
     "op_signature",
+    "register_op",
+    "registration_scope",
     "split_ref",
     "validate",
 ]

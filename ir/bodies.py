@@ -18,6 +18,7 @@ from graphdef.ir.library import Function, Library
 from graphdef.ir.names import NameUniquer
 from graphdef.ir.node import Node
 from graphdef.ir.ops.signatures import EFFECTS_OP, RESULT_OP
+from graphdef.ir.ops.traits import DEFINED
 from graphdef.ir.refs import Ref, make_ref, producer, split_ref, to_ref
 from graphdef.ir.shape import Shape
 from graphdef.ir.signature import Arg, Signature
@@ -26,6 +27,9 @@ from graphdef.ir.signature import Arg, Signature
 # nothing needs, which some callers run all the same (see `runs_stray_effects`).
 CONTROL_RET = "^control_ret"
 STRAY_EFFECTS = "^stray"
+
+# For each op that a user has defined by a graph, its body for a node's attributes.
+definitions: dict[str, Callable[[Attrs], Graph]] = {}
 
 
 class UnknownOutputsError(GraphError):
@@ -39,6 +43,8 @@ def function_body(graph: Graph, name: str, attrs: Mapping[str, Any] = EMPTY) -> 
     nodes in order, then any `_Effects` nodes, whose keys start with "^". Passes leave both kinds alone.
     """
     function = graph.functions.get(name)
+    if function is None and name in DEFINED:
+        return definitions[name](FrozenDict(attrs))
     if function is None:
         raise GraphError(f"the library has no function {name!r}.{did_you_mean(name, graph.functions)}")
     specs = function.signature.attr_specs

@@ -86,7 +86,7 @@ class Builder:
         signature = self._library.signature(op)
         if signature is None:
             hint = did_you_mean(op, [*op_names(), *self._library.functions])
-            raise GraphError(f"{op!r} is no op and no function.{hint} Add a node of your own op with Builder.add.")
+            raise GraphError(f"{op!r} is no op and no function.{hint} Declare an op of your own with register_op.")
         try:
             specs = signature.attr_specs
             for key in attrs:

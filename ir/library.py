@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 from attrs import evolve, field, frozen
@@ -11,13 +12,13 @@ from attrs import evolve, field, frozen
 from graphdef.ir.attributes import Attrs, function_refs, to_attrs
 from graphdef.ir.frozen import EMPTY, FrozenDict, Message, freeze
 from graphdef.ir.node import Node
+from graphdef.ir.ops.effects import Effect, effect_of
 from graphdef.ir.ops.signatures import op_signature
+from graphdef.ir.ops.traits import CALLS, FUNCTIONAL_CONTROL_FLOW
 from graphdef.ir.signature import Signature
 
 # String attributes, on nodes and on functions, whose value is a function's name.
 FUNCTION_NAME_ATTRS = ("forward_function_name", "backward_function_name")
-# TensorFlow marks these as stateful, but they are so only if a function that they call is.
-_STATEFUL_BY_CALLEE = frozenset({"StatefulPartitionedCall", "If", "Case", "While"})
 
 
 @frozen(repr=False, cache_hash=True)
@@ -111,34 +112,40 @@ class Library:
 
     def is_stateful(self, node: Node) -> bool:
         """Whether a node may read or write state, draw random numbers or assert. Unknown ops may."""
-        if self._is_stateful_itself(node):
-            return True
-        return bool(self.function_list) and not self._stateful_functions.isdisjoint(self.callees(node))
+        return self.effects(node) is not Effect.NONE
 
-    def _is_stateful_itself(self, node: Node) -> bool:
+    def effects(self, node: Node) -> Effect:
+        """All that a node may do besides giving its results, in the functions that it leads to as well."""
+        found = self._own_effect(node)
+        for callee in self.callees(node) if self.function_list else ():
+            found |= self._function_effects[callee]
+        return found
+
+    def _own_effect(self, node: Node) -> Effect:
         if node.op in self.functions:
-            return False
-        if node.op in _STATEFUL_BY_CALLEE or node.op == "PartitionedCall":
-            return any(ref.name not in self.functions for ref in function_refs(node.attrs))
-        signature = op_signature(node.op)
-        return signature is None or signature.is_stateful or signature.takes_refs
+            return Effect.NONE
+        is_call = node.op in CALLS or node.op in FUNCTIONAL_CONTROL_FLOW
+        if is_call and any(ref.name not in self.functions for ref in function_refs(node.attrs)):
+            return Effect.OTHER
+        return effect_of(node.op)
 
     @cached_property
-    def _stateful_functions(self) -> frozenset[str]:
-        callers: dict[str, list[str]] = {name: [] for name in self.functions}
-        pending = []
+    def _function_effects(self) -> Mapping[str, Effect]:
+        callers: dict[str, set[str]] = {name: set() for name in self.functions}
+        effects = {}
         for name, function in self.functions.items():
-            if any(map(self._is_stateful_itself, function.node_list)):
-                pending.append(name)
+            effects[name] = reduce(operator.or_, set(map(self._own_effect, function.node_list)), Effect.NONE)
             for node in function.node_list:
                 for callee in self.callees(node):
-                    callers[callee].append(name)
-        stateful = set(pending)
+                    callers[callee].add(name)
+        pending = list(effects)
         while pending:
-            fresh = set(callers[pending.pop()]) - stateful
-            stateful |= fresh
-            pending += fresh
-        return frozenset(stateful)
+            callee = pending.pop()
+            for caller in callers[callee]:
+                if effects[callee] not in effects[caller]:
+                    effects[caller] |= effects[callee]
+                    pending.append(caller)
+        return effects
 
     def __repr__(self) -> str:
         return f"<Library: {len(self.function_list)} functions>"

@@ -6,6 +6,7 @@ from typing import TypeAlias, TypeVar
 
 from graphdef.ir.errors import GraphError, did_you_mean
 from graphdef.ir.graph import Graph
+from graphdef.ir.ops.scoping import put
 
 Pass: TypeAlias = Callable[[Graph], Graph]
 AnyPass = TypeVar("AnyPass", bound=Pass)
@@ -20,7 +21,10 @@ def register(function: AnyPass) -> AnyPass:
     # The same module may define a pass again, as a notebook does.
     if known is not None and known.__module__ != function.__module__:
         raise GraphError(f"a pass named {name!r} is registered already, in {known.__module__}")
-    _passes[name] = function
+    if function.__module__.startswith("graphdef."):  # Ours are imported when first used, which may be inside a scope.
+        _passes[name] = function
+    else:
+        put(_passes, name, function)
     return function
 
 

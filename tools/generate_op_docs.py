@@ -5,7 +5,7 @@ import textwrap
 from collections import defaultdict
 from pathlib import Path
 
-from graphdef.interp.registry import reference_kernels
+from graphdef.interp.registry import KERNELS
 
 TARGET = Path(__file__).resolve().parent.parent / "docs" / "ops.md"
 INTRODUCTION = """\
@@ -21,9 +21,9 @@ ops of a model that are not here, and [running.md](running.md) shows how to add 
 
 def page():
     families = defaultdict(list)
-    for op, function in reference_kernels().items():
+    for op, function in KERNELS.items():
         families[function.__module__].append(op)
-    sections = [INTRODUCTION.format(count=len(reference_kernels()))]
+    sections = [INTRODUCTION.format(count=len(KERNELS))]
     for module, ops in sorted(families.items()):
         about = sys.modules[module].__doc__.splitlines()[0]
         names = textwrap.fill(", ".join(f"`{op}`" for op in sorted(ops)), 120)

@@ -12,7 +12,7 @@ from graphdef.interp.kernels.fused import activate, apply_fused_ops
 from graphdef.interp.kernels.matmul import batch_matmul
 from graphdef.interp.kernels.norm import require_per_channel
 from graphdef.interp.kernels.pool import max_pool
-from graphdef.interp.registry import kernel, reference_kernel
+from graphdef.interp.registry import KERNELS, kernel
 from graphdef.ir.dtypes import Array, DType
 
 _NAMED_MKL = "BatchMatMul BatchMatMulV2 ConjugateTranspose Einsum MatMul Softmax Transpose"
@@ -76,7 +76,7 @@ def activation(x: Array, *, op: str) -> Array:
 
 def _register_aliases() -> None:
     for op, plain in PLAIN_OPS.items():
-        function = reference_kernel(plain)
+        function = KERNELS.get(plain)
         assert function is not None, plain
         kernel(op)(as_op(function, plain))
 

@@ -7,7 +7,7 @@ import numpy as np
 from graphdef.interp.kernels import _gamma, _integrals, _special
 from graphdef.interp.kernels._common import require
 from graphdef.interp.kernels._elementwise import UnaryFunction, require_inexact, working_copy
-from graphdef.interp.registry import kernel, reference_kernels
+from graphdef.interp.registry import KERNELS, kernel
 from graphdef.ir.dtypes import Array
 
 
@@ -137,5 +137,5 @@ def compose(x: Array, *, op_names: tuple[bytes, ...]) -> Array:
     for op in (name.decode(errors="replace") for name in op_names):
         composable = op in _EXACT or op in _APPROXIMATE or op in ("Rint", "Round", "Elu", "Relu", "Relu6", "Selu")
         require(composable, f"{op[:80]!r} is not an elementwise op of one tensor")
-        x = np.asarray(reference_kernels()[op](x))
+        x = np.asarray(KERNELS[op](x))
     return x

@@ -34,13 +34,17 @@ _decoded = {
 }
 
 
+# Those of users' own ops, which come before TensorFlow's.
+registered_signatures: dict[str, Signature] = {}
+
+
 def op_names() -> Collection[str]:
-    return _records().keys()
+    return _records().keys() | registered_signatures if registered_signatures else _records().keys()
 
 
 def op_signature(op: str) -> Signature | None:
-    """The signature of one of TensorFlow's ops, or None for any other name."""
-    signature = _decoded.get(op)
+    """The signature of one of TensorFlow's ops or of a registered op, or None for any other name."""
+    signature = registered_signatures.get(op) or _decoded.get(op)
     if signature is None and op in _records():
         name, inputs, outputs, specs, flags = json.loads(_records()[op])
         signature = _decoded[op] = Signature(

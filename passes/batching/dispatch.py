@@ -8,12 +8,13 @@ from attrs import evolve
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
+from graphdef.ir.ops.binding import form_of, keywords_for
 from graphdef.ir.signature import Signature
 from graphdef.ir.validation import Problem
 from graphdef.passes.batching.batching_rules.functional import call_by_name
 from graphdef.passes.batching.builder import BatchBuilder
 from graphdef.passes.batching.operand import CannotBatchError, Operand
-from graphdef.passes.batching.registry import attributes_wanted, find_rule
+from graphdef.passes.batching.registry import find_rule
 
 
 def apply_rule(
@@ -22,16 +23,18 @@ def apply_rule(
     """One operand for each output. Raises CannotBatchError if the node needs a loop."""
     signature, is_call = graph.signature(node), node.op in graph.functions
     rule = call_by_name if is_call else find_rule(node.op)
-    values = graph.attrs_of(node)
     try:
-        arguments = operands if signature is None else _arguments(signature, node, operands)
+        form = form_of(signature, node.attrs)
+    except GraphError as objection:
+        raise CannotBatchError(str(objection)) from None
+    try:
         if rule is None:
             raise CannotBatchError("its op has no batching rule")
         if conflict is not None and not any(graph.library.callees(node)):
             # A rule could hide the fault, as when the batch axis stands in for one that a row lacks.
             raise CannotBatchError("it fails whenever it runs")
-        keywords = {name: _decoded(values[name]) for name in attributes_wanted(rule) if name in values}
-        result = rule(build, node, *(operands if is_call else arguments), **keywords)
+        arguments = operands if signature is None or is_call else _with_roles(signature, form.grouped(operands))
+        result = rule(build, node, *arguments, **keywords_for(rule, node.op, form.attrs))
         results = _as_operands(build, result, None if signature is None else len(build.results))
     except CannotBatchError:
         raise
@@ -44,21 +47,11 @@ def apply_rule(
     return results
 
 
-def _arguments(signature: Signature, node: Node, operands: Sequence[Operand]) -> list[Any]:
-    values = signature.with_defaults(node.attrs)
-    for objection in signature.objections(values):
-        raise CannotBatchError(objection)
-    arguments: list[Any] = []
-    for arg, group in zip(signature.inputs, signature.input_groups(values), strict=True):
-        if isinstance(group, slice):
-            arguments.append([evolve(x, role=arg.name) for x in operands[group]])
-        else:
-            arguments.append(evolve(operands[group], role=arg.name))
-    return arguments
-
-
-def _decoded(value: Any) -> Any:
-    return value.decode("utf-8", "replace") if type(value) is bytes else value
+def _with_roles(signature: Signature, arguments: Sequence[Operand | list[Operand]]) -> list[Any]:
+    return [
+        [evolve(x, role=arg.name) for x in given] if isinstance(given, list) else evolve(given, role=arg.name)
+        for arg, given in zip(signature.inputs, arguments, strict=True)
+    ]
 
 
 def _as_operands(build: BatchBuilder, result: Any, count: int | None) -> list[Operand]:

@@ -20,7 +20,7 @@ from graphdef.ir.ops.traits import ENTERS, EXITS, SWITCHES
 from graphdef.ir.refs import Ref, make_ref, producer, to_ref
 from graphdef.passes.batching.builder import BatchBuilder
 from graphdef.passes.batching.dispatch import apply_rule
-from graphdef.passes.batching.effects import Effect, Effects
+from graphdef.passes.batching.effects import Effects, RowEffect
 from graphdef.passes.batching.loops import LoopRegion, loop_over_rows
 from graphdef.passes.batching.operand import CannotBatchError, Operand
 from graphdef.passes.batching.report import Fallback
@@ -63,7 +63,7 @@ def varying_nodes(order: Iterable[Node], batched: Collection[str], effects: Effe
     """The nodes that depend on a batched input, or on something else that each row has for itself."""
     found = set(batched)
     for node in order:
-        if not found.isdisjoint(node.predecessors) or effects.of(node) is not Effect.NONE:
+        if not found.isdisjoint(node.predecessors) or effects.of(node) is not RowEffect.NONE:
             found.add(node.name)
     return found
 
@@ -144,9 +144,9 @@ class Conversion:
             or not self._guarded.isdisjoint(node.predecessors)
         ):
             self._guarded.add(node.name)
-        if effect in (Effect.SCRATCH, Effect.OTHER):
+        if effect in (RowEffect.SCRATCH, RowEffect.OTHER):
             self._defer(node, "it uses state that each row must have for itself")
-        elif effect is Effect.NONE and not any(x.batched for x in operands):
+        elif effect is RowEffect.NONE and not any(x.batched for x in operands):
             self._copy(node)
         else:
             self._batch(node, operands)
@@ -236,7 +236,7 @@ class Conversion:
         inputs = {
             ref: self.operand(ref) for node in nodes for ref in node.inputs if producer(ref) not in self._deferred
         }
-        if not any(x.batched for x in inputs.values()) and max(map(self._effects.of, nodes)) < Effect.RANDOM:
+        if not any(x.batched for x in inputs.values()) and max(map(self._effects.of, nodes)) < RowEffect.RANDOM:
             for node in nodes:
                 self._copy(node)
             return

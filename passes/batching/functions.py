@@ -14,6 +14,7 @@ from graphdef.ir.library import Function
 from graphdef.ir.names import NameUniquer
 from graphdef.ir.node import Node
 from graphdef.ir.ops.signatures import EFFECTS_OP, RESULT_OP, op_names
+from graphdef.ir.ops.traits import DEFINED
 from graphdef.ir.refs import Ref, producer
 from graphdef.ir.signature import Signature
 from graphdef.passes.batching.calling import Batched, CallForm
@@ -67,7 +68,7 @@ class Functions:
 
     def body(self, function: FunctionRef, *, runs_strays: bool = True) -> Graph:
         """The part of a function that runs, as a graph of ordinary ops."""
-        if function.name not in self.graph.functions:
+        if function.name not in self.graph.functions and function.name not in DEFINED:
             raise CannotBatchError(f"{function.name!r:.200} is not a function of the library")
         body = function_body(self.graph, function.name, function.attrs)
         body = body.with_nodes(node.replace(op=_PLAIN_OPS[node.op]) for node in body.node_list if node.op in _PLAIN_OPS)

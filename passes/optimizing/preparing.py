@@ -7,6 +7,7 @@ from graphdef.ir.frozen import FrozenDict
 from graphdef.ir.graph import Graph
 from graphdef.ir.library import Function
 from graphdef.ir.node import Node
+from graphdef.ir.ops.effects import STATELESS, effect_of
 from graphdef.ir.ops.signatures import op_signature
 from graphdef.ir.refs import Ref
 from graphdef.passes.optimizing import optimizations
@@ -23,7 +24,6 @@ _MOVING_PASSES = (
     optimizations.flatten_small_branches,
     merge_functions,
 )
-_STATELESS_OPS = frozenset({"Assert", "CheckNumerics", "CheckNumericsV2", "PrintV2"})
 
 
 def prepare_to_run(graph: Graph, feeds: Sequence[Ref], fetches: Sequence[Ref], passes: Iterable[str | Pass]) -> Graph:
@@ -67,8 +67,6 @@ def _owns_state(graph: Graph, node: Node) -> bool:
     signature = op_signature(node.op)
     if signature is None:
         return node.op not in graph.functions
-    if not signature.is_stateful or node.op in _STATELESS_OPS or node.attrs.get("shared_name"):
-        return False
-    if node.op in ("StatefulPartitionedCall", "If", "Case", "While"):
+    if not signature.is_stateful or effect_of(node.op) in STATELESS or node.attrs.get("shared_name"):
         return False
     return not signature.inputs or signature.inputs[0].type.name != "resource"

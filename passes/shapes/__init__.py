@@ -2,7 +2,9 @@
 
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.inference import Conflict, Shapes, infer_shapes
-from graphdef.passes.shapes.registry import shape_rule
+from graphdef.passes.shapes.registry import register_shape_rule
 from graphdef.passes.shapes.sizes import Symbol
+
+shape_rule = register_shape_rule
 
 __all__ = ["Conflict", "Fact", "Shapes", "Symbol", "infer_shapes", "shape_rule"]

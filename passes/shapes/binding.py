@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import functools
-import inspect
 import math
+import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -14,18 +14,17 @@ from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.library import Library
 from graphdef.ir.node import Node
+from graphdef.ir.ops.binding import keywords_for, wants_of
+from graphdef.ir.ops.table import OpFunction
+from graphdef.ir.ops.traits import SIZED_WITHIN_INPUT
 from graphdef.ir.signature import Signature
 from graphdef.passes.shapes.facts import MAX_VALUE_SIZE, Fact
-from graphdef.passes.shapes.registry import Rule, shape_rules
+from graphdef.passes.shapes.registry import SHAPE_RULES
 from graphdef.passes.shapes.sizes import MAX_RANK, ShapeConflictError, show
 
 if TYPE_CHECKING:
     from graphdef.passes.shapes.calls import InferenceContext
 
-# How many elements these give depends on their input's values, but it is bounded by the input's size.
-_BOUNDED_BY_INPUT = frozenset(
-    {"BroadcastGradientArgs", "ListDiff", "Unique", "UniqueV2", "UniqueWithCounts", "UniqueWithCountsV2", "Where"}
-)
 # The rules of these decide for themselves what is known of their values.
 _NEVER_EVALUATED = frozenset({"PlaceholderWithDefault", "LoopCond", *MERGE_OPS})
 # Matching a regular expression takes time out of all proportion to the sizes of its inputs.
@@ -37,6 +36,10 @@ _NO_VALUES = (DType.resource, DType.variant, DType.string)
 
 class UninferableError(GraphError):
     """A node of which nothing can be told, though it may well run."""
+
+
+class RuleFailureWarning(RuntimeWarning):
+    """A built-in rule raised something other than a GraphError."""
 
 
 class Binding:
@@ -57,17 +60,19 @@ class Binding:
             if sum(arg.count(values) for arg in signature.outputs) > _MAX_OUTPUTS:
                 raise GraphError(f"it has more than {_MAX_OUTPUTS:,} outputs")
             self.dtypes = signature.output_dtypes(values)
-            self._bind(signature, values, _call_by_name if op in library.functions else shape_rules().get(op))
+            self._bind(signature, values, _call_by_name if op in library.functions else SHAPE_RULES.get(op))
         except GraphError as error:
             self.objection = str(error)
 
-    def _bind(self, signature: Signature, values: Attrs, rule: Rule | None) -> None:
+    def _bind(self, signature: Signature, values: Attrs, rule: OpFunction | None) -> None:
         if rule is None:
             raise GraphError("its op has no shape rule")
-        wanted = _keywords_of(rule)
-        keywords = {name: _attribute(signature, values, name) for name in wanted if name in signature.attr_specs}
-        if "op" in wanted:
-            keywords["op"] = self.op
+        wants = wants_of(rule)
+        for name in signature.attr_specs.keys() & values.keys() & {keyword.name for keyword in wants.keywords}:
+            if objection := signature.attr_specs[name].objection(values[name]):
+                raise GraphError(objection)
+        declared = {name: values[name] for name in signature.attr_specs if name in values}
+        keywords, wanted = keywords_for(rule, self.op, declared), wants.extras
         self._rule = functools.partial(rule, **keywords) if keywords else rule
         self._wants_node, self._wants_context = "node" in wanted, "context" in wanted
         self.needs_context |= self._wants_context
@@ -99,10 +104,20 @@ class Binding:
                 result = self._rule(*arguments)
             if type(result) is not list:
                 outputs = [self._to_fact(result, dtypes[0])] if dtypes else []
+            elif len(result) != len(dtypes) and (self.calls_functions or SHAPE_RULES.is_built_in(self.op)):
+                raise UninferableError(f"it declares {len(dtypes)} outputs, but its attributes imply {len(result)}")
             else:
                 outputs = [self._to_fact(item, dtype) for item, dtype in zip(result, dtypes, strict=True)]
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-            raise UninferableError(f"its inputs or attributes are malformed ({error!s:.200})") from None
+            if isinstance(error, GraphError):
+                raise
+            what = f"the shape rule of {self.op} failed at node {node.name!r:.200}"
+            if not SHAPE_RULES.is_built_in(self.op) and not self.calls_functions:
+                error.add_note(what)
+                raise
+            # Our own bug should not stop a user's job, but nor should it go unseen. Our tests make this an error.
+            warnings.warn(f"{what}, which is a bug in graphdef: {error!r:.200}", RuleFailureWarning, stacklevel=2)
+            raise UninferableError(f"its shape rule failed ({error!s:.200})") from None
         if self._may_evaluate:
             for fact in inputs:
                 if fact.value is None:
@@ -130,7 +145,7 @@ class Binding:
     def _evaluated(self, node: Node, inputs: Sequence[Fact], outputs: list[Fact]) -> list[Fact]:
         if all(fact.value is not None for fact in outputs):
             return outputs
-        if self.op not in _BOUNDED_BY_INPUT and not all(map(_is_small, outputs)):
+        if self.op not in SIZED_WITHIN_INPUT and not all(map(_is_small, outputs)):
             return outputs
         try:
             from graphdef.interp.binding import evaluate  # Importing every kernel is slow, and often not needed.
@@ -149,20 +164,6 @@ def _is_small(fact: Fact) -> bool:
 def _call_by_name(*arguments: Fact, node: Node, context: InferenceContext) -> list[Fact]:
     """The rule of a node whose op is a function of the library."""
     return context.call(node.op, node.attrs, arguments)
-
-
-@functools.cache
-def _keywords_of(rule: Rule) -> tuple[str, ...]:
-    return tuple(inspect.getfullargspec(rule).kwonlyargs)
-
-
-def _attribute(signature: Signature, values: Attrs, name: str) -> Any:
-    if name not in values:
-        raise GraphError(f"attribute {name!r} is missing")
-    value = values[name]
-    if objection := signature.attr_specs[name].objection(value):
-        raise GraphError(objection)
-    return value.decode("utf-8", "replace") if type(value) is bytes else value
 
 
 class Bindings:

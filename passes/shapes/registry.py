@@ -1,32 +1,17 @@
 """The table of shape rules."""
 
-import functools
-import importlib
-import os
-from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias, TypeVar
+from collections.abc import Callable
 
-Rule: TypeAlias = Callable[..., Any]
-AnyRule = TypeVar("AnyRule", bound=Rule)
+from graphdef.ir.ops.table import AnyFunction, OpTable
 
-_rules: dict[str, Rule] = {}
+SHAPE_RULES = OpTable("shape rule", "graphdef.passes.shapes.shape_rules")
+shape_rule = SHAPE_RULES.built_in
 
 
-def shape_rule(*ops: str) -> Callable[[AnyRule], AnyRule]:
-    """Make a function the shape rule of these ops. See `graphdef.passes.shapes.shape_rules` for its form."""
+def register_shape_rule(*ops: str, override: bool = False) -> Callable[[AnyFunction], AnyFunction]:
+    """A decorator that makes a function the shape rule of these ops. An op that has one already needs `override`.
 
-    def register(function: AnyRule) -> AnyRule:
-        for op in ops:
-            if _rules.setdefault(op, function) is not function:
-                raise ValueError(f"{op} has a shape rule already, in {_rules[op].__module__}")
-        return function
-
-    return register
-
-
-@functools.cache
-def shape_rules() -> Mapping[str, Rule]:
-    for file in sorted(os.listdir(os.path.join(os.path.dirname(__file__), "shape_rules"))):
-        if file.endswith(".py") and not file.startswith("_"):
-            importlib.import_module(f"graphdef.passes.shapes.shape_rules.{file[:-3]}")
-    return _rules
+    The function takes a Fact for each input, and names the attributes that it needs as keyword-only arguments. For
+    each output it returns a tuple of sizes, None for an unknown shape, or a Fact; several outputs come as a list.
+    """
+    return SHAPE_RULES.register(*ops, override=override)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import graphdef as gd
-from graphdef.interp.registry import reference_kernels
+from graphdef.interp.registry import KERNELS
 
 
 def run(op, *inputs, **attributes):
@@ -54,7 +54,7 @@ def test_a_series_that_does_not_converge_is_an_error():
 @pytest.mark.parametrize("dtype", ["float32", "complex64"])
 def test_results_do_not_depend_on_memory_order(op, apply, dtype):
     x = np.random.default_rng(0).random((67, 90), np.float32).view(dtype)
-    kernel = reference_kernels()[op]
+    kernel = KERNELS[op]
     for same in (np.asfortranarray(x), np.flip(np.flip(x).copy())):
         assert apply(kernel, same).tobytes() == apply(kernel, x).tobytes()
 

@@ -6,16 +6,13 @@ import pytest
 from support.programs import custom, function
 
 import graphdef as gd
-from graphdef.interp import Backend, backend, register_backend, register_kernel, registry
+from graphdef.interp import Backend, register_backend, register_kernel
 
 
 @pytest.fixture(autouse=True)
-def private_registries(monkeypatch):
-    monkeypatch.setattr(backend, "_backends", dict(backend._backends))
-    before = dict(registry.reference_kernels())
-    yield
-    registry._kernels.clear()
-    registry._kernels.update(before)
+def private_registries():
+    with gd.ir.registration_scope():
+        yield
 
 
 def negated(x, backend):

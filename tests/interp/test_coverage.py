@@ -3,7 +3,7 @@ from pathlib import Path
 
 from support.corpus import RUNNABLE, cases
 
-from graphdef.interp.registry import reference_kernels
+from graphdef.interp.registry import KERNELS
 from graphdef.ir.ops.signatures import EFFECTS_OP, RESULT_OP
 
 TESTS = Path(__file__).resolve().parent
@@ -14,4 +14,4 @@ def test_every_kernel_has_a_case():
     recorded = {op for case in cases(*RUNNABLE) for op in re.findall(r'\bop: "(\w+)"', case["graph"])}
     tested = {op for file in TESTS.glob("test_*.py") for op in re.findall(r'"(\w+)"', file.read_text())}
     in_every_function = {EFFECTS_OP, RESULT_OP}  # No file spells these.
-    assert sorted(reference_kernels().keys() - recorded - tested - in_every_function) == []
+    assert sorted(KERNELS.keys() - recorded - tested - in_every_function) == []

@@ -11,7 +11,7 @@ from support.corpus import assert_gives_answer, cases, feeds_of, graph_of
 import graphdef as gd
 from graphdef.interp.kernels import _convolution
 from graphdef.interp.kernels._window import sliding
-from graphdef.interp.registry import reference_kernels
+from graphdef.interp.registry import KERNELS
 
 STEP = {"strides": [1, 1, 1, 1], "padding": "SAME"}
 
@@ -109,7 +109,7 @@ def test_a_convolution_in_blocks_equals_one_in_a_single_piece(monkeypatch, scrat
 
 def test_a_convolution_does_not_copy_all_its_windows_at_once():
     x, filters = np.ones((1, 200, 200, 4), np.float32), np.ones((11, 11, 4, 1), np.float32)
-    reference_kernels()
+    list(KERNELS)
     tracemalloc.start()
     try:
         y = run("Conv2D", x, filters, **STEP)
@@ -133,7 +133,7 @@ def test_a_convolution_does_not_copy_all_its_windows_at_once():
     ],
 )
 def test_results_do_not_depend_on_the_memory_layout(op, shapes, attrs):
-    kernel, inputs = reference_kernels()[op], [noise(*shape).astype(np.float32) for shape in shapes]
+    kernel, inputs = KERNELS[op], [noise(*shape).astype(np.float32) for shape in shapes]
     want = kernel(*inputs, op=op, data_format="NHWC", **attrs)
     got = kernel(*map(np.asfortranarray, inputs), op=op, data_format="NHWC", **attrs)
     assert got.tobytes() == want.tobytes()

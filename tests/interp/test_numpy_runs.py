@@ -8,7 +8,7 @@ from support.backends import NO_FALLING_BACK, UNOPTIMIZED, assert_agrees, normal
 from support.programs import accumulator, counter_loop, function, recursive_sum
 
 import graphdef as gd
-from graphdef.interp import Backend, CheckFailedError, RunError, RunLimitError, register_kernel, registry
+from graphdef.interp import Backend, CheckFailedError, RunError, RunLimitError, register_kernel
 from graphdef.interp.backends.numpy import NUMPY, specializing
 
 pytestmark = NO_FALLING_BACK
@@ -326,8 +326,7 @@ def test_a_pass_that_crashes_gets_a_warning_and_the_graph_still_runs():
         assert_agrees(layers(), [{"x": normal(2, 64)}] * 3, Backend("bad", passes=(lambda _: 1 / 0,), lazy=True))
 
 
-def test_a_kernel_of_ones_own_is_not_compiled_away(monkeypatch):
-    monkeypatch.setitem(registry._kernels, "Tanh", registry.reference_kernel("Tanh"))
+def test_a_kernel_of_ones_own_is_not_compiled_away(scoped_registration):
     register_kernel("Tanh", override=True)(np.sign)
     stacked = Backend("stacked", {"Relu": np.abs}, fallback=NUMPY)
     feeds = {"x": normal(2, 64)}

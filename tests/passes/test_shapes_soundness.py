@@ -10,9 +10,9 @@ from support.corpus import RUNNABLE, cases, feeds_of, graph_of, grouped
 from support.shapes import assert_sound, blanked
 
 import graphdef as gd
-from graphdef.interp.registry import reference_kernels
+from graphdef.interp.registry import KERNELS
 from graphdef.ir import Shape, op_signature
-from graphdef.passes.shapes.registry import shape_rules
+from graphdef.passes.shapes.registry import SHAPE_RULES
 from graphdef.testing.generator.choices import Choices
 from graphdef.testing.generator.examples import generate
 
@@ -28,11 +28,11 @@ BLANKINGS = (
 
 
 def test_every_op_with_a_kernel_has_a_rule():
-    assert sorted(set(reference_kernels()) - set(shape_rules())) == []
+    assert sorted(set(KERNELS) - set(SHAPE_RULES)) == []
 
 
 def test_every_rule_is_for_a_real_op():
-    assert [op for op in shape_rules() if op_signature(op) is None] == []
+    assert [op for op in SHAPE_RULES if op_signature(op) is None] == []
 
 
 def with_constants_fed(graph, feeds):
@@ -93,7 +93,7 @@ def damaged_graphs(draw):
         if damage == 0 and node.attrs:
             node = node.with_attrs(**{draw(st.sampled_from(sorted(node.attrs))): draw(st.sampled_from(ODD_VALUES))})
         elif damage == 1:
-            node = node.replace(op=draw(st.sampled_from(sorted(shape_rules()))))
+            node = node.replace(op=draw(st.sampled_from(sorted(SHAPE_RULES))))
         else:
             names = st.sampled_from([*graph.nodes, "missing", f"{node.name}:7"])
             node = node.replace(inputs=[draw(names) if draw(st.booleans()) else ref for ref in node.inputs])

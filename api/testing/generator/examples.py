@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import attrs
@@ -105,7 +104,6 @@ def _drawn(rng: np.random.Generator, wish: Wish, flavour: Flavour, echoes: Array
     return np.asarray(rng.integers(wish.bound, size=wish.shape), wish.dtype.numpy)
 
 
-@functools.cache
 def generated_ops() -> frozenset[str]:
     """Every op that a generated graph may hold."""
     return _ALWAYS_ALLOWED.union({"PlaceholderWithDefault"}, *(entry.ops for entry in all_moves()))

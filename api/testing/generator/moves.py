@@ -14,7 +14,7 @@ AnyMove = TypeVar("AnyMove", bound=MoveFunction)
 
 _FAMILIES = (
     *("elementwise", "reductions", "layout", "slicing", "layers", "pairs"),
-    *("redundancies", "functions", "branches", "state", "sizes"),
+    *("redundancies", "functions", "branches", "state", "sizes", "by_trait"),
 )
 
 
@@ -23,18 +23,26 @@ class Move:
     name: str
     function: MoveFunction
     weight: int
-    ops: frozenset[str]
+    named_ops: frozenset[str]
+    find_ops: Callable[[], Iterable[str]] = tuple
+
+    @property
+    def ops(self) -> frozenset[str]:
+        return self.named_ops.union(self.find_ops())
 
 
 _moves: dict[str, Move] = {}
 
 
-def move(weight: int, *ops: str) -> Callable[[AnyMove], AnyMove]:
-    """Register a move, with how often to make it and the ops that it is about, separated by spaces."""
+def move(weight: int, *ops: str, find_ops: Callable[[], Iterable[str]] = tuple) -> Callable[[AnyMove], AnyMove]:
+    """Register a move, with how often to make it and the ops that it is about, separated by spaces.
+
+    `find_ops` gives further ops, which may change as users register their own.
+    """
 
     def register(function: AnyMove) -> AnyMove:
         name = f"{function.__module__}.{function.__name__}"
-        _moves[name] = Move(name, function, weight, frozenset(" ".join(ops).split()))
+        _moves[name] = Move(name, function, weight, frozenset(" ".join(ops).split()), find_ops)
         return function
 
     return register

@@ -23,7 +23,7 @@ from graphdef.interp.backends.numpy.segments import Specialize, segmented_loop
 from graphdef.interp.backends.numpy.storage import BULKY_BYTES, TermStorage
 from graphdef.interp.backends.numpy.terms import Site, Term
 from graphdef.interp.binding import checked_outputs
-from graphdef.interp.registry import is_built_in
+from graphdef.interp.registry import KERNELS
 from graphdef.interp.steps import Loop, Plan, Step
 from graphdef.interp.values import DEAD
 from graphdef.ir.dtypes import Array
@@ -74,7 +74,7 @@ class Tracer(TermStorage):
         graph = self.code.origin.scope.graph
         op = step.node.op
         has_effect = step.routes or step.reads_reference or graph.library.is_stateful(step.node)
-        if not step.reads_reference and op not in graph.functions and is_built_in(op):
+        if not step.reads_reference and op not in graph.functions and KERNELS.is_built_in(op):
             outputs = self._without_kernel(step, inputs, samples, has_effect)
             if outputs is not None:
                 return outputs

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from graphdef.interp.backends.onednn.operations import Sizes, is_tame
-from graphdef.interp.registry import is_built_in
+from graphdef.interp.registry import KERNELS
 from graphdef.interp.steps import Observer, Plan, Scope, Step, current_run
 from graphdef.ir.dtypes import Array
 from graphdef.ir.node import Node
@@ -36,7 +36,7 @@ def is_plain(step: Step) -> bool:
     if step.routes or step.reads_reference or step.guards or step.token is not None:
         return False
     op = step.node.op
-    return step.backend == "reference" and is_built_in(op) and op not in step.context(step.node).graph.functions
+    return step.backend == "reference" and KERNELS.is_built_in(op) and op not in step.context(step.node).graph.functions
 
 
 def trace(

@@ -9,12 +9,12 @@ from graphdef.passes.batching.operand import Operand
 from graphdef.passes.batching.registry import batching_rule
 
 
-@batching_rule(*traits.BROADCASTING_BINARY - {"Equal", "NotEqual"})
-def broadcasting(build: BatchBuilder, node: Node, x: Operand, y: Operand) -> Ref:
-    return build.like(node, *aligned(build, [x, y]))
+@batching_rule(traits.BROADCASTING)
+def broadcasting(build: BatchBuilder, node: Node, *operands: Operand) -> Ref:
+    return build.like(node, *aligned(build, operands))
 
 
-@batching_rule(*traits.SAME_SHAPE_BINARY)
+@batching_rule(traits.SAME_SHAPE_BINARY)
 def same_shape(build: BatchBuilder, node: Node, x: Operand, y: Operand) -> Ref:
     return on_leading_axes(build, node, [x, y])
 

@@ -9,7 +9,7 @@ from graphdef.passes.batching.operand import Operand
 from graphdef.passes.batching.registry import batching_rule
 
 
-@batching_rule(*traits.IDENTITIES, "CheckNumerics", "CheckNumericsV2", "Copy", "CopyHost", "DebugIdentity")
+@batching_rule(traits.IDENTITIES, "CheckNumerics", "CheckNumericsV2", "Copy", "CopyHost", "DebugIdentity")
 def identity(build: BatchBuilder, node: Node, x: Operand) -> Ref:
     return build.like(node, x.ref)
 

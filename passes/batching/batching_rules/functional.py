@@ -26,13 +26,13 @@ def call_by_name(build: BatchBuilder, node: Node, *arguments: Operand) -> list[O
     return call(build, node, list(arguments), f=FunctionRef(node.op, node.attrs))
 
 
-@batching_rule(*traits.CALLS)
+@batching_rule(traits.CALLS)
 def call(build: BatchBuilder, node: Node, arguments: list[Operand], *, f: FunctionRef) -> list[Operand]:
     function = build.functions.batched(f, arguments, CallForm(runs_strays=runs_stray_effects(node)))
     return _operands(build, add_call(build, build.use(function), _with_size(build, arguments)), function.flags)
 
 
-@batching_rule(*traits.IFS)
+@batching_rule(traits.IFS)
 def if_(
     build: BatchBuilder,
     node: Node,
@@ -50,7 +50,7 @@ def if_(
     return branch_by_row(build, node, build.cast(is_false, DType.int32), branches, arguments)
 
 
-@batching_rule(*traits.CASES)
+@batching_rule(traits.CASES)
 def case(
     build: BatchBuilder, node: Node, index: Operand, arguments: list[Operand], *, branches: tuple[FunctionRef, ...]
 ) -> list[Operand]:
@@ -76,7 +76,7 @@ def _alike(
     return list(map(build.use, finals)), flags
 
 
-@batching_rule(*traits.WHILES)
+@batching_rule(traits.WHILES)
 def while_(
     build: BatchBuilder, node: Node, initial: list[Operand], *, cond: FunctionRef, body: FunctionRef
 ) -> list[Operand]:

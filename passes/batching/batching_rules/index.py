@@ -46,7 +46,7 @@ def scatter_nd(build: BatchBuilder, node: Node, indices: Operand, updates: Opera
     return build.like(node, _with_row_numbers(build, indices), build.batched(updates), whole)
 
 
-@batching_rule(*traits.TENSOR_SCATTERS, "ScatterNdNonAliasingAdd")
+@batching_rule(traits.TENSOR_SCATTERS, "ScatterNdNonAliasingAdd")
 def tensor_scatter(build: BatchBuilder, node: Node, x: Operand, indices: Operand, updates: Operand) -> Ref:
     build.require_axes(indices, 2)
     return build.like(node, build.batched(x), _with_row_numbers(build, indices), build.batched(updates))

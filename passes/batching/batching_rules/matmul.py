@@ -28,7 +28,7 @@ def _for_adjoint(build: BatchBuilder, x: Operand, is_transposed: bool) -> Ref:
     return build.op("Conj", x.ref) if is_transposed and x.dtype and x.dtype.is_complex else x.ref
 
 
-@batching_rule(*traits.BATCH_MATMULS)
+@batching_rule(traits.BATCH_MATMULS)
 def batch_matmul(build: BatchBuilder, node: Node, x: Operand, y: Operand) -> Ref:
     build.require_axes(x, 2)
     build.require_axes(y, 2)

@@ -21,7 +21,7 @@ def global_batch_norm(build: BatchBuilder, node: Node, x: Operand, *vectors: Ope
     return on_folded_batch(build, node, [x], vectors)
 
 
-@batching_rule(*traits.FUSED_BATCH_NORMS)
+@batching_rule(traits.FUSED_BATCH_NORMS)
 def batch_norm(
     build: BatchBuilder, node: Node, x: Operand, *vectors: Operand, data_format: str, is_training: bool
 ) -> list[Ref | Operand]:

@@ -11,7 +11,7 @@ from graphdef.passes.batching.registry import batching_rule
 _MAX_ARG_REDUCTION_RANK = 7
 
 
-@batching_rule(*traits.REDUCTIONS, *traits.ARG_REDUCTIONS, *traits.SCANS)
+@batching_rule(traits.REDUCTIONS, traits.ARG_REDUCTIONS, traits.SCANS)
 def along_axes(build: BatchBuilder, node: Node, x: Operand, axes: Operand) -> Ref:
     if node.op in traits.ARG_REDUCTIONS:
         require_rank_within(x, _MAX_ARG_REDUCTION_RANK)

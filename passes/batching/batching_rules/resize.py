@@ -9,7 +9,7 @@ from graphdef.passes.batching.operand import Operand
 from graphdef.passes.batching.registry import batching_rule
 
 
-@batching_rule(*traits.RESIZES, "ResizeNearestNeighborGrad", "ScaleAndTranslate")
+@batching_rule(traits.RESIZES, "ResizeNearestNeighborGrad", "ScaleAndTranslate")
 def resize(build: BatchBuilder, node: Node, images: Operand, *settings: Operand) -> list[Ref]:
     return on_folded_batch(build, node, [images], settings)
 

@@ -21,7 +21,7 @@ def shared_segments(build: BatchBuilder, node: Node, data: Operand, *grouping: O
     return build.move_axis(build.like(node, build.move_axis(data.ref, 0, -1), *shared), -1, 0)
 
 
-@batching_rule(*traits.UNSORTED_SEGMENT_REDUCTIONS)
+@batching_rule(traits.UNSORTED_SEGMENT_REDUCTIONS)
 def unsorted_segments(build: BatchBuilder, node: Node, data: Operand, ids: Operand, num_segments: Operand) -> Ref:
     """Each row has segments of its own."""
     count = build.cast(num_segments.shared(), DType.int32)

@@ -8,6 +8,6 @@ from graphdef.passes.batching.operand import Operand
 from graphdef.passes.batching.registry import batching_rule
 
 
-@batching_rule(*traits.UNARY_ELEMENTWISE, "_UnaryOpsComposition", "DataFormatDimMap")
+@batching_rule(traits.UNARY_ELEMENTWISE, "_UnaryOpsComposition", "DataFormatDimMap")
 def elementwise(build: BatchBuilder, node: Node, x: Operand) -> Ref:
     return build.like(node, x.ref)

@@ -1,10 +1,11 @@
 """Readings and checks that rules of many families share."""
 
 from collections.abc import Iterable, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from graphdef.interp.kernels._common import normalize_axis
 from graphdef.ir.shape import Dims
+from graphdef.passes.shapes.binding import UninferableError
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.sizes import (
     MAX_RANK,
@@ -20,6 +21,13 @@ from graphdef.passes.shapes.sizes import (
 
 # What a rule gives for one output.
 Result: TypeAlias = Fact | Sizes | None
+
+
+def paired(*lists: Sequence[Any]) -> Iterable[tuple[Any, ...]]:
+    """`zip`, for lists whose lengths a malformed node can set at odds."""
+    if len(set(map(len, lists))) > 1:
+        raise UninferableError(f"lists that should match have {' and '.join(str(len(each)) for each in lists)} items")
+    return zip(*lists, strict=True)
 
 
 def require(condition: object, message: str) -> None:

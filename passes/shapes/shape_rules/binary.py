@@ -56,8 +56,10 @@ _ON_SIZES: dict[str, Callable[[Size, Size], Size]] = {
 }
 
 
-@shape_rule(*traits.BROADCASTING_BINARY - {"Equal", "NotEqual", *_ON_SIZES})
-def broadcasting(x: Fact, y: Fact) -> Result:
+@shape_rule(traits.BROADCASTING)
+def broadcasting(x: Fact, y: Fact, *more: Fact) -> Result:
+    if more:
+        return functools.reduce(broadcast, [each.sizes for each in (x, y, *more)])
     if y.sizes == () or (x.sizes == y.sizes and x.whole == y.whole):
         return x.like(x.dtype)
     return y.like(y.dtype) if x.sizes == () else broadcast(x.sizes, y.sizes)
@@ -81,7 +83,7 @@ def gradient_from_output(y: Fact, dy: Fact) -> Result:
     return shape_like(y)
 
 
-@shape_rule(*traits.SAME_SHAPE_BINARY - _GRADIENTS_FROM_OUTPUT)
+@shape_rule(traits.SAME_SHAPE_BINARY)
 def same_shape(x: Fact, y: Fact) -> Result:
     return common_shape([x, y])
 

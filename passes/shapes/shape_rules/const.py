@@ -82,6 +82,7 @@ def range_(start: Fact, limit: Fact, delta: Fact) -> Result:
         return (lone_size(limit),)
     if start.value is None or limit.value is None or delta.value is None:
         return (None,)
+    require(start.value.size == limit.value.size == delta.value.size == 1, "its inputs must be scalars")
     first, end, step = start.value.item(), limit.value.item(), delta.value.item()
     require(
         step != 0 and (first <= end if step > 0 else first >= end), f"steps of {step} do not lead from {first} to {end}"

@@ -17,7 +17,7 @@ def no_output(*inputs: Fact | list[Fact]) -> list[Result]:
     return []
 
 
-@shape_rule(*traits.ENTERS, *traits.EXITS, *NEXT_ITERATION_OPS, "Print")
+@shape_rule(traits.ENTERS, traits.EXITS, *NEXT_ITERATION_OPS, "Print")
 def forward(x: Fact, printed: Sequence[Fact] = ()) -> Result:
     return x
 
@@ -28,7 +28,7 @@ def loop_condition(condition: Fact) -> Result:
     return condition if truth(condition) is False else shape_like(condition)
 
 
-@shape_rule(*traits.SWITCHES, "_SwitchN")
+@shape_rule(traits.SWITCHES, "_SwitchN")
 def switch(x: Fact, choice: Fact, *, num_outs: int = 2) -> list[Fact]:
     return [x] * num_outs
 

@@ -2,7 +2,7 @@
 
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.registry import shape_rule
-from graphdef.passes.shapes.shape_rules._common import Result, concatenated, declared, lone_int
+from graphdef.passes.shapes.shape_rules._common import Result, concatenated, declared, lone_int, paired
 from graphdef.passes.shapes.shape_rules.datasets import dataset_of, element_of
 from graphdef.passes.shapes.shape_rules.functional import truth
 from graphdef.passes.shapes.sizes import static
@@ -29,7 +29,7 @@ def parallel_batch(dataset: Fact, size: Fact, parallel_calls: Fact, drop_remaind
 def padded_batch(
     dataset: Fact, size: Fact, shapes: list[Fact], values: list[Fact], drop_remainder: Fact | None = None
 ) -> Result:
-    element = [Fact(value.dtype, declared(static(shape.items))) for shape, value in zip(shapes, values, strict=True)]
+    element = [Fact(value.dtype, declared(static(shape.items))) for shape, value in paired(shapes, values)]
     return batched(element, size, drop_remainder)
 
 

@@ -19,12 +19,13 @@ from graphdef.passes.shapes.shape_rules._common import (
     declared,
     first_size,
     lone_int,
+    paired,
     shape_like,
 )
 from graphdef.passes.shapes.sizes import Sizes, merge, merge_size, product
 
 
-@shape_rule(*traits.CALLS)
+@shape_rule(traits.CALLS)
 def call(arguments: list[Fact], *, f: FunctionRef, context: InferenceContext) -> list[Fact]:
     return context.apply(f, arguments)
 
@@ -66,10 +67,10 @@ def _branch(
     outcomes = [context.apply(branch, inputs, is_live=taken in (None, index)) for index, branch in enumerate(branches)]
     if taken is not None:
         return outcomes[taken]
-    return [functools.reduce(Fact.join, facts) for facts in zip(*outcomes, strict=True)]
+    return [functools.reduce(Fact.join, facts) for facts in paired(*outcomes)]
 
 
-@shape_rule(*traits.IFS, "_If")
+@shape_rule(traits.IFS, "_If")
 def if_(
     condition: Fact,
     inputs: list[Fact],
@@ -81,7 +82,7 @@ def if_(
     return _branch(context, [else_branch, then_branch], truth(condition), inputs)
 
 
-@shape_rule(*traits.CASES)
+@shape_rule(traits.CASES)
 def case(
     index: Fact, inputs: list[Fact], *, branches: tuple[FunctionRef, ...], context: InferenceContext
 ) -> list[Fact]:
@@ -103,14 +104,14 @@ def loop_invariant(
         del context.calls[kept_calls:]
         results = step([fact.named() for fact in state])
         kept_calls = kept_calls if round_number else len(context.calls)
-        widened = [fact.join(result) for fact, result in zip(state, results, strict=True)]
+        widened = [fact.join(result) for fact, result in paired(state, results)]
         if widened == state:
             break
         state = widened if round_number < MAX_ROUNDS else [Fact() for _ in state]
     return state
 
 
-@shape_rule(*traits.WHILES, "_While")
+@shape_rule(traits.WHILES, "_While")
 def while_(inputs: list[Fact], *, cond: FunctionRef, body: FunctionRef, context: InferenceContext) -> list[Fact]:
     if [truth(fact) for fact in context.apply(cond, inputs)] == [False]:
         context.apply(body, inputs, is_live=False)
@@ -151,7 +152,7 @@ def map_defun(
     rows = [Fact(x.dtype, after(x, 1)).named() for x in arguments]
     results = context.apply(f, [*rows, *captured], is_live=count != 0)
     shapes = []
-    for result, hint in zip(results, output_shapes, strict=True):
+    for result, hint in paired(results, output_shapes):
         # The kernel holds the rows to the hint. With no rows the hint is all that it has, and unknown sizes become 0.
         row: Sizes | None = declared(hint.dims)
         if isinstance(count, int) and count:

@@ -17,6 +17,7 @@ from graphdef.passes.shapes.shape_rules._common import (
     length_of,
     lone_int,
     lone_size,
+    paired,
     replaced,
     require,
     shape_like,
@@ -61,7 +62,7 @@ def scatter_nd(indices: Fact, updates: Fact, shape: Fact) -> Result:
     return shape.items
 
 
-@shape_rule(*traits.TENSOR_SCATTERS, "ScatterNdNonAliasingAdd", "InplaceUpdate", "InplaceAdd", "InplaceSub")
+@shape_rule(traits.TENSOR_SCATTERS, "ScatterNdNonAliasingAdd", "InplaceUpdate", "InplaceAdd", "InplaceSub")
 def updated(x: Fact, indices: Fact, updates: Fact) -> Result:
     return shape_like(x)
 
@@ -94,7 +95,7 @@ def dynamic_stitch(indices: list[Fact], data: list[Fact]) -> Result:
         return concatenated((length,), row)
     stitched: dict[int, Size] = {}
     for group, values in zip(groups, data, strict=True):
-        stitched.update(zip(group, values.items or [None] * len(group), strict=True))
+        stitched.update(paired(group, values.items or [None] * len(group)))
     return Fact.of_items(map(stitched.get, range(length)), data[0].dtype)
 
 

@@ -30,7 +30,7 @@ def matmul(a: Fact, b: Fact, *, transpose_a: bool, transpose_b: bool) -> Result:
     return _product(with_rank(a, 2, "a"), with_rank(b, 2, "b"), transpose_a, transpose_b)
 
 
-@shape_rule(*traits.BATCH_MATMULS)
+@shape_rule(traits.BATCH_MATMULS)
 def batch_matmul(x: Fact, y: Fact, *, adj_x: bool, adj_y: bool, op: str) -> Result:
     batch = (merge if op == "BatchMatMul" else broadcast)(leading(x, 2), leading(y, 2))
     return concatenated(batch, _product((x.sizes or (None, None))[-2:], (y.sizes or (None, None))[-2:], adj_x, adj_y))

@@ -2,7 +2,7 @@
 
 from graphdef.interp.kernels.mkl import PLAIN_OPS, as_op
 from graphdef.passes.shapes.facts import Fact
-from graphdef.passes.shapes.registry import shape_rule, shape_rules
+from graphdef.passes.shapes.registry import SHAPE_RULES, shape_rule
 from graphdef.passes.shapes.shape_rules._common import Result
 
 
@@ -11,13 +11,13 @@ def max_pool_with_workspace(
     x: Fact, *, op: str, ksize: tuple[int, ...], strides: tuple[int, ...], padding: str, data_format: str
 ) -> list[Result]:
     plain = op.removeprefix("_MklNative")
-    rule = as_op(shape_rules()[plain], plain)
+    rule = as_op(SHAPE_RULES[plain], plain)
     return [rule(x, ksize=ksize, strides=strides, padding=padding, data_format=data_format), None]
 
 
 @shape_rule("_MklFusedBatchMatMulV2")
 def fused_batch_matmul(x: Fact, y: Fact, args: list[Fact], *, adj_x: bool, adj_y: bool) -> Result:
-    result: Result = as_op(shape_rules()["BatchMatMulV2"], "BatchMatMulV2")(x, y, adj_x=adj_x, adj_y=adj_y)
+    result: Result = as_op(SHAPE_RULES["BatchMatMulV2"], "BatchMatMulV2")(x, y, adj_x=adj_x, adj_y=adj_y)
     return result
 
 
@@ -28,7 +28,7 @@ def like_first_input(x: Fact, *others: Fact) -> Result:
 
 def _register_aliases() -> None:
     for op, plain in PLAIN_OPS.items():
-        shape_rule(op)(as_op(shape_rules()[plain], plain))
+        shape_rule(op)(as_op(SHAPE_RULES[plain], plain))
 
 
 _register_aliases()

@@ -27,7 +27,7 @@ def _per_channel(x: Fact, data_format: str, *vectors: Fact) -> tuple[Result, Siz
     return shape_like(x) if x.sizes is None else replaced(x.sizes, axis, channels), channels
 
 
-@shape_rule(*traits.FUSED_BATCH_NORMS)
+@shape_rule(traits.FUSED_BATCH_NORMS)
 def fused_batch_norm(
     x: Fact, scale: Fact, offset: Fact, mean: Fact, variance: Fact, *, op: str, data_format: str, is_training: bool
 ) -> list[Result]:

@@ -8,6 +8,7 @@ from graphdef.passes.shapes.registry import shape_rule
 from graphdef.passes.shapes.shape_rules._common import (
     Result,
     declared,
+    paired,
 )
 from graphdef.passes.shapes.sizes import (
     merge,
@@ -36,7 +37,7 @@ def checked_components(
     """The tensors in an optional or in a dataset's element, which these kernels hold to `output_shapes`."""
     facts = handle.content.facts if isinstance(handle.content, Components) else None
     results: list[Result] = []
-    for fact, dtype, shape in zip(facts or map(Fact, output_types), output_types, output_shapes, strict=True):
+    for fact, dtype, shape in paired(facts or list(map(Fact, output_types)), output_types, output_shapes):
         if dtype is DType.variant:  # The shape given for a nested dataset is that of its elements.
             results.append(fact)
         else:

@@ -16,7 +16,7 @@ from graphdef.passes.shapes.shape_rules._common import (
 from graphdef.passes.shapes.sizes import product, total, unknown_sizes
 
 
-@shape_rule(*traits.REDUCTIONS - {"Prod", "Sum"}, "ReduceJoin")
+@shape_rule(traits.REDUCTIONS, "ReduceJoin")
 def reduction(x: Fact, axes: Fact, *, keep_dims: bool) -> Result:
     chosen = integers(axes)
     count = product(axes.sizes)
@@ -42,7 +42,7 @@ def fold(x: Fact, axes: Fact, *, keep_dims: bool, op: str) -> Result:
     return result
 
 
-@shape_rule(*traits.ARG_REDUCTIONS)
+@shape_rule(traits.ARG_REDUCTIONS)
 def index_of_extreme(x: Fact, dimension: Fact) -> Result:
     sizes = at_least(x, 1)
     if sizes is None:
@@ -51,7 +51,7 @@ def index_of_extreme(x: Fact, dimension: Fact) -> Result:
     return unknown_sizes(len(sizes) - 1) if axis is None else replaced(sizes, axis)
 
 
-@shape_rule(*traits.SCANS)
+@shape_rule(traits.SCANS)
 def scan(x: Fact, axis: Fact) -> Result:
     if x.sizes is not None:
         axis_of(axis, len(x.sizes))

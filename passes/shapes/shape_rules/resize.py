@@ -7,7 +7,7 @@ from graphdef.passes.shapes.shape_rules._common import Result, vector_items, wit
 from graphdef.passes.shapes.sizes import Sizes
 
 
-@shape_rule(*traits.RESIZES, "ResizeNearestNeighborGrad", "ScaleAndTranslate")
+@shape_rule(traits.RESIZES, "ResizeNearestNeighborGrad", "ScaleAndTranslate")
 def resize(images: Fact, size: Fact, *others: Fact) -> Sizes:
     batch, _, _, channels = with_rank(images, 4, "the images")
     return (batch, *vector_items(size, 2, "size"), channels)

@@ -15,7 +15,7 @@ def _sorted_count(ids: Fact) -> Size:
     return None if known is None else max(known, default=-1) + 1
 
 
-@shape_rule(*traits.SORTED_SEGMENT_REDUCTIONS)
+@shape_rule(traits.SORTED_SEGMENT_REDUCTIONS)
 def segment(data: Fact, ids: Fact) -> Result:
     return concatenated((_sorted_count(ids),), after(data, 1))
 

@@ -45,7 +45,7 @@ def fill_empty_rows_gradient(reverse_index_map: Fact, gradient: Fact) -> list[Re
 
 @shape_rule("SparseConcat")
 def sparse_concat(indices: list[Fact], values: list[Fact], shapes: list[Fact]) -> list[Result]:
-    (rank,) = merged_sizes(shapes) or (None,)
+    rank = (merged_sizes(shapes) or (None,))[0]
     return sparse_tensor(rank, total(map(entry_count, indices, values)))
 
 

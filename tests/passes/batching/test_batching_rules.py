@@ -183,13 +183,7 @@ def test_padding_past_tensorflows_limit_needs_no_pad_of_that_rank():
     assert [shapes[node.name].rank for node in wide.node_list if node.op == "Pad"] == [6]
 
 
-@pytest.fixture
-def registry(monkeypatch):
-    batching.find_rule("Neg")
-    monkeypatch.setattr(batching.registry, "_rules", dict(batching.registry._rules))
-
-
-def test_a_rule_for_an_unknown_op_is_used(registry):
+def test_a_rule_for_an_unknown_op_is_used(scoped_registration):
     build = gd.Builder()
     build.add(Node("y", "Twice", [build.placeholder("x", "float32", [2])]))
     graph = build.graph()
@@ -203,7 +197,7 @@ def test_a_rule_for_an_unknown_op_is_used(registry):
     assert gd.run(passes.vectorize(graph, ["x"]), {"x": [[1, 2]]})["y"].tolist() == [[2, 4]]
 
 
-def test_replacing_a_rule_must_be_stated(registry):
+def test_replacing_a_rule_must_be_stated(scoped_registration):
     def decline(build, node, x):
         raise batching.CannotBatchError("not today")
 
