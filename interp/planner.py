@@ -8,23 +8,24 @@ from typing import Any
 
 from graphdef.interp.backend import REFERENCE
 from graphdef.interp.binding import bind, checked_outputs, located, numpy_dtypes, on_contiguous_inputs
-from graphdef.interp.frames import ENTER_OPS, EXIT_OPS, Frame, Frames
 from graphdef.interp.registry import Kernel
 from graphdef.interp.settings import Intercept, Settings
 from graphdef.interp.steps import Block, Loop, Plan, Scope, Step, current_run
 from graphdef.interp.values import alias, dereference
+from graphdef.ir.analysis.frames import Frame, Frames
 from graphdef.ir.analysis.order import MERGE_OPS, NEXT_ITERATION_OPS, CycleError, execution_order
 from graphdef.ir.attributes import Attrs, FunctionRef
 from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError, did_you_mean, listed
 from graphdef.ir.node import PLACEHOLDER_OPS, Node
 from graphdef.ir.ops.binding import Form, form_of
+from graphdef.ir.ops.traits import ENTERS, EXITS
 from graphdef.ir.refs import Ref, make_ref, producer, split_ref
 from graphdef.ir.shape import format_dims
 from graphdef.ir.signature import Signature
 
 _SWITCH_OPS = frozenset({"Switch", "RefSwitch", "_SwitchN"})
-_FRAME_OPS = ENTER_OPS | EXIT_OPS | NEXT_ITERATION_OPS
+_FRAME_OPS = ENTERS | EXITS | NEXT_ITERATION_OPS
 _ROUTING_OPS = _SWITCH_OPS | MERGE_OPS | _FRAME_OPS
 # These pass on a ref variable's own buffer in TensorFlow, so what reads them sees later updates.
 _ALIASING_OPS = frozenset({"Identity", "Switch", "Enter"})
@@ -90,7 +91,7 @@ class Planner:
         """`nodes` are those from `needed_nodes`."""
         for ref in feeds:
             self.slot_of[ref] = self._new_slot(self.graph.dtype_of(ref))
-        frames = Frames(self.scope, nodes, set(feeds))
+        frames = Frames(nodes, self.scope.describe, set(feeds))
         self.awaited = {name for node in nodes for name in node.control_inputs}
         self._allocate(nodes, fetches)
         for ref in fetches:
@@ -191,11 +192,11 @@ class Planner:
             if self.settings.intercept is not None:
                 step.call = _intercepted(step, self.settings.intercept)
         self._track_references(step, form)
-        if node.op in EXIT_OPS or node.op in NEXT_ITERATION_OPS:
+        if node.op in EXITS or node.op in NEXT_ITERATION_OPS:
             if loop is None:
                 raise GraphError("it is outside any loop")
             step.outputs = [self._new_slot(None)]
-            (loop.exits if node.op in EXIT_OPS else loop.carried).append((step.outputs[0], outputs[0]))
+            (loop.exits if node.op in EXITS else loop.carried).append((step.outputs[0], outputs[0]))
         return step
 
     def _inputs(self, node: Node, form: Form) -> list[int]:

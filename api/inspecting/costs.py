@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 
@@ -13,13 +14,14 @@ from graphdef.ir.bodies import function_body
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
-from graphdef.ir.ops.traits import BATCH_MATMULS, CALLS, CASES, ENTERS, IFS
+from graphdef.ir.ops.einsum import einsum_labels
+from graphdef.ir.ops.mkl import PLAIN_OPS
+from graphdef.ir.ops.traits import BATCH_MATMULS, CALLS, CASES, ENTERS, IFS, TRANSPOSED_CONVOLUTIONS
 from graphdef.passes.shapes import Fact, infer_shapes
 
 Sizes = tuple[int, ...]
 _DEEPEST_CALL = 32
 _CONVOLUTIONS = ("Conv", "Conv2D", "Conv3D", "QuantizedConv2D", "_FusedConv2D", "_FusedConv3D")
-_TRANSPOSED_CONVOLUTIONS = ("Conv2DBackpropInput", "Conv3DBackpropInputV2")
 
 
 @attrs.frozen
@@ -51,7 +53,7 @@ class _Counter:
         facts, total = infer_shapes(graph, inputs=inputs), Flops()
         nodes = [graph.nodes[name] for name in ancestors(graph.nodes, graph.outputs.values())]
         for node in nodes:
-            rule = _RULES.get(_plain_op(node.op))
+            rule = _RULES.get(PLAIN_OPS.get(node.op, node.op))
             if rule is None and not any(graph.library.callees(node)):
                 continue
             given = [facts.get(ref) or Fact(None, None) for ref in node.inputs]
@@ -85,15 +87,16 @@ class _Counter:
         return self._calls.get(key, Flops(is_complete=False))
 
 
-def _plain_op(op: str) -> str:
-    """The op that one of oneDNN's stands for."""
-    return op.replace("_MklNativeFused", "_Fused").removeprefix("_MklNative").removeprefix("_Mkl")
-
-
 def _by_rule(rule: Callable[..., int], node: Node, result: Fact, given: Sequence[Fact]) -> Flops:
     try:
         return Flops(2 * rule(node, *map(_known, (result, *given[:3]))))
-    except (AttributeError, LookupError, TypeError, ValueError):  # A size is unknown, or the node is malformed.
+    except (
+        AttributeError,
+        GraphError,
+        LookupError,
+        TypeError,
+        ValueError,
+    ):  # A size is unknown, or the node is malformed.
         return Flops(is_complete=False)
 
 
@@ -124,12 +127,8 @@ def _matmul(node: Node, result: Sizes, a: Sizes, *rest: Sizes) -> int:
 
 
 def _einsum(node: Node, result: Sizes, *operands: Sizes) -> int:
-    terms, _, kept = node.attrs["equation"].replace(b" ", b"").partition(b"->")
-    sizes: dict[int, int] = {}
-    for term, shape in zip(terms.split(b","), operands, strict=True):
-        before, _, after = term.partition(b"...")
-        sizes.update(zip(before, shape, strict=False))
-        sizes.update(zip(reversed(after), reversed(shape), strict=False))
+    terms, kept = einsum_labels(node.attrs["equation"].decode(errors="replace"), list(map(len, operands)))
+    sizes = dict(zip(itertools.chain(*terms), itertools.chain(*operands), strict=True))
     summed = math.prod(size for label, size in sizes.items() if label not in kept)
     return math.prod(result) * summed * (len(operands) - 1)
 
@@ -137,7 +136,7 @@ def _einsum(node: Node, result: Sizes, *operands: Sizes) -> int:
 _RULES: dict[str, Callable[..., int]] = {
     **dict.fromkeys(_CONVOLUTIONS, _convolution),
     **dict.fromkeys(("DepthwiseConv2dNative", "_FusedDepthwiseConv2dNative"), _depthwise),
-    **dict.fromkeys(_TRANSPOSED_CONVOLUTIONS, _transposed_convolution),
+    **dict.fromkeys(TRANSPOSED_CONVOLUTIONS, _transposed_convolution),
     **dict.fromkeys(("MatMul", "QuantizedMatMul", "SparseMatMul", "_FusedMatMul", *BATCH_MATMULS), _matmul),
     "Einsum": _einsum,
 }

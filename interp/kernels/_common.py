@@ -33,12 +33,6 @@ def vector(x: Array, what: str) -> list[Any]:
     return list(x.tolist())
 
 
-def normalize_axis(axis: int, rank: int) -> int:
-    if not -rank <= axis < rank:
-        raise GraphError(f"axis {axis} is out of range for rank {rank}")
-    return axis % rank
-
-
 def checked_shape(sizes: Iterable[int], dtype: np.dtype[Any]) -> tuple[int, ...]:
     """A result's shape, where it comes from values or attributes: not negative, and within the size limit."""
     shape = tuple(map(int, sizes))

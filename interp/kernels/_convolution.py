@@ -10,8 +10,8 @@ import numpy as np
 
 from graphdef.interp.kernels._common import zeros
 from graphdef.interp.kernels._layout import Index, output_shape, taps, windows
-from graphdef.interp.kernels._window import Span
 from graphdef.ir.dtypes import Array
+from graphdef.ir.ops.windows import Span
 
 # The most that is spent on copies of windows at a time, unless a single window is larger.
 SCRATCH_BYTES = 4 << 20

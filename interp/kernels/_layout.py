@@ -7,9 +7,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from graphdef.interp.kernels._common import zeros
-from graphdef.interp.kernels._window import Sliding, Span, is_channels_first
 from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
+from graphdef.ir.ops.windows import Sliding, Span, is_channels_first
 
 Index: TypeAlias = tuple[Any, ...]
 

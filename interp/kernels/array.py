@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
-from graphdef.interp.kernels._common import checked_shape, normalize_axis, require, scalar, vector, zeros
+from graphdef.interp.kernels._common import checked_shape, require, scalar, vector, zeros
 from graphdef.interp.registry import kernel
 from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
+from graphdef.ir.ops.axes import normalize_axis
 from graphdef.ir.shape import Shape, dims_compatible
 
 

@@ -16,10 +16,10 @@ from graphdef.interp.kernels._layout import (
     windows,
     without_leading_slack,
 )
-from graphdef.interp.kernels._window import Sliding, Span, join_axes, sliding, spatial_entries, split_axes
 from graphdef.interp.registry import kernel
 from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
+from graphdef.ir.ops.windows import Sliding, Span, join_axes, sliding, spatial_entries, split_axes
 
 
 @kernel("Conv2D", "Conv3D", "DepthwiseConv2dNative")

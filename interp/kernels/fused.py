@@ -10,7 +10,6 @@ from graphdef.interp.kernels import _special, nn
 from graphdef.interp.kernels._common import require, require_rank
 from graphdef.interp.kernels._elementwise import check_broadcast, working_copy
 from graphdef.interp.kernels._layout import channels_last, in_format, without_leading_slack
-from graphdef.interp.kernels._window import sliding
 from graphdef.interp.kernels.array import mirror_pad
 from graphdef.interp.kernels.conv import convolution, convolve
 from graphdef.interp.kernels.matmul import matmul
@@ -20,6 +19,7 @@ from graphdef.interp.kernels.unary import sigmoid
 from graphdef.interp.registry import kernel
 from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
+from graphdef.ir.ops.windows import sliding
 
 # How many of a fused op's `args` each step takes. Activations take none.
 _OPERAND_COUNTS = {"BiasAdd": 1, "FusedBatchNorm": 4, "Add": 1, "Mul": 1}

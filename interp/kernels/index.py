@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from graphdef.interp.kernels._common import checked_shape, normalize_axis, require, scalar, vector, zeros
+from graphdef.interp.kernels._common import checked_shape, require, scalar, vector, zeros
 from graphdef.interp.registry import kernel
 from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
+from graphdef.ir.ops.axes import normalize_axis
 
 _FEW = 32  # Up to here, Python finds the extremes sooner than NumPy starts to.
 

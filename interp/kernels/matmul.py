@@ -1,7 +1,6 @@
 """Products of matrices and of tensors."""
 
 import math
-import re
 
 import numpy as np
 
@@ -11,8 +10,7 @@ from graphdef.interp.kernels._matrices import adjoint, broadcast_batches
 from graphdef.interp.registry import kernel
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError
-
-_ELLIPSIS = "..."
+from graphdef.ir.ops.einsum import einsum_labels
 
 
 def _product(a: Array, b: Array) -> Array:
@@ -61,27 +59,6 @@ def einsum(inputs: list[Array], *, equation: str) -> Array:
     shape = checked_shape((sizes[label] for label in wanted), inputs[0].dtype)
     result = _contract(inputs, labels, wanted, sizes) if len(inputs) == 2 else _arranged(inputs[0], labels[0], wanted)
     return result.reshape(shape).astype(inputs[0].dtype, copy=False)
-
-
-def einsum_labels(equation: str, ranks: list[int]) -> tuple[list[list[str]], list[str]]:
-    """A label for each axis of each input, and of the output. Those under an ellipsis are ".0" (the last), ".1"..."""
-    sides = equation.split("->")
-    require(len(sides) == 2, "the equation must have exactly one '->'")
-    terms = [re.findall(r"\.\.\.|.", term) for term in (*sides[0].split(","), sides[1])]
-    require(len(terms) - 1 == len(ranks) <= 2, "the equation must have a term for each of one or two inputs")
-    require(all(term.count(_ELLIPSIS) <= 1 and "." not in term for term in terms), "the equation has a stray dot")
-    hidden = []
-    for term, rank in zip(terms, ranks, strict=False):
-        hidden.append(rank - len(term) + (_ELLIPSIS in term))
-        fits = hidden[-1] >= 0 if _ELLIPSIS in term else hidden[-1] == 0
-        require(fits, f"a term of the equation does not fit its input, of rank {rank}")
-    require(_ELLIPSIS in terms[-1] or not any(hidden), "the output needs an ellipsis for the axes that broadcast")
-    for term, count in zip(terms, (*hidden, max(hidden)), strict=True):
-        if _ELLIPSIS in term:
-            at = term.index(_ELLIPSIS)
-            term[at : at + 1] = [f".{axis}" for axis in reversed(range(count))]
-    require(set(terms[-1]) <= set().union(*terms[:-1]), "the output has a label that no input has")
-    return terms[:-1], terms[-1]
 
 
 def _label_sizes(inputs: list[Array], labels: list[list[str]]) -> dict[str, int]:

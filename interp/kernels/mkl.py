@@ -1,7 +1,5 @@
 """TensorFlow's private ops for oneDNN. Most are a plain op under another name, and run that op's kernel."""
 
-import inspect
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,31 +12,8 @@ from graphdef.interp.kernels.norm import require_per_channel
 from graphdef.interp.kernels.pool import max_pool
 from graphdef.interp.registry import KERNELS, kernel
 from graphdef.ir.dtypes import Array, DType
-
-_NAMED_MKL = "BatchMatMul BatchMatMulV2 ConjugateTranspose Einsum MatMul Softmax Transpose"
-_NAMED_MKL_NATIVE = """
-    AvgPool AvgPool3D AvgPool3DGrad AvgPoolGrad
-    Conv2D Conv2DBackpropFilter Conv2DBackpropInput Conv3D Conv3DBackpropFilterV2 Conv3DBackpropInputV2
-    DepthwiseConv2dNative DepthwiseConv2dNativeBackpropFilter DepthwiseConv2dNativeBackpropInput
-    FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3 FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3
-    _FusedBatchNormEx _FusedConv2D _FusedConv3D _FusedDepthwiseConv2dNative _FusedMatMul
-"""
-# The ops that take and give just what a plain op does.
-PLAIN_OPS = {f"_Mkl{op}": op for op in _NAMED_MKL.split()}
-PLAIN_OPS |= {f"_MklNative{op.lstrip('_')}": op for op in _NAMED_MKL_NATIVE.split()}
-
-
-def as_op(function: Callable[..., Any], op: str) -> Callable[..., Any]:
-    """A kernel or a shape rule that acts as it does for `op`, whatever the op of its node."""
-    signature = inspect.signature(function)
-    fixed = {"op": op} if "op" in signature.parameters else {}
-
-    def aliased(*inputs: Any, **attrs: Any) -> Any:
-        return function(*inputs, **attrs, **fixed)
-
-    others = [parameter for name, parameter in signature.parameters.items() if name != "op"]
-    aliased.__signature__ = signature.replace(parameters=others)  # type: ignore[attr-defined]
-    return aliased
+from graphdef.ir.ops.binding import as_op
+from graphdef.ir.ops.mkl import PLAIN_OPS
 
 
 @kernel("_MklNativeMaxPool", "_MklNativeMaxPool3D")

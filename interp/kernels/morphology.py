@@ -6,9 +6,9 @@ from graphdef.interp.kernels._common import checked_shape, require, require_rank
 from graphdef.interp.kernels._elementwise import working_copy
 from graphdef.interp.kernels._extremes import finite_range
 from graphdef.interp.kernels._layout import output_shape, require_shape, taps
-from graphdef.interp.kernels._window import Span, sliding
 from graphdef.interp.registry import kernel
 from graphdef.ir.dtypes import Array
+from graphdef.ir.ops.windows import Span, sliding
 
 
 @kernel("Dilation2D")

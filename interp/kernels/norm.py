@@ -8,9 +8,9 @@ import numpy as np
 from graphdef.interp.kernels._common import require, require_rank
 from graphdef.interp.kernels._elementwise import working_copy
 from graphdef.interp.kernels._layout import channels_last, in_format, require_shape
-from graphdef.interp.kernels._window import Span
 from graphdef.interp.registry import kernel
 from graphdef.ir.dtypes import Array
+from graphdef.ir.ops.windows import Span
 
 
 @kernel("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3")

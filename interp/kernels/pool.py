@@ -17,10 +17,10 @@ from graphdef.interp.kernels._layout import (
     taps,
     without_leading_slack,
 )
-from graphdef.interp.kernels._window import Span, sliding, spatial_entries, split_axes
 from graphdef.interp.registry import kernel
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError
+from graphdef.ir.ops.windows import Span, sliding, spatial_entries, split_axes
 
 
 @kernel("MaxPool", "MaxPool3D")

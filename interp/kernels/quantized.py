@@ -4,18 +4,19 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from graphdef.interp.kernels._common import normalize_axis, require, require_rank, scalar
+from graphdef.interp.kernels._common import require, require_rank, scalar
 from graphdef.interp.kernels._elementwise import check_broadcast
 from graphdef.interp.kernels._layout import require_shape, without_leading_slack
 from graphdef.interp.kernels._quantization import Range
 from graphdef.interp.kernels._sampling import along
-from graphdef.interp.kernels._window import sliding
 from graphdef.interp.kernels.conv import convolve
 from graphdef.interp.kernels.pool import max_pool, pool_spans, reduce_windows, window_counts
 from graphdef.interp.kernels.resize import grids_for, interpolate
 from graphdef.interp.kernels.shape import reshape
 from graphdef.interp.registry import kernel
 from graphdef.ir.dtypes import Array, DType
+from graphdef.ir.ops.axes import normalize_axis
+from graphdef.ir.ops.windows import sliding
 
 Quantized: TypeAlias = tuple[Any, Any, Any]
 

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from graphdef.interp.kernels._common import checked_shape, normalize_axis, require, scalar
+from graphdef.interp.kernels._common import checked_shape, require, scalar
 from graphdef.interp.kernels._elementwise import working_copy
 from graphdef.interp.kernels._extremes import finite_range
 from graphdef.interp.registry import kernel
 from graphdef.ir.dtypes import Array, DType
+from graphdef.ir.ops.axes import normalize_axis
 
 _FOLDS: dict[str, Any] = {"Sum": np.add, "Prod": np.multiply, "All": np.logical_and, "Any": np.logical_or}
 _SCANS: dict[str, Any] = {"Cumsum": np.add, "Cumprod": np.multiply, "CumulativeLogsumexp": np.logaddexp}

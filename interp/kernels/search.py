@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from graphdef.interp.kernels._common import normalize_axis, require, require_rank, scalar, vector, widened
+from graphdef.interp.kernels._common import require, require_rank, scalar, vector, widened
 from graphdef.interp.registry import kernel
 from graphdef.ir.dtypes import Array, DType
+from graphdef.ir.ops.axes import normalize_axis
 
 
 @kernel("Where")

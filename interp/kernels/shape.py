@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
-from graphdef.interp.kernels._common import checked_shape, normalize_axis, require, vector
+from graphdef.interp.kernels._common import checked_shape, require, vector
 from graphdef.interp.registry import kernel
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError
+from graphdef.ir.ops.axes import normalize_axis
 
 
 def _sizes_as(sizes: int | tuple[int, ...], dtype: DType) -> Array:

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from graphdef.interp.kernels._common import normalize_axis, require, scalar, vector, zeros
-from graphdef.interp.kernels._strided import resolve_strided_slice
+from graphdef.interp.kernels._common import require, scalar, vector, zeros
 from graphdef.interp.registry import kernel
 from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
+from graphdef.ir.ops.axes import normalize_axis
+from graphdef.ir.ops.strided_slices import MASKS, resolve_strided_slice
 
 
 @kernel("Slice")
@@ -40,8 +41,7 @@ def _cached_index(
     strides: tuple[int, ...],
     masks: tuple[int, ...],
 ) -> tuple[Any, ...]:
-    names = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
-    items = resolve_strided_slice(shape, begin, end, strides, **dict(zip(names, masks, strict=True))).items
+    items = resolve_strided_slice(shape, begin, end, strides, **dict(zip(MASKS, masks, strict=True))).items
     assert items is not None
     return (*items, ...)
 

@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
-from graphdef.interp.kernels._common import checked_shape, normalize_axis, require, require_rank, scalar, vector, zeros
+from graphdef.interp.kernels._common import checked_shape, require, require_rank, scalar, vector, zeros
 from graphdef.interp.kernels._coo import flat_positions, row_major_order, row_major_strides, sparse_shape
 from graphdef.interp.kernels.index import check_indices
 from graphdef.interp.registry import kernel
 from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
+from graphdef.ir.ops.axes import normalize_axis
 
 
 @kernel("SparseToDense")

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from graphdef.interp.kernels._common import normalize_axis, require, scalar, widened, zeros
+from graphdef.interp.kernels._common import require, scalar, widened, zeros
 from graphdef.interp.kernels._coo import check_coordinates, flat_positions, row_major_order, sparse_shape
 from graphdef.interp.registry import kernel
 from graphdef.ir.dtypes import Array
+from graphdef.ir.ops.axes import normalize_axis
 
 
 def _groups(indices: Array) -> tuple[Array, Array]:

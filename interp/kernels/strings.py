@@ -6,7 +6,7 @@ import re
 
 import numpy as np
 
-from graphdef.interp.kernels._common import checked_shape, normalize_axis, require, scalar, vector
+from graphdef.interp.kernels._common import checked_shape, require, scalar, vector
 from graphdef.interp.kernels._rows import check_splits, sparse_rows, splits_of
 from graphdef.interp.kernels._text import from_text, map_elements, strings
 from graphdef.interp.kernels.index import check_indices
@@ -14,6 +14,7 @@ from graphdef.interp.registry import kernel
 from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
 from graphdef.ir.limits import check_tensor_bytes
+from graphdef.ir.ops.axes import normalize_axis
 
 # TensorFlow counts characters by the bytes that do not continue one, and does not validate them.
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))

@@ -101,3 +101,16 @@ def keywords_for(function: OpFunction, op: str, attrs: Mapping[str, Any]) -> dic
         elif required:
             raise GraphError(f"attribute {name!r} is missing")
     return {**keywords, "op": op} if "op" in wants.extras else keywords
+
+
+def as_op(function: OpFunction, op: str) -> OpFunction:
+    """A kernel or a shape rule that acts as it does for `op`, whatever the op of its node."""
+    signature = inspect.signature(function)
+    fixed = {"op": op} if "op" in signature.parameters else {}
+
+    def aliased(*inputs: Any, **attrs: Any) -> Any:
+        return function(*inputs, **attrs, **fixed)
+
+    others = [parameter for name, parameter in signature.parameters.items() if name != "op"]
+    aliased.__signature__ = signature.replace(parameters=others)  # type: ignore[attr-defined]
+    return aliased

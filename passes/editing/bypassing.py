@@ -6,8 +6,8 @@ from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
 from graphdef.ir.refs import Ref, producer, split_ref
 from graphdef.passes.editing.arguments import require_editable
+from graphdef.passes.editing.control_flow import steers_a_branch, with_whole_loops
 from graphdef.passes.editing.cutting import without_orphans
-from graphdef.passes.editing.frames import steers_a_branch, with_whole_loops
 from graphdef.passes.editing.selection import Selection, select
 
 

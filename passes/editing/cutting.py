@@ -12,7 +12,7 @@ from graphdef.ir.node import PLACEHOLDER_OPS, Node
 from graphdef.ir.refs import Ref, producer, to_ref
 from graphdef.ir.rewiring import redirect, with_node_names
 from graphdef.passes.editing.arguments import require_editable
-from graphdef.passes.editing.frames import with_whole_loops
+from graphdef.passes.editing.control_flow import with_whole_loops
 from graphdef.passes.editing.placeholders import with_dims
 from graphdef.passes.editing.selection import Selection, select
 from graphdef.passes.shapes import infer_shapes

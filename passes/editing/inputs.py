@@ -17,8 +17,8 @@ from graphdef.ir.rewiring import redirect
 from graphdef.ir.shape import Dims, dims_compatible, format_dims
 from graphdef.ir.tensor import Tensor
 from graphdef.passes.editing.arguments import require_editable, require_mapping
+from graphdef.passes.editing.control_flow import is_branch_marker, with_whole_loops
 from graphdef.passes.editing.cutting import descendants, without_orphans
-from graphdef.passes.editing.frames import is_branch_marker, with_whole_loops
 from graphdef.passes.editing.placeholders import with_dims
 from graphdef.passes.optimizing.pipeline import optimize
 from graphdef.passes.shapes import Shapes, infer_shapes

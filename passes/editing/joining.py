@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import attrs
 
+from graphdef.ir.analysis.frames import frame_of, nodes_in_loops
 from graphdef.ir.analysis.order import execution_order
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import INIT_NODE, Graph
@@ -15,8 +16,8 @@ from graphdef.ir.refs import Ref, producer, to_ref
 from graphdef.ir.rewiring import redirect
 from graphdef.ir.shape import dims_compatible, format_dims
 from graphdef.passes.editing.arguments import require_editable, require_mapping
+from graphdef.passes.editing.control_flow import with_whole_loops
 from graphdef.passes.editing.cutting import without_orphans
-from graphdef.passes.editing.frames import frame_of, nodes_in_loops, with_whole_loops
 from graphdef.passes.editing.function_renaming import rename_functions
 from graphdef.passes.editing.naming import with_public_names
 from graphdef.passes.editing.placeholders import with_placeholders_for

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping
 
+from graphdef.ir.analysis.frames import frame_of
 from graphdef.ir.errors import GraphError, did_you_mean, listed
 from graphdef.ir.frozen import FrozenDict
 from graphdef.ir.graph import INIT_NODE, Graph, hint_if_in_function
@@ -10,7 +11,6 @@ from graphdef.ir.names import NameUniquer
 from graphdef.ir.refs import split_ref
 from graphdef.ir.rewiring import with_node_names
 from graphdef.passes.editing.arguments import require_editable, require_mapping
-from graphdef.passes.editing.frames import frame_of
 
 
 def rename_nodes(graph: Graph, names: Mapping[str, str] | Callable[[str], str]) -> Graph:

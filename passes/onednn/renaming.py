@@ -10,6 +10,7 @@ from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
+from graphdef.ir.ops.mkl import MKL_OPS
 from graphdef.ir.ops.signatures import op_signature
 from graphdef.ir.refs import producer, split_ref
 from graphdef.ir.tensor import Tensor
@@ -98,46 +99,44 @@ _DEPTHWISE_FUSIONS = _fuses("Relu", "Relu6", "Elu", "_FusedHardSwish")
 _MATMUL_FUSIONS = _fuses(*_ACTIVATIONS, "Tanh", "Sigmoid", "GeluExact", "GeluApproximate", "Add")
 
 
-def _row(old: str, new: str, applies: Predicate | None = None, copy_attrs: AttrCopier = _labelled) -> OpRenaming:
+def _row(old: str, applies: Predicate | None = None, copy_attrs: AttrCopier = _labelled) -> OpRenaming:
     def is_eligible(graph: Graph, node: Node) -> bool:
         return _is_float32_on_cpu(graph, node) and (applies is None or applies(graph, node))
 
-    return OpRenaming(old, new, applies=is_eligible, copy_attrs=copy_attrs)
+    return OpRenaming(old, MKL_OPS[old], applies=is_eligible, copy_attrs=copy_attrs)
 
 
 TABLE = (
-    _row("AvgPool", "_MklNativeAvgPool", _pools_over_space),
-    _row("AvgPool3D", "_MklNativeAvgPool3D", _pools_volume),
-    _row("AvgPool3DGrad", "_MklNativeAvgPool3DGrad", _pools_volume),
-    _row("AvgPoolGrad", "_MklNativeAvgPoolGrad", _pools_over_space),
-    _row("BatchMatMul", "_MklBatchMatMul"),
-    _row("BatchMatMulV2", "_MklBatchMatMulV2"),
-    _row("Conv2D", "_MklNativeConv2D", None, _labelled_with_filter),
-    _row("Conv2DBackpropFilter", "_MklNativeConv2DBackpropFilter", _pads_implicitly),
-    _row("Conv2DBackpropInput", "_MklNativeConv2DBackpropInput", _is_given_whole_shape),
-    _row("Conv3D", "_MklNativeConv3D", _convolves_volume, _labelled_with_filter),
-    _row("Conv3DBackpropFilterV2", "_MklNativeConv3DBackpropFilterV2", _convolves_volume),
-    _row("Conv3DBackpropInputV2", "_MklNativeConv3DBackpropInputV2", _convolves_volume),
-    _row("DepthwiseConv2dNative", "_MklNativeDepthwiseConv2dNative", None, _labelled_with_filter),
-    _row("DepthwiseConv2dNativeBackpropFilter", "_MklNativeDepthwiseConv2dNativeBackpropFilter"),
-    _row("DepthwiseConv2dNativeBackpropInput", "_MklNativeDepthwiseConv2dNativeBackpropInput"),
-    _row("Einsum", "_MklEinsum"),
-    _row("FusedBatchNorm", "_MklNativeFusedBatchNorm"),
-    _row("FusedBatchNormV2", "_MklNativeFusedBatchNormV2"),
-    _row("FusedBatchNormV3", "_MklNativeFusedBatchNormV3", _hides_outputs_from(5)),
-    _row("FusedBatchNormGrad", "_MklNativeFusedBatchNormGrad", _hides_outputs_from(3)),
-    _row("FusedBatchNormGradV2", "_MklNativeFusedBatchNormGradV2", _hides_outputs_from(3)),
-    _row("FusedBatchNormGradV3", "_MklNativeFusedBatchNormGradV3", _hides_outputs_from(3)),
-    _row("MatMul", "_MklMatMul"),
-    _row("MaxPool", "_MklNativeMaxPool", _pools_over_space),
-    _row("MaxPool3D", "_MklNativeMaxPool3D", _pools_volume),
-    _row("Softmax", "_MklSoftmax"),
-    _row("_FusedConv2D", "_MklNativeFusedConv2D", _CONV2D_FUSIONS, _labelled_with_filter),
-    _row("_FusedConv3D", "_MklNativeFusedConv3D", _fuses(*_ACTIVATIONS, *_SUMS), _labelled_with_filter),
-    _row(
-        "_FusedDepthwiseConv2dNative", "_MklNativeFusedDepthwiseConv2dNative", _DEPTHWISE_FUSIONS, _labelled_with_filter
-    ),
-    _row("_FusedMatMul", "_MklNativeFusedMatMul", _MATMUL_FUSIONS, _labelled_with_filter),
+    _row("AvgPool", _pools_over_space),
+    _row("AvgPool3D", _pools_volume),
+    _row("AvgPool3DGrad", _pools_volume),
+    _row("AvgPoolGrad", _pools_over_space),
+    _row("BatchMatMul"),
+    _row("BatchMatMulV2"),
+    _row("Conv2D", None, _labelled_with_filter),
+    _row("Conv2DBackpropFilter", _pads_implicitly),
+    _row("Conv2DBackpropInput", _is_given_whole_shape),
+    _row("Conv3D", _convolves_volume, _labelled_with_filter),
+    _row("Conv3DBackpropFilterV2", _convolves_volume),
+    _row("Conv3DBackpropInputV2", _convolves_volume),
+    _row("DepthwiseConv2dNative", None, _labelled_with_filter),
+    _row("DepthwiseConv2dNativeBackpropFilter"),
+    _row("DepthwiseConv2dNativeBackpropInput"),
+    _row("Einsum"),
+    _row("FusedBatchNorm"),
+    _row("FusedBatchNormV2"),
+    _row("FusedBatchNormV3", _hides_outputs_from(5)),
+    _row("FusedBatchNormGrad", _hides_outputs_from(3)),
+    _row("FusedBatchNormGradV2", _hides_outputs_from(3)),
+    _row("FusedBatchNormGradV3", _hides_outputs_from(3)),
+    _row("MatMul"),
+    _row("MaxPool", _pools_over_space),
+    _row("MaxPool3D", _pools_volume),
+    _row("Softmax"),
+    _row("_FusedConv2D", _CONV2D_FUSIONS, _labelled_with_filter),
+    _row("_FusedConv3D", _fuses(*_ACTIVATIONS, *_SUMS), _labelled_with_filter),
+    _row("_FusedDepthwiseConv2dNative", _DEPTHWISE_FUSIONS, _labelled_with_filter),
+    _row("_FusedMatMul", _MATMUL_FUSIONS, _labelled_with_filter),
 )
 
 

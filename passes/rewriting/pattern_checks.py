@@ -86,10 +86,10 @@ def _check_op(op: str) -> None:
         raise GraphError(f"an op in a pattern is a name, not {op!r:.80}")
     if op in op_names() or op_signature(op) is not None or not op.lstrip("_")[:1].isupper():
         return
-    from graphdef.interp.registry import reference_kernel
+    from graphdef.interp.registry import KERNELS
 
     slips = sorted(known for known in op_names() if _is_slip(op.lower(), known.lower()))
-    if slips and reference_kernel(op) is None:
+    if slips and KERNELS.get(op) is None:
         raise GraphError(
             f"there is no op {op!r}.{did_you_mean(op, slips) or f' Did you mean {slips[0]!r}?'} Register an op of your "
             f"own before making the rule. To match calls of a function, write Op(lambda op: op == {op!r}, ...)"

@@ -10,8 +10,8 @@ from support.corpus import assert_gives_answer, cases, feeds_of, graph_of
 
 import graphdef as gd
 from graphdef.interp.kernels import _convolution
-from graphdef.interp.kernels._window import sliding
 from graphdef.interp.registry import KERNELS
+from graphdef.ir.ops.windows import sliding
 
 STEP = {"strides": [1, 1, 1, 1], "padding": "SAME"}
 

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from graphdef.interp.kernels._strided import resolve_strided_slice
 from graphdef.ir.errors import GraphError
+from graphdef.ir.ops.strided_slices import resolve_strided_slice
 from graphdef.ir.shape import dims_compatible
 
 MASKS = ("begin_mask", "end_mask", "new_axis_mask", "shrink_axis_mask")

@@ -9,8 +9,8 @@ import numpy as np
 
 from graphdef.interp.backends.onednn import operations as ops
 from graphdef.interp.backends.onednn.operations import Activation, Algorithm, NativeTensor, Sizes, decline_unless
-from graphdef.interp.kernels._window import Span
 from graphdef.ir.dtypes import Array
+from graphdef.ir.ops.windows import Span
 
 # oneDNN unrolls its code along a window.
 _WIDEST_WINDOW = 256

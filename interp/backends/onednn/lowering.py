@@ -15,7 +15,7 @@ from graphdef.interp.backends.onednn import operations as ops
 from graphdef.interp.backends.onednn.operations import Algorithm, Declined, NativeTensor, Operation, Sizes
 from graphdef.interp.backends.onednn.placement import Assembler, Place, Storage, constant_place, dense_place
 from graphdef.interp.backends.onednn.primitives import INFERENCE, Layout, Primitive, PrimitiveArg, dims
-from graphdef.interp.kernels._window import Span
+from graphdef.ir.ops.windows import Span
 
 _GLOBAL_STATISTICS, _SCALE_AND_SHIFT = 0x1, 0x6
 # With fewer channels than this, as a photograph has, blocks would be mostly padding.

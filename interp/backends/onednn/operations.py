@@ -10,9 +10,9 @@ from typing import NamedTuple, TypeAlias
 
 from attrs import define, field
 
-from graphdef.interp.kernels._window import Span
 from graphdef.ir.dtypes import Array
 from graphdef.ir.node import Node
+from graphdef.ir.ops.windows import Span
 
 Sizes: TypeAlias = tuple[int, ...]
 

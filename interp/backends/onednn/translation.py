@@ -7,7 +7,6 @@ It gives the first output, or raises Declined or GraphError.
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -24,9 +23,10 @@ from graphdef.interp.backends.onednn.operations import (
     decline_unless,
     is_tame,
 )
-from graphdef.interp.kernels._common import normalize_axis
-from graphdef.interp.kernels._window import Span, is_channels_first, sliding, spatial_entries, split_axes
 from graphdef.ir.dtypes import Array
+from graphdef.ir.ops.axes import normalize_axis
+from graphdef.ir.ops.einsum import ELLIPSIS, einsum_terms
+from graphdef.ir.ops.windows import Span, is_channels_first, sliding, spatial_entries, split_axes
 
 
 class TranslationSite(NamedTuple):
@@ -150,11 +150,9 @@ def _activation(name: str, slope: float) -> Activation:
 @_translates("Einsum")
 def _einsum(site: TranslationSite, *operands: NativeTensor) -> NativeTensor:
     """The equations that are a batched product of matrices, once the axes are in order."""
-    terms = re.split(",|->", site.attrs["equation"])
-    decline_unless(
-        len(operands) == 2 and re.fullmatch("[a-zA-Z]+,[a-zA-Z]+->[a-zA-Z]+", site.attrs["equation"]), "form"
-    )
-    left, right, wanted = terms
+    decline_unless(len(operands) == 2 and ELLIPSIS not in site.attrs["equation"], "form")
+    (left, right), wanted = einsum_terms(site.attrs["equation"], 2)
+    terms = left, right, wanted
     decline_unless(all(len(set(term)) == len(term) for term in terms), "it takes a diagonal")
     decline_unless(all("".join(terms).count(label) > 1 for label in "".join(terms)), "it sums one operand")
     decline_unless([len(x.shape) for x in operands] == [len(left), len(right)], "the rank is wrong")

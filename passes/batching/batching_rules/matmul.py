@@ -4,6 +4,7 @@ import string
 
 from graphdef.ir.node import Node
 from graphdef.ir.ops import traits
+from graphdef.ir.ops.einsum import einsum_terms
 from graphdef.ir.refs import Ref
 from graphdef.passes.batching.batching_rules._common import aligned_ranks, on_leading_axes
 from graphdef.passes.batching.builder import BatchBuilder
@@ -40,9 +41,8 @@ def batch_matmul(build: BatchBuilder, node: Node, x: Operand, y: Operand) -> Ref
 @batching_rule("Einsum")
 def einsum(build: BatchBuilder, node: Node, operands: list[Operand], *, equation: str) -> Ref:
     letter = next((letter for letter in string.ascii_letters if letter not in equation), None)
-    inputs, arrow, output = equation.partition("->")
-    terms = inputs.split(",")
-    if letter is None or not arrow or len(terms) != len(operands):
+    terms, output = einsum_terms(equation, len(operands))
+    if letter is None:
         raise CannotBatchError("its equation has no room for a batch axis")
     batched = [letter + term if x.batched else term for term, x in zip(terms, operands, strict=True)]
     return build.like(node, [x.ref for x in operands], equation=f"{','.join(batched)}->{letter}{output}")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from graphdef.ir.node import Node
+from graphdef.ir.ops.strided_slices import MASKS
 from graphdef.ir.refs import Ref
 from graphdef.passes.batching.batching_rules._common import (
     require_rank_within,
@@ -16,7 +17,6 @@ from graphdef.passes.batching.operand import CannotBatchError, Operand
 from graphdef.passes.batching.registry import batching_rule
 
 _MAX_SLICE_RANK = 8
-_MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
 
 
 @batching_rule("Unpack")
@@ -67,7 +67,7 @@ def strided_slice(build: BatchBuilder, node: Node, x: Operand, *bounds: Operand)
 def _index_each_row(build: BatchBuilder, node: Node, x: Operand, begin: Operand, end: Operand, strides: Operand) -> Ref:
     """For `x[i, 2:5]`, where single indices differ between rows, and everything else is constant."""
     steps = strides.constant().tolist()
-    begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_mask = (node.attrs.get(name, 0) for name in _MASKS)
+    begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_mask = (node.attrs.get(name, 0) for name in MASKS)
     if ellipsis_mask or new_axis_mask:
         raise CannotBatchError("its bounds differ between rows, and it has an ellipsis or a new axis")
     indexed = [axis for axis in range(len(steps)) if shrink_mask >> axis & 1]
@@ -122,4 +122,4 @@ def _bounds_with_batch(build: BatchBuilder, bounds: Sequence[Operand]) -> list[R
 
 def _masks_with_batch(node: Node) -> dict[str, Any]:
     """The masks of a slice that begins with `:`."""
-    return {name: node.attrs.get(name, 0) << 1 | (name in ("begin_mask", "end_mask")) for name in _MASKS}
+    return {name: node.attrs.get(name, 0) << 1 | (name in ("begin_mask", "end_mask")) for name in MASKS}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -29,24 +29,6 @@ _NUMPY_NUMBERS = frozenset(
 def result_dtype(build: Rewriter) -> DType:
     """The type of the matched node's first output."""
     return build.dtype_of(build.root.name) or DType.invalid
-
-
-def axes_of(axes: Any, rank: int) -> list[int] | None:
-    """Axes counted from the front, or None unless they are a scalar or vector of distinct, valid ones."""
-    listed = np.ravel(axes).tolist() if np.ndim(axes) <= 1 else [rank]
-    if any(not -rank <= axis < rank for axis in listed):
-        return None
-    positive = [axis % rank for axis in listed]
-    return positive if len(set(positive)) == len(positive) else None
-
-
-def axis_of(axis: Any, rank: int | None) -> int | None:
-    """One axis counted from the front, or None if it is invalid or cannot be told."""
-    if np.ndim(axis):
-        return None
-    if rank is None:
-        return int(axis) if axis >= 0 else None
-    return int(axis) % rank if -rank <= axis < rank else None
 
 
 def rank_of(build: Rewriter, ref: Ref) -> int | None:

@@ -4,11 +4,10 @@ import numpy as np
 
 from graphdef.ir.dtypes import Array
 from graphdef.ir.node import Node
+from graphdef.ir.ops.axes import axes_of, axis_of
 from graphdef.ir.ops.traits import BATCH_MATMULS, RESHAPES
 from graphdef.ir.refs import Ref, split_ref
 from graphdef.passes.optimizing.rewrites._common import (
-    axes_of,
-    axis_of,
     is_numpy_number,
     is_permutation,
     rank_of,

@@ -1,15 +1,14 @@
 """Ops that, with these arguments and shapes, give their input back."""
 
-from graphdef.interp.kernels._strided import resolve_strided_slice
 from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
 from graphdef.ir.node import Node
+from graphdef.ir.ops.axes import axes_of, axis_of
+from graphdef.ir.ops.strided_slices import MASKS, resolve_strided_slice
 from graphdef.ir.ops.traits import REDUCTIONS
 from graphdef.ir.refs import Ref
-from graphdef.passes.optimizing.rewrites._common import axes_of, axis_of, rank_of, result_dtype
+from graphdef.passes.optimizing.rewrites._common import rank_of, result_dtype
 from graphdef.passes.rewriting import Const, Op, Rewriter, Var, rule
-
-_MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
 
 
 @rule(Op({"Reshape", "BroadcastTo", "Tile", "Slice"}, ..., name="node"))
@@ -80,7 +79,7 @@ def sliced_items(build: Rewriter, node: Node) -> tuple[int | slice | None, ...] 
         return None
     attrs = build.attrs(node)
     try:
-        return resolve_strided_slice(dims, *bounds, **{mask: attrs[mask] for mask in _MASKS}).items
+        return resolve_strided_slice(dims, *bounds, **{mask: attrs[mask] for mask in MASKS}).items
     except GraphError:
         return None
 

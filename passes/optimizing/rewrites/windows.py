@@ -7,8 +7,9 @@ import numpy as np
 
 from graphdef.ir.dtypes import Array
 from graphdef.ir.node import Node
+from graphdef.ir.ops.axes import axis_of
 from graphdef.ir.refs import Ref
-from graphdef.passes.optimizing.rewrites._common import axis_of, result_dtype, with_input
+from graphdef.passes.optimizing.rewrites._common import result_dtype, with_input
 from graphdef.passes.rewriting import Const, Op, Rewriter, Var, rule
 
 _CONVOLUTIONS = {"Conv2D", "DepthwiseConv2dNative"}

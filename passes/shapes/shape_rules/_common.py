@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
-from graphdef.interp.kernels._common import normalize_axis
+from graphdef.ir.ops.axes import normalize_axis
 from graphdef.ir.shape import Dims
 from graphdef.passes.shapes.binding import UninferableError
 from graphdef.passes.shapes.facts import Fact

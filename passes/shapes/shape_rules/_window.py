@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from graphdef.interp.kernels._window import Sliding
+from graphdef.ir.ops.windows import Sliding
 from graphdef.passes.shapes.sizes import Size, Sizes, static
 
 

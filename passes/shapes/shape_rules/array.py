@@ -2,7 +2,7 @@
 
 import functools
 
-from graphdef.interp.kernels._common import normalize_axis
+from graphdef.ir.ops.axes import normalize_axis
 from graphdef.ir.shape import Shape
 from graphdef.passes.shapes.facts import INDEX_TYPES, Fact
 from graphdef.passes.shapes.registry import shape_rule

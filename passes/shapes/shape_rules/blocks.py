@@ -1,6 +1,6 @@
 """Ops that move blocks between the spatial axes and the batch or the channels."""
 
-from graphdef.interp.kernels._window import join_axes, split_axes
+from graphdef.ir.ops.windows import join_axes, split_axes
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.registry import shape_rule
 from graphdef.passes.shapes.shape_rules._common import Result, at_least, pairs_of, with_rank

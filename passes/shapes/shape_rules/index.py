@@ -3,8 +3,8 @@
 import collections
 import itertools
 
-from graphdef.interp.kernels._common import normalize_axis
 from graphdef.ir.ops import traits
+from graphdef.ir.ops.axes import normalize_axis
 from graphdef.passes.shapes.facts import MAX_VALUE_SIZE, Fact
 from graphdef.passes.shapes.registry import shape_rule
 from graphdef.passes.shapes.shape_rules._common import (

@@ -1,6 +1,7 @@
 """Products of matrices and of tensors."""
 
 from graphdef.ir.ops import traits
+from graphdef.ir.ops.einsum import ELLIPSIS, einsum_terms
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.registry import shape_rule
 from graphdef.passes.shapes.shape_rules._common import (
@@ -9,12 +10,9 @@ from graphdef.passes.shapes.shape_rules._common import (
     concatenated,
     leading,
     merged_sizes,
-    require,
     with_rank,
 )
 from graphdef.passes.shapes.sizes import ShapeConflictError, Size, Sizes, broadcast, conflicting, merge, merge_size
-
-_ELLIPSIS = "..."
 
 
 def _product(a: Sizes, b: Sizes, flip_a: bool, flip_b: bool) -> Sizes:
@@ -44,13 +42,11 @@ def cross(a: Fact, b: Fact) -> Result:
 
 @shape_rule("Einsum")
 def einsum(inputs: list[Fact], *, equation: str) -> Result:
-    given, arrow, wanted = equation.replace(" ", "").partition("->")
-    terms = given.split(",")
-    require(arrow and len(terms) == len(inputs), "the equation must have a term for each input, and '->'")
+    terms, wanted = einsum_terms(equation, len(inputs))
     sizes: dict[str, Size] = {}
     hidden: Sizes | None = ()
     for x, term in zip(inputs, terms, strict=True):
-        head, dots, tail = term.partition(_ELLIPSIS)
+        head, dots, tail = term.partition(ELLIPSIS)
         shape = at_least(x, len(head + tail)) if dots else with_rank(x, len(head))
         if shape is None:
             hidden = None
@@ -59,5 +55,5 @@ def einsum(inputs: list[Fact], *, equation: str) -> Result:
         hidden = broadcast(hidden, shape[len(head) : stop])
         for label, size in zip(head + tail, shape[: len(head)] + shape[stop:], strict=True):
             sizes[label] = merge_size(sizes.get(label), size, f"the sizes of the axes labelled {label!r}")
-    head, dots, tail = wanted.partition(_ELLIPSIS)
+    head, dots, tail = wanted.partition(ELLIPSIS)
     return concatenated(tuple(map(sizes.get, head)), hidden if dots else (), tuple(map(sizes.get, tail)))

@@ -1,6 +1,7 @@
 """TensorFlow's private ops for oneDNN."""
 
-from graphdef.interp.kernels.mkl import PLAIN_OPS, as_op
+from graphdef.ir.ops.binding import as_op
+from graphdef.ir.ops.mkl import PLAIN_OPS
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.registry import SHAPE_RULES, shape_rule
 from graphdef.passes.shapes.shape_rules._common import Result

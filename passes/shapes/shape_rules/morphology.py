@@ -1,6 +1,6 @@
 """Morphological dilation, with its gradients."""
 
-from graphdef.interp.kernels._window import sliding
+from graphdef.ir.ops.windows import sliding
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.registry import shape_rule
 from graphdef.passes.shapes.shape_rules._common import Result, with_rank

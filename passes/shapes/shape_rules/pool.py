@@ -1,6 +1,6 @@
 """Pooling, with its gradients."""
 
-from graphdef.interp.kernels._window import join_axes, sliding, spatial_entries, split_axes
+from graphdef.ir.ops.windows import join_axes, sliding, spatial_entries, split_axes
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.registry import shape_rule
 from graphdef.passes.shapes.shape_rules._common import Result, first_size, integers, vector_items, with_rank

@@ -1,6 +1,6 @@
 """Conversions to, from and between quantised types."""
 
-from graphdef.interp.kernels._common import normalize_axis
+from graphdef.ir.ops.axes import normalize_axis
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.registry import shape_rule
 from graphdef.passes.shapes.shape_rules._common import Result, merged_sizes, shape_like

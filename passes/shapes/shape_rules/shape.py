@@ -1,7 +1,7 @@
 """Ops that read, compute or change shapes."""
 
-from graphdef.interp.kernels._common import normalize_axis
 from graphdef.ir.dtypes import DType
+from graphdef.ir.ops.axes import normalize_axis
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.registry import shape_rule
 from graphdef.passes.shapes.shape_rules._common import (

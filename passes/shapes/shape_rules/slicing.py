@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from graphdef.interp.kernels._common import normalize_axis
-from graphdef.interp.kernels._strided import resolve_strided_slice
+from graphdef.ir.ops.axes import normalize_axis
+from graphdef.ir.ops.strided_slices import resolve_strided_slice
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.registry import shape_rule
 from graphdef.passes.shapes.shape_rules._common import (

@@ -13,8 +13,8 @@ from graphdef.interp.backends.numpy.lowerings.table import lowers
 from graphdef.interp.backends.numpy.terms import Site
 from graphdef.interp.kernels._convolution import blocks
 from graphdef.interp.kernels._layout import channels_last, in_format, output_shape, without_leading_slack
-from graphdef.interp.kernels._window import Span, sliding
 from graphdef.ir.dtypes import Array
+from graphdef.ir.ops.windows import Span, sliding
 
 _PATCH_BYTES = 4 << 20
 

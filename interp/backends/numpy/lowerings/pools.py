@@ -11,9 +11,9 @@ from graphdef.interp.backends.numpy.lowerings.elementwise import apply
 from graphdef.interp.backends.numpy.lowerings.table import lowers
 from graphdef.interp.backends.numpy.terms import Site
 from graphdef.interp.kernels._layout import channels_last, in_format
-from graphdef.interp.kernels._window import Span, split_axes
 from graphdef.interp.kernels.pool import pool_spans, window_counts
 from graphdef.ir.dtypes import Array
+from graphdef.ir.ops.windows import Span, split_axes
 
 _MOST_TAPS = 64
 _SHORT_ROW = 128

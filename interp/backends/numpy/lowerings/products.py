@@ -8,8 +8,8 @@ import numpy as np
 from graphdef.interp.backends.numpy.code import Code
 from graphdef.interp.backends.numpy.lowerings.table import lowers
 from graphdef.interp.backends.numpy.terms import Site
-from graphdef.interp.kernels.matmul import einsum_labels
 from graphdef.ir.dtypes import Array
+from graphdef.ir.ops.einsum import einsum_labels
 
 _MOST_ELEMENTS_FOR_DOT = 1 << 12
 _MOST_WEIGHTS_OF_A_THIN_PRODUCT = 1 << 15

@@ -6,6 +6,8 @@ from typing import NamedTuple
 from graphdef.ir.errors import GraphError
 from graphdef.ir.shape import Dims
 
+MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
+
 
 class StridedIndex(NamedTuple):
     """A slice resolved against a shape.

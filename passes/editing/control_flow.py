@@ -1,48 +1,12 @@
 """What edits must know about TensorFlow 1's loops and branches."""
 
-from graphdef.ir.analysis.order import MERGE_OPS, execution_order
+from graphdef.ir.analysis.frames import nodes_in_loops
+from graphdef.ir.analysis.order import MERGE_OPS
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
-from graphdef.ir.ops.traits import ENTERS, EXITS, SWITCHES
+from graphdef.ir.ops.traits import SWITCHES
 from graphdef.ir.refs import producer
-
-_OUTSIDE = ""
-
-
-def frame_of(node: Node) -> str | None:
-    """The loop that an Enter leads into."""
-    frame = node.attrs.get("frame_name") if node.op in ENTERS else None
-    return frame.decode(errors="replace") if isinstance(frame, bytes) else None
-
-
-def nodes_in_loops(graph: Graph) -> set[str]:
-    """The nodes whose results exist only inside a loop. It is an error if an edge crosses a loop's border."""
-    if not any(node.op in ENTERS or node.op in EXITS for node in graph.node_list):
-        return set()
-    frames: dict[str, str] = {}
-    parents: dict[str, str] = {}
-    for node in execution_order(graph.nodes, []):
-        frame = _frame_read_by(graph, node, frames)
-        if entered := frame_of(node):
-            parents[entered] = frame
-            frame = entered
-        elif node.op in EXITS:
-            if frame == _OUTSIDE:
-                raise GraphError(f"{graph.describe(node)} would leave a loop that nothing enters")
-            frame = parents[frame]
-        frames[node.name] = frame
-    for node in graph.node_list:
-        if node.op in MERGE_OPS:  # Only now do the back edges have a frame.
-            _frame_read_by(graph, node, frames)
-    return {name for name, frame in frames.items() if frame != _OUTSIDE}
-
-
-def _frame_read_by(graph: Graph, node: Node, frames: dict[str, str]) -> str:
-    read = {frames[name] for name in node.predecessors if name in frames}
-    if len(read) > 1:
-        raise GraphError(f"{graph.describe(node)} would read from both inside and outside a loop")
-    return read.pop() if read else _OUTSIDE
 
 
 def with_whole_loops(before: Graph, after: Graph) -> Graph:
@@ -51,7 +15,10 @@ def with_whole_loops(before: Graph, after: Graph) -> Graph:
         was_inside = nodes_in_loops(before)
     except GraphError:  # The edit is not to blame.
         return after
-    inside = nodes_in_loops(after)
+    try:
+        inside = nodes_in_loops(after)
+    except GraphError as error:
+        raise GraphError(f"the edit would break a loop: {error}") from None
     stuck_before = was_inside.intersection(map(producer, before.outputs.values()))
     for name in map(producer, after.outputs.values()):
         if name in inside and name not in stuck_before:
