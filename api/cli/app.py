@@ -1,6 +1,7 @@
 """Finding the command, running it, and turning its outcome into an exit code."""
 
 import argparse
+import errno
 import importlib
 import io
 import os
@@ -39,9 +40,22 @@ def build_parser(wanted: str = "") -> argparse.ArgumentParser:
     return parser
 
 
+def _stand_in_for_closed_streams() -> None:
+    """After `>&-` in a shell, Python has None for the stream. Using a stand-in is an OSError, but warnings just go."""
+    sys.stdin = sys.stdin or os.fdopen(os.open(os.devnull, os.O_WRONLY))
+    sys.stdout = sys.stdout or os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
+    sys.stderr = sys.stderr or os.fdopen(os.open(os.devnull, os.O_WRONLY), "w")
+
+
+def _give_up_on_stdout() -> None:
+    """Or Python tries again to write what is left, and complains, when it exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and give its exit code."""
     words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+    _stand_in_for_closed_streams()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     args = build_parser(words[0]).parse_args(words)
@@ -51,10 +65,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
         return code
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or Python complains when it exits.
+        _give_up_on_stdout()
         return BROKEN_PIPE
     except (GraphError, OSError) as error:
-        warn(f"graphdef: {error}")
+        is_closed = isinstance(error, OSError) and error.errno == errno.EBADF
+        warn("graphdef: standard input or output is closed" if is_closed else f"graphdef: {error}")
+        try:
+            sys.stdout.flush()
+        except OSError:
+            _give_up_on_stdout()
     except MemoryError:
         warn("graphdef: out of memory")
     except KeyboardInterrupt:

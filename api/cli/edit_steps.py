@@ -85,7 +85,7 @@ def _compress(graph: Graph, words: list[str], args: argparse.Namespace) -> Graph
     dtype: Any = words[0]
     smaller = passes.compress_weights(graph, dtype)
     try:
-        for name, error in measure_error(graph, smaller, feeds=read_feeds(args.feed)).items():
+        for name, error in measure_error(graph, smaller, feeds=read_feeds(args, graph)).items():
             warn(f"{name}: {error}")
     except GraphError as error:
         warn(f"The error that {dtype} causes is not measured: {error}")

@@ -31,10 +31,10 @@ def compare(args: argparse.Namespace) -> int:
     backends = args.backend or ["reference"]
     if len(backends) > 2:
         raise GraphError("give --backend once for both graphs, or twice for one each")
-    feeds = read_feeds(args.feed)
     before = load_graph(args.before, args)
     # B borrows the interface of A, so that a name which it lacks is a difference and not bad input.
     after = load_graph(args.after, argparse.Namespace(**{**vars(args), "input": None, "output": None, "init": None}))
+    feeds = read_feeds(args, before, after)
     with status_line("comparing"):
         result = testing.compare(
             before,

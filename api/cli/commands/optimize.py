@@ -38,8 +38,8 @@ def optimize(args: argparse.Namespace) -> int | None:
     from graphdef.passes.optimizing.pipeline import optimize_and_count
 
     report = warn if args.target == "-" else say  # Standard output may be for the graph alone.
-    feeds = read_feeds(args.feed)
     before = load_graph(args.model, args)
+    feeds = read_feeds(args, before)
     with status_line("optimising"):
         after, removed = optimize_and_count(before, passes=args.passes, exact=args.exact)
     report(_table(before, after, removed))

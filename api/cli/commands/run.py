@@ -29,8 +29,9 @@ def add_parser(commands: Commands) -> None:
 def run(args: argparse.Namespace) -> None:
     from graphdef.running import Interpreter
 
-    feeds = read_feeds(args.feed)
-    interpreter = Interpreter(load_graph(args.model, args), backend=args.backend, max_iterations=args.max_iterations)
+    graph = load_graph(args.model, args)
+    feeds = read_feeds(args, graph)
+    interpreter = Interpreter(graph, backend=args.backend, max_iterations=args.max_iterations)
     with status_line("running"):
         results = interpreter.run(feeds)
     if args.save:
