@@ -6,6 +6,7 @@ from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
 from graphdef.ir.ops.signatures import op_signature
 from graphdef.ir.refs import Ref
+from graphdef.passes.onednn.limits import kernel_takes
 from graphdef.passes.onednn.renaming import LABEL, TABLE, is_off_limits, off_limits_functions, unlabelled
 from graphdef.passes.registry import register
 from graphdef.passes.rewriting import Op, Rewriter, Var, rewrite, rule
@@ -27,13 +28,12 @@ def fuse_for_onednn(graph: Graph) -> Graph:
     return after.with_functions(graph.functions[name] for name in off_limits_functions(graph))
 
 
-@rule(Op("BiasAdd", Op(_STARTS, Var("x"), Var("weights"), name="product", single_use=True), Var("bias")))
-def fuse_bias(build: Rewriter, product: Node, x: Ref, weights: Ref, bias: Ref) -> Ref | None:
+@rule(Op("BiasAdd", Op(_STARTS, ..., name="product", single_use=True), Var("bias")))
+def fuse_bias(build: Rewriter, product: Node, bias: Ref) -> Ref | None:
     formats = [build.attrs(node).get("data_format", b"NHWC") for node in (product, build.root)]
-    is_empty = any(0 in (build.shape(ref) or ()) for ref in (x, weights, product.name))
-    if is_empty or formats[0].startswith(b"NC") != formats[1].startswith(b"NC"):
+    if formats[0].startswith(b"NC") != formats[1].startswith(b"NC"):
         return None
-    return _extended(build, product, "BiasAdd", bias)
+    return _extended(build, product, "BiasAdd", bias) if kernel_takes(build.source, product, build.shape) else None
 
 
 @rule(Op({"Add", "AddV2"}, Op(_FUSED, ..., name="product", single_use=True), Var("addend")))

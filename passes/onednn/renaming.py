@@ -7,14 +7,13 @@ from typing import Any, TypeAlias
 from attrs import evolve
 
 from graphdef.ir.dtypes import DType
-from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
 from graphdef.ir.ops.mkl import MKL_OPS
 from graphdef.ir.ops.signatures import op_signature
 from graphdef.ir.refs import producer, split_ref
-from graphdef.ir.tensor import Tensor
 from graphdef.passes.editing.op_renaming import OpRenaming, rename_ops
+from graphdef.passes.onednn.limits import kernel_takes
 from graphdef.passes.registry import register
 from graphdef.passes.shapes import infer_shapes
 
@@ -58,13 +57,6 @@ def _convolves_volume(graph: Graph, node: Node) -> bool:
 
 def _pads_implicitly(graph: Graph, node: Node) -> bool:
     return bool(node.attrs["padding"] != b"EXPLICIT")
-
-
-def _is_given_whole_shape(graph: Graph, node: Node) -> bool:
-    """The plain op also takes just a height and a width."""
-    source = graph.nodes.get(producer(node.inputs[0]))
-    sizes = source.attrs.get("value") if source is not None and source.op == "Const" else None
-    return _pads_implicitly(graph, node) and not (isinstance(sizes, Tensor) and sizes.shape == (2,))
 
 
 def _hides_outputs_from(first: int) -> Predicate:
@@ -115,7 +107,7 @@ TABLE = (
     _row("BatchMatMulV2"),
     _row("Conv2D", None, _labelled_with_filter),
     _row("Conv2DBackpropFilter", _pads_implicitly),
-    _row("Conv2DBackpropInput", _is_given_whole_shape),
+    _row("Conv2DBackpropInput", _pads_implicitly),
     _row("Conv3D", _convolves_volume, _labelled_with_filter),
     _row("Conv3DBackpropFilterV2", _convolves_volume),
     _row("Conv3DBackpropInputV2", _convolves_volume),
@@ -143,32 +135,27 @@ TABLE = (
 @register
 def rewrite_for_onednn(graph: Graph) -> Graph:
     """Give nodes TensorFlow's `_Mkl` ops, wherever those do the same. Nothing else changes."""
-    empties = _EmptyTensors()
+    shapes = _ShapeCheck()
 
     def guarded(row: OpRenaming) -> OpRenaming:
         def applies(scope: Graph, node: Node) -> bool:
-            return row.applies is not None and row.applies(scope, node) and not empties.touch(scope, node)
+            return row.applies is not None and row.applies(scope, node) and shapes.suit(scope, node)
 
         return evolve(row, applies=applies)
 
     return rename_ops(graph, map(guarded, TABLE), skip_functions=off_limits_functions(graph))
 
 
-class _EmptyTensors:
-    """Finds the nodes that are known to take or give an empty tensor, for which the `_Mkl` kernels go wrong."""
+class _ShapeCheck:
+    """Asks whether a node's `_Mkl` kernel takes its shapes, which are inferred once for each scope."""
 
     def __init__(self) -> None:
         self._scope: Graph | None = None
 
-    def touch(self, scope: Graph, node: Node) -> bool:
-        try:
-            if scope is not self._scope:
-                self._shapes, self._scope = infer_shapes(scope), scope
-            # A batch norm in training may be given empty statistics.
-            refs = [*node.inputs[: 1 if "BatchNorm" in node.op else 2], node.name]
-            return any(0 in (self._shapes[ref].shape or ()) for ref in refs)
-        except GraphError:
-            return False
+    def suit(self, scope: Graph, node: Node) -> bool:
+        if scope is not self._scope:
+            self._shapes, self._scope = infer_shapes(scope), scope
+        return kernel_takes(scope, node, lambda ref: self._shapes[ref].shape if ref in self._shapes else None)
 
 
 @register

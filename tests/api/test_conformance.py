@@ -6,6 +6,7 @@ from support.backends import NO_FALLING_BACK, UNOPTIMIZED
 
 import graphdef as gd
 from graphdef.interp import Backend
+from graphdef.passes.optimizing import preparing
 from graphdef.testing import check_backend
 
 pytestmark = NO_FALLING_BACK
@@ -39,3 +40,22 @@ def test_a_kernel_that_is_wrong_only_on_large_tensors_is_found():
 
 def test_a_kernel_that_writes_to_a_feed_is_found():
     assert not check_backend(Backend("greedy", {"Neg": lambda x: np.negative(x, out=x)}), ops=["Neg"])
+
+
+def test_a_size_that_is_kept_from_an_earlier_run_is_found():
+    def size(x, *, context):
+        return context.private(("size", x.dtype), lambda: np.array(x.size, np.int32))
+
+    report = check_backend(Backend("stale", {"Size": size}), ops=["Size", "Where", "Greater"], examples=50)
+    assert "= Where(" in str(report)
+
+
+def test_trust_in_the_declared_shape_of_a_variable_is_found(monkeypatch):
+    monkeypatch.setattr(preparing, "with_open_shapes", lambda graph: graph)
+    ops = ["VarHandleOp", "AssignVariableOp", "ReadVariableOp", "NoOp", "Size", "Neg"]
+    assert "The runs fetch" in str(check_backend("numpy", ops=ops))
+
+
+def test_a_division_by_way_of_the_reciprocal_is_found():
+    backend = Backend("reciprocal", {"RealDiv": lambda x, y: x * (1 / y) if x.size > 500 else NotImplemented})
+    assert "= Floor(" in str(check_backend(backend, ops=["RealDiv", "Floor", "Relu6", "BatchMatMulV2", "Conv2D"]))

@@ -13,11 +13,12 @@ from support import corpus
 from support.backends import NO_FALLING_BACK
 from support.networks import Network, random_network
 from support.onednn import Spy, assert_agrees, needs_onednn, warmed_up
+from support.programs import function
 
 import graphdef as gd
 from graphdef import testing
 from graphdef.interp.backends import onednn
-from graphdef.interp.backends.onednn import library, primitives
+from graphdef.interp.backends.onednn import library, locating, primitives
 from graphdef.interp.backends.onednn.locating import PATH_VARIABLE
 from graphdef.interp.backends.onednn.operations import Declined
 from graphdef.interp.backends.onednn.specializing import MOST_VERSIONS
@@ -258,6 +259,37 @@ def test_a_forked_child_runs_with_threads_of_its_own(tmp_path):
     in_new_process(script, tmp_path, OMP_NUM_THREADS="2")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs GCC's OpenMP")
+def test_a_child_that_is_forked_after_another_library_used_openmp_does_not_hang(tmp_path):
+    script = """
+        import ctypes, signal
+        ctypes.CDLL("libgomp.so.1").GOMP_parallel(ctypes.CDLL(None).getpid, None, 2, 0)
+        [want] = gd.run(graph, feeds, backend="reference").values()
+        for generation in range(2):
+            if os.fork():
+                sys.exit(os.wait()[1] != 0)
+            signal.alarm(30)
+            assert np.allclose(*gd.run(graph, feeds, backend="onednn").values(), want, rtol=1e-4, atol=1e-3)
+            assert is_loaded()
+    """
+    in_new_process(script, tmp_path, OMP_NUM_THREADS="2")
+
+
+@pytest.mark.parametrize("setting", ["OMP_THREAD_LIMIT=1", "OMP_DYNAMIC=true", "OMP_MAX_ACTIVE_LEVELS=0"])
+def test_no_work_is_left_undone_when_openmp_gives_fewer_threads(tmp_path, setting):
+    script = """
+        rng, build = np.random.default_rng(0), gd.Builder()
+        weights = rng.standard_normal((512, 512), np.float32)
+        build.op("MatMul", build.placeholder("x", "float32", [128, 512]), weights, name="y")
+        vm = gd.Interpreter(build.graph(), backend="onednn")
+        for x in rng.standard_normal((4, 128, 512), np.float32):
+            assert np.allclose(vm.run({"x": x})["y"], x @ weights, atol=1e-3)
+        assert is_loaded()
+    """
+    threads = str(os.cpu_count() + 1)
+    in_new_process(script, tmp_path, OMP_NUM_THREADS=threads, OMP_WAIT_POLICY="passive", **dict([setting.split("=")]))
+
+
 def test_a_broken_library_is_reported_by_name_and_passed_over_by_auto(tmp_path):
     (tmp_path / "broken.so").write_bytes(b"not a library")
     script = """
@@ -295,6 +327,57 @@ def test_another_major_version_is_refused(monkeypatch):
     monkeypatch.setattr(library, "MAJOR_VERSION", 4)
     with pytest.raises(OSError, match=r"it is version 3\.\d+, not 4"):
         library.NativeLibrary(path)
+
+
+def test_a_release_older_than_those_that_were_tested_is_refused(monkeypatch):
+    found = library.library()
+    monkeypatch.setattr(library, "OLDEST_MINOR_VERSION", found.version[1] + 1)
+    with pytest.raises(OSError, match="too old"):
+        library.NativeLibrary(found.path)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the names are those of Linux")
+def test_a_library_is_found_without_its_usual_link(monkeypatch, tmp_path):
+    for name in "libdnnl.so.3.2", "libdnnl.so.3.10.1", "libdnnl.so.30", "libdnnl.so.3.2.debug":
+        (tmp_path / name).touch()
+    monkeypatch.delenv(PATH_VARIABLE, raising=False)
+    monkeypatch.setattr(locating, "_folders", lambda: [str(tmp_path), str(tmp_path / "absent")])
+    assert [os.path.basename(path) for path in locating.candidates()] == ["libdnnl.so.3.10.1", "libdnnl.so.3.2"]
+
+
+@pytest.mark.parametrize("channels", [1, 5, 16])
+@pytest.mark.parametrize(("divisor", "kind"), [(41, ["binary"]), (-8, [])])
+def test_a_division_is_native_and_exact(spy, channels, divisor, kind):
+    net = Network()
+    x = np.arange(36 * channels, dtype=np.float32).reshape(1, 6, 6, channels) * 41
+    copy = net.op("DepthwiseConv2dNative", net.fed(x), np.ones((1, 1, channels, 1), np.float32), **SAME)
+    graph, feeds = finished(net, net.op("RealDiv", copy, np.float32(divisor)))
+    vm = warmed_up(graph, feeds)
+    assert spy.kinds(vm, feeds) == ["convolution", *kind]
+    np.testing.assert_array_equal(*vm.run(feeds).values(), x / np.float32(divisor))
+
+
+def test_a_scale_and_a_shift_before_a_ceil_are_rounded_one_by_one(spy):
+    net = Network()
+    x = net.op("MaxPool", net.fed(np.full((1, 4, 4, 8), 10, np.float32)), ksize=[1, 2, 2, 1], **SAME)
+    y = net.op("AddV2", net.op("Mul", x, np.full(8, 0.1, np.float32)), np.full(8, -1, np.float32))
+    graph, feeds = finished(net, net.op("Ceil", y))
+    assert not next(iter(warmed_up(graph, feeds).run(feeds).values())).any()
+
+
+def test_a_node_in_a_function_is_not_taken_for_its_namesake_outside(spy):
+    def rows(build, x):
+        return [build.op("Shape", build.op("Transpose", x, [1, 0]), name="sizes")]
+
+    build = gd.Builder()
+    x = build.placeholder("x", "float32", [None, 7])
+    sizes = build.op("Shape", build.op("MatMul", x, Network().numbers(7, 3), name="product"), name="sizes")
+    branch = function(build, "rows", ["float32"], rows)
+    inner = build.op("StatelessIf", build.op("Sum", sizes, 0), [x], then_branch=branch, else_branch=branch)
+    feeds = {"x": Network().numbers(5, 7)}
+    vm = gd.Interpreter(build.graph([x], ["product", sizes, inner]), backend="onednn")
+    assert [vm.run(feeds)["sizes"].tolist() for _ in range(4)] == [[5, 3]] * 4
+    assert spy.finished
 
 
 def test_random_networks_agree_with_the_reference_and_run_natively(spy):

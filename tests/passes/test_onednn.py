@@ -189,3 +189,24 @@ def test_fusion_keeps_the_bits_of_random_networks():
         found.update(op for op in ops_in(after) if op.startswith("_Mkl"))
         assert_same_bits(graph, after, feeds)
     assert len(found) >= 3
+
+
+@pytest.mark.parametrize(("length", "is_rewritten"), [(4, True), (2, False), (None, False)])
+def test_a_transposed_convolution_is_rewritten_only_if_it_is_sure_to_get_four_sizes(length, is_rewritten):
+    build = gd.Builder()
+    sizes = build.op("Mul", build.placeholder("sizes", "int32", [length]), 2)
+    build.op("Conv2DBackpropInput", sizes, FILTER, build.placeholder("x", "float32"), name="y", **SAME)
+    assert passes.rewrite_for_onednn(build.graph()).nodes["y"].op.startswith("_Mkl") == is_rewritten
+
+
+@pytest.mark.parametrize(
+    "graph",
+    [
+        one_node("Softmax", shape=[2] * 6),
+        one_node("BatchMatMulV2", FILTER[0, 0], shape=[1] * 12 + [3]),
+        one_node("Conv3D", FILTER[None], shape=[1, 2, 4, 4, 6], strides=[1] * 5, padding="SAME"),
+    ],
+    ids=["softmax of rank 6", "product of rank 13", "grouped volume"],
+)
+def test_shapes_that_the_mkl_kernel_refuses_keep_the_plain_op(graph):
+    assert passes.rewrite_for_onednn(graph) == graph
