@@ -170,7 +170,7 @@ class Interpreter:
         return (tuple([component.copy() for component in element]) for element in computed)
 
     def _prepare(self, feeds: Sequence[Ref], fetches: Sequence[Ref]) -> Graph:
-        """The graph to plan from. A subclass may give a rewritten one, in which these are public names."""
+        """The graph to plan from. A subclass may give a rewritten one that keeps these tensors."""
         return self._graph
 
     def _plan(self, key: tuple[tuple[str, ...], tuple[str, ...], bool]) -> tuple[list[_Feed], Executable]:
@@ -194,10 +194,8 @@ class Interpreter:
 
     def _prepared_plan(self, feeds: Sequence[Ref], fetches: Sequence[Ref]) -> Executable:
         graph = self._prepare(feeds, fetches)
-        if graph is self._graph:
-            return self.backend.executable(self._tuned.plan(feeds, fetches))
-        program = Program(graph, self._settings, self._state, tuned=True)
-        return self.backend.executable(program.plan([*map(graph.feed_ref, feeds)], [*map(graph.fetch_ref, fetches)]))
+        program = self._tuned if graph is self._graph else Program(graph, self._settings, self._state, tuned=True)
+        return self.backend.executable(program.plan(feeds, fetches))
 
     def _initialize(self) -> None:
         with self._lock:

@@ -3,11 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from graphdef.ir.analysis.jumps import nodes_before_jumps
-from graphdef.ir.builder import Builder
 from graphdef.ir.graph import Graph
-from graphdef.ir.node import PLACEHOLDER_OPS, Node
-from graphdef.ir.refs import producer
-from graphdef.ir.rewiring import redirect
+from graphdef.ir.node import Node
 from graphdef.ir.shape import Shape
 from graphdef.passes.optimizing.rewrites.weights import KEEP_ROUNDING_ATTR
 
@@ -17,15 +14,7 @@ _SCALINGS = _DIVISIONS | {"Add", "AddV2", "Mul", "Sub"}
 
 
 def with_open_shapes(graph: Graph) -> Graph:
-    """The graph without the shapes that no run checks: those of variables, and of inputs that are no placeholders.
-
-    Another run, with other feeds and fetches, may assign a variable any shape.
-    """
-    fed = [ref for ref in graph.inputs.values() if graph.nodes[producer(ref)].op not in PLACEHOLDER_OPS]
-    if fed:
-        build = Builder(graph)
-        moves = {ref: build.placeholder("fed", dtype) for ref in fed if (dtype := graph.dtype_of(ref))}
-        graph = redirect(graph.replace(node_list=tuple(build.nodes.values())), moves, interface=True)
+    """Forget the shapes that variables declare. A run with other feeds and fetches may assign them any other."""
     return _changed(
         graph, lambda nodes: [node.with_attrs(shape=Shape(None)) for node in nodes if node.op in _VARIABLES]
     )

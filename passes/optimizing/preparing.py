@@ -27,10 +27,7 @@ _MOVING_PASSES = (
 
 
 def prepare_to_run(graph: Graph, feeds: Sequence[Ref], fetches: Sequence[Ref], passes: Iterable[str | Pass]) -> Graph:
-    """A graph for these feeds and fetches alone, whose variables, tables and random streams are those of `graph`.
-
-    The feeds and fetches are the public names of its inputs and outputs.
-    """
+    """A graph for these feeds and fetches alone, whose variables, tables and random streams are those of `graph`."""
     defaults = DEFAULT_PASSES
     if any(_owns_state(graph, node) for function in graph.functions.values() for node in function.node_list):
         defaults = tuple(each for each in DEFAULT_PASSES if each not in _MOVING_PASSES)
