@@ -1,13 +1,14 @@
 """The edits of the `edit` command: each is an option, and a function from its words to a graph."""
 
 import argparse
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import attrs
 
 from graphdef import passes
 from graphdef.cli.feeds import read_feeds, read_value
+from graphdef.cli.options import named_values
 from graphdef.cli.terminal import warn
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph, hint_if_in_function
@@ -24,18 +25,6 @@ class Edit:
     apply: Apply
     nargs: int | str = 0
     metavar: str | tuple[str, ...] | None = None
-
-
-def _pairs(words: Iterable[str]) -> dict[str, str]:
-    pairs: dict[str, str] = {}
-    for word in words:
-        name, equals, value = word.partition("=")
-        if not equals:
-            raise GraphError(f"{word!r} needs the form NAME=VALUE")
-        if name in pairs:
-            raise GraphError(f"{name!r} is given twice")
-        pairs[name] = value
-    return pairs
 
 
 def _size(word: str) -> int | None:
@@ -60,11 +49,11 @@ def _load(path: str) -> Graph:
 
 
 def _join(graph: Graph, words: list[str], args: argparse.Namespace) -> Graph:
-    return passes.join(graph, _load(words[0]), _pairs(words[1:]) or None)
+    return passes.join(graph, _load(words[0]), named_values(words[1:]) or None)
 
 
 def _replace(graph: Graph, words: list[str], args: argparse.Namespace) -> Graph:
-    replacement, pairs = _load(words[0]), _pairs(words[1:])
+    replacement, pairs = _load(words[0]), named_values(words[1:])
     fed = set(map(replacement.feed_ref, replacement.inputs))
     inputs = {name: tensor for name, tensor in pairs.items() if replacement.feed_ref(name) in fed}
     outputs = {name: tensor for name, tensor in pairs.items() if name not in inputs}
@@ -112,7 +101,7 @@ def _with(name: str, read: Callable[[list[str]], Any]) -> Apply:
 
 
 def _each_value(read: Callable[[str], Any]) -> Callable[[list[str]], dict[str, Any]]:
-    return lambda words: {name: read(value) for name, value in _pairs(words).items()}
+    return lambda words: {name: read(value) for name, value in named_values(words).items()}
 
 
 def _extract(graph: Graph, words: list[str], args: argparse.Namespace) -> Graph:
@@ -121,7 +110,7 @@ def _extract(graph: Graph, words: list[str], args: argparse.Namespace) -> Graph:
 
 
 def _rename_scope(graph: Graph, words: list[str], args: argparse.Namespace) -> Graph:
-    for old, new in _pairs(words).items():
+    for old, new in named_values(words).items():
         graph = passes.rename_scope(graph, old, new)
     return graph
 
@@ -146,9 +135,9 @@ EDITS = (
         ("FILE", "ITS=OURS"),
     ),
     Edit("--join", "add another graph behind; pair its inputs with our tensors", _join, "+", ("FILE", "ITS=OURS")),
-    Edit("--rename", "rename nodes", _with("rename_nodes", _pairs), "+", "OLD=NEW"),
+    Edit("--rename", "rename nodes", _with("rename_nodes", named_values), "+", "OLD=NEW"),
     Edit("--rename-scope", "move scopes; an empty one is the root", _rename_scope, "+", "OLD=NEW"),
-    Edit("--rename-function", "rename functions", _with("rename_functions", _pairs), "+", "OLD=NEW"),
+    Edit("--rename-function", "rename functions", _with("rename_functions", named_values), "+", "OLD=NEW"),
     Edit(
         "--input-shape",
         "set shapes, as in x=?,28,28,1",

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import argparse
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
 from graphdef.cli.terminal import status_line
+from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
@@ -49,6 +50,24 @@ def _add_model_options(parser: argparse.ArgumentParser) -> None:
     model.add_argument("--checkpoint", metavar="PREFIX", help="the checkpoint that holds a MetaGraph's variables")
 
 
+def add_target(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("target", metavar="OUT", help=TARGET_HELP)
+    parser.add_argument("--keep-layout", action="store_true", help="write text as it was typed, but for what changed")
+
+
+def named_values(words: Iterable[str]) -> dict[str, str]:
+    """Words of the form NAME=VALUE."""
+    pairs: dict[str, str] = {}
+    for word in words:
+        name, equals, value = word.partition("=")
+        if not equals:
+            raise GraphError(f"{word!r} needs the form NAME=VALUE")
+        if name in pairs:
+            raise GraphError(f"{name!r} is given twice")
+        pairs[name] = value
+    return pairs
+
+
 def load_graph(path: str, args: argparse.Namespace) -> Graph:
     """The graph in `path`, with the interface that the options give."""
     from graphdef.parser import load
@@ -68,12 +87,12 @@ def with_inputs(graph: Graph, args: argparse.Namespace) -> Graph:
     return graph.with_io(args.input, init=args.init)
 
 
-def save_graph(graph: Graph, path: str) -> None:
+def save_graph(graph: Graph, path: str, *, keep_layout: bool = False) -> None:
     from graphdef.parser import save
     from graphdef.parser.layout.writing import file_chunks
 
     if path == "-":
-        sys.stdout.buffer.writelines(file_chunks(graph, keep_layout=False))
+        sys.stdout.buffer.writelines(file_chunks(graph, keep_layout=keep_layout))
         return
     with status_line(f"writing {path}"):
-        save(graph, path)
+        save(graph, path, keep_layout=keep_layout)

@@ -194,3 +194,11 @@ def test_inlining_brings_the_nodes_of_a_call_within_reach(graphdef):
     assert "first inline the calls" in graphdef(f"edit {{model}} a.pb --output {inner} --extract", code=2)
     graphdef("edit {model} a.pb --inline --bypass-op Relu")
     assert "Relu" not in gd.summary("a.pb").ops
+
+
+def test_commands_keep_comments_and_on_request_the_layout(graphdef):
+    typed = "# Mine.\nnode { name: 'a' op: 'NoOp' }\n"
+    Path("a.pbtxt").write_text(typed)
+    assert graphdef("convert a.pbtxt -") == '# Mine.\nnode {\n  name: "a"\n  op: "NoOp"\n}\n'
+    graphdef("edit a.pbtxt a.pbtxt --rename a=b --keep-layout")
+    assert Path("a.pbtxt").read_text() == typed.replace("'a'", '"b"')

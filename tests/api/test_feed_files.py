@@ -1,10 +1,6 @@
 import base64
-import io
 import json
 import re
-import subprocess
-import sys
-import time
 import wave
 
 import numpy as np
@@ -13,7 +9,7 @@ from PIL import Image
 from support.wire import block, varint
 
 import graphdef as gd
-from graphdef.cli import main, terminal
+from graphdef.cli import main
 from graphdef.parser.npz import load_arrays
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (5, 6, 3), np.uint8)

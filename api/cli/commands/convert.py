@@ -1,6 +1,6 @@
 import argparse
 
-from graphdef.cli.options import MODEL_HELP, TARGET_HELP, Commands, add_command, load_graph, save_graph
+from graphdef.cli.options import MODEL_HELP, Commands, add_command, add_target, load_graph, save_graph
 
 
 def add_parser(commands: Commands) -> None:
@@ -12,8 +12,8 @@ def add_parser(commands: Commands) -> None:
         example="graphdef convert model.pb model.pbtxt\ngraphdef convert export/ frozen.pb --signature serving_default",
     )
     parser.add_argument("model", metavar="IN", help=MODEL_HELP)
-    parser.add_argument("target", metavar="OUT", help=TARGET_HELP)
+    add_target(parser)
 
 
 def convert(args: argparse.Namespace) -> None:
-    save_graph(load_graph(args.model, args), args.target)
+    save_graph(load_graph(args.model, args), args.target, keep_layout=args.keep_layout)

@@ -4,7 +4,7 @@ from typing import Any
 
 from graphdef.cli.edit_steps import EDITS
 from graphdef.cli.feeds import add_feed_option
-from graphdef.cli.options import MODEL_HELP, TARGET_HELP, Commands, add_command, load_graph, save_graph
+from graphdef.cli.options import MODEL_HELP, Commands, add_command, add_target, load_graph, save_graph
 from graphdef.cli.terminal import status_line, warn
 from graphdef.ir.errors import GraphError, listed
 from graphdef.ir.graph import Graph
@@ -37,7 +37,7 @@ def add_parser(commands: Commands) -> None:
     # The files come first, since an edit takes all the words that follow it.
     parser.usage = "%(prog)s IN OUT EDIT [EDIT ...] [options]"
     parser.add_argument("model", metavar="IN", help=MODEL_HELP)
-    parser.add_argument("target", metavar="OUT", help=TARGET_HELP)
+    add_target(parser)
     add_feed_option(parser)
     parser.set_defaults(edits=[])
     group = parser.add_argument_group("edits")
@@ -61,7 +61,7 @@ def edit(args: argparse.Namespace) -> None:
         warn(f"{step.option}: {'nothing to change' if graph is before else change}")
     with status_line("checking"):
         _refuse_new_problems(original, graph)
-    save_graph(graph, args.target)
+    save_graph(graph, args.target, keep_layout=args.keep_layout)
     for note in _interface_notes(graph):
         warn(f"note: {note}")
 

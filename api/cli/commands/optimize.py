@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from graphdef.cli.feeds import add_feed_option, read_feeds
-from graphdef.cli.options import MODEL_HELP, TARGET_HELP, Commands, add_command, load_graph, save_graph
+from graphdef.cli.options import MODEL_HELP, Commands, add_command, add_target, load_graph, save_graph
 from graphdef.cli.terminal import say, status_line, warn
 from graphdef.ir.graph import Graph
 
@@ -20,7 +20,7 @@ def add_parser(commands: Commands) -> None:
         "graphdef optimize model.pb small.pb --pass prune --pass fold_constants --exact",
     )
     parser.add_argument("model", metavar="IN", help=MODEL_HELP)
-    parser.add_argument("target", metavar="OUT", help=TARGET_HELP)
+    add_target(parser)
     parser.add_argument(
         "--pass",
         dest="passes",
@@ -50,7 +50,7 @@ def optimize(args: argparse.Namespace) -> int | None:
     elif not _passes_check(before, after, feeds, args.exact, report):
         warn("Nothing was written.")
         return 1
-    save_graph(after, args.target)
+    save_graph(after, args.target, keep_layout=args.keep_layout)
     return None
 
 

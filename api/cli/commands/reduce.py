@@ -2,7 +2,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from graphdef.cli.options import MODEL_HELP, TARGET_HELP, Commands, add_command, load_graph, save_graph
+from graphdef.cli.options import MODEL_HELP, Commands, add_command, add_target, load_graph, save_graph
 from graphdef.cli.terminal import say, status_line, warn
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
@@ -18,7 +18,7 @@ def add_parser(commands: Commands) -> None:
         "graphdef reduce model.pb tiny.pbtxt --pass my_module:my_pass",
     )
     parser.add_argument("model", metavar="IN", help=MODEL_HELP)
-    parser.add_argument("target", metavar="OUT", help=TARGET_HELP)
+    add_target(parser)
     test = parser.add_mutually_exclusive_group(required=True)
     test.add_argument("--command", help="a program that takes the graph as {in}, and must keep its exit code, not 0")
     test.add_argument("--pass", dest="pass_", metavar="PASS", help="a pass that must keep crashing, or stay wrong")
@@ -47,7 +47,7 @@ def reduce(args: argparse.Namespace) -> None:
             return False
 
         small = testing.reduce(graph, fails_alike, attempts=args.attempts)
-    save_graph(small, args.target)
+    save_graph(small, args.target, keep_layout=args.keep_layout)
     report = warn if args.target == "-" else say
     report(f"From {len(all_nodes(graph)):,} nodes to {len(all_nodes(small)):,}, in {len(failures):,} attempts.")
     report(f"Its outputs: {', '.join(small.outputs.values()):.500}")

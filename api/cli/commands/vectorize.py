@@ -1,7 +1,7 @@
 import argparse
 
-from graphdef.cli.options import MODEL_HELP, TARGET_HELP, Commands, add_command, load_graph, save_graph
-from graphdef.cli.terminal import warn
+from graphdef.cli.options import MODEL_HELP, Commands, add_command, add_target, load_graph, save_graph
+from graphdef.cli.terminal import status_line, warn
 from graphdef.ir.errors import GraphError
 
 
@@ -14,7 +14,7 @@ def add_parser(commands: Commands) -> None:
         example="graphdef vectorize one.pb many.pb --batch image\ngraphdef vectorize pipeline.pb faster.pb --maps",
     )
     parser.add_argument("model", metavar="IN", help=MODEL_HELP)
-    parser.add_argument("target", metavar="OUT", help=TARGET_HELP)
+    add_target(parser)
     what = parser.add_mutually_exclusive_group()
     what.add_argument(
         "--batch", action="append", metavar="TENSOR", help="an input to batch (repeat for more; default: all inputs)"
@@ -30,10 +30,12 @@ def vectorize(args: argparse.Namespace) -> None:
         raise GraphError("--strict does not go with --maps")
     graph = load_graph(args.model, args)
     if args.maps:
-        result = batching.vectorize_maps(graph)
+        with status_line("vectorising"):
+            result = batching.vectorize_maps(graph)
         if result is graph:
             warn("found no map followed by a batch that can be swapped")
     else:
         inputs = args.batch or list(graph.inputs)
-        result = batching.vectorize(graph, inputs, strict=args.strict, on_fallback=lambda each: warn(str(each)))
-    save_graph(result, args.target)
+        with status_line("vectorising"):
+            result = batching.vectorize(graph, inputs, strict=args.strict, on_fallback=lambda each: warn(str(each)))
+    save_graph(result, args.target, keep_layout=args.keep_layout)

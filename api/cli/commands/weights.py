@@ -1,7 +1,7 @@
 import argparse
 
 from graphdef.cli.options import MODEL_HELP, Commands, add_command, load_graph
-from graphdef.cli.terminal import say, warn
+from graphdef.cli.terminal import say, status_line, warn
 from graphdef.ir.errors import GraphError
 
 
@@ -28,7 +28,8 @@ def weights(args: argparse.Namespace) -> None:
     arrays = get_weights(graph)
     if not arrays:
         raise GraphError(f"{args.model} holds no weights. If they are in a checkpoint, give it with --checkpoint.")
-    save_arrays(arrays, args.target)
+    with status_line(f"writing {args.target}"):
+        save_arrays(arrays, args.target)
     say(f"{len(arrays):,} arrays with {sum(array.size for array in arrays.values()):,} elements")
     if variables := sum(node.op in VARIABLE_OPS for node in graph.node_list):
         warn(

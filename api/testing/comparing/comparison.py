@@ -20,6 +20,7 @@ from graphdef.testing.comparing.closeness import describe_type
 from graphdef.testing.comparing.divergence import first_divergence
 from graphdef.testing.comparing.interface import interface_difference, needed_inputs, with_interface_of
 from graphdef.testing.comparing.judge import Finding, Judge, Rounding, Verdict
+from graphdef.testing.comparing.name_pairs import with_names_of
 from graphdef.testing.comparing.sides import Feeds, Side, can_feed, output_label
 from graphdef.testing.feeds.inputs import variations
 from graphdef.testing.feeds.search import Attempt, find_inputs
@@ -71,15 +72,19 @@ def compare(
     backend: Backends = "reference",
     samples: int | None = None,
     seed: int = 0,
+    pairs: Mapping[str, str] | None = None,
 ) -> Comparison:
     """Run both graphs on made-up inputs, and compare their interfaces, results, errors and variables.
 
     `feeds` pins some inputs or all, even ones that only one graph has. `exact` compares bits, and adds inputs of
     extreme sizes. `backend` may be a pair, one for each graph. `samples` is how many inputs to try; by default,
-    fewer for a larger model, and no more once half a minute has passed.
+    fewer for a larger model, and no more once half a minute has passed. `pairs` maps the names of inputs and outputs
+    of `before` to those that `after` has for them; `feeds`, `fetches` and the verdict use the former.
     """
     for graph in before, after:
         require_graph(graph)
+    if pairs:
+        after = with_names_of(after, before, pairs)
     pinned = dict(feeds or {})
     for name in pinned:
         if not can_feed(after, name):
