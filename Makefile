@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint docs
 
 demo: $(VENV)/installed
 	mkdir -p build
@@ -12,6 +12,10 @@ demo: $(VENV)/installed
 
 test: $(VENV)/installed-test
 	$(BIN)/python -m pytest -q -n auto
+
+docs: $(VENV)/installed-test
+	$(BIN)/python tools/generate_op_docs.py
+	$(BIN)/python tools/generate_api_docs.py
 
 # mypy cannot follow an editable install's folder mapping, so it checks an installed copy.
 lint: $(VENV)/installed-dev

@@ -46,6 +46,7 @@ class Builder:
         return self._nodes
 
     def unique_name(self, wanted: str) -> str:
+        """That name, with a suffix if a node has it already."""
         return self._names.unique(wanted)
 
     def add(self, node: Node) -> Ref:
@@ -55,9 +56,11 @@ class Builder:
         return node.name
 
     def remove(self, name: str) -> None:
+        """Take a node out. Whatever reads it is left as it is."""
         del self._nodes[name]
 
     def placeholder(self, name: str, dtype: Any, shape: Iterable[int | None] | None = None) -> Ref:
+        """An input. None stands for an unknown size, or an unknown shape."""
         return self.op("Placeholder", name=name, dtype=dtype, shape=shape)
 
     def const(

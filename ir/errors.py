@@ -30,6 +30,10 @@ def did_you_mean(name: str, candidates: Iterable[str]) -> str:
     return f" Did you mean {matches[0]!r}?" if matches else ""
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def listed(names: Sequence[str], most: int = 8) -> str:
     """Quoted names, cut short so that a message has one length for any graph."""
     shown = ", ".join(map(repr, names[:most]))

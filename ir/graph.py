@@ -30,6 +30,8 @@ _LAST_VERSION_WITHOUT_SCALAR_PLACEHOLDERS = 21
 
 @frozen
 class Versions:
+    """The version of TensorFlow's graph format that wrote a graph, and those that may read it."""
+
     producer: int = 0
     min_consumer: int = 0
     bad_consumers: tuple[int, ...] = ()
@@ -59,10 +61,12 @@ class Graph:
 
     @cached_property
     def nodes(self) -> Mapping[str, Node]:
+        """The nodes by name, in order."""
         return FrozenDict({node.name: node for node in self.node_list})
 
     @property
     def functions(self) -> Mapping[str, Function]:
+        """The functions of the library by name, in order."""
         return self.library.functions
 
     @cached_property

@@ -10,6 +10,7 @@ Ref: TypeAlias = str
 
 
 def make_ref(node: str, port: int = 0) -> Ref:
+    """The name of a node's output, which for the first is the name of the node."""
     return f"{node}:{port}" if port else node
 
 

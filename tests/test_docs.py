@@ -55,9 +55,10 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_the_list_of_ops_is_current():
-    generator = runpy.run_path(str(ROOT / "tools/generate_op_docs.py"))
-    assert generator["TARGET"].read_text() == generator["page"](), "run tools/generate_op_docs.py"
+@pytest.mark.parametrize("script", ["tools/generate_op_docs.py", "tools/generate_api_docs.py"])
+def test_the_generated_pages_are_current(script):
+    generator = runpy.run_path(str(ROOT / script))
+    assert generator["TARGET"].read_text() == generator["page"](), f"run {script}"
 
 
 def test_each_commands_help_has_an_example_that_parses():

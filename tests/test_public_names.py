@@ -19,6 +19,8 @@ PACKAGES += [".passes.batching", ".passes.rewriting", ".passes.shapes"]
 # Users get these from us, and never make them.
 HANDED_OUT = {"BackendReport", "BatchBuilder", "Comparison", "Conflict", "Fallback", "PassReport", "Problem"}
 HANDED_OUT |= {"Rewriter", "Rule", "Shapes", "Symbol"}
+# The manual uses these words for other things.
+PRIVATE_MEMBERS = {"Library": {"effects"}}
 
 
 def arguments(function):
@@ -31,14 +33,16 @@ def arguments(function):
 
 
 def words_in_the_manuals_code():
-    pages = (page.read_text() for page in (PINNED.parent.parent / "docs").glob("*.md"))
+    pages = (page.read_text() for page in (PINNED.parent.parent / "docs").glob("*.md") if page.name != "api.md")
     code = (span for page in pages for span in re.findall(r"```.*?```|`[^`]+`", page, re.DOTALL))
     return {word for span in code for word in re.findall(r"\b[a-z]\w*", span)}
 
 
 def members(kind, documented):
     ours = (base for base in kind.__mro__ if base.__module__.startswith("graphdef"))
-    for name in sorted({name for base in ours for name in vars(base)} & documented):
+    for name in sorted(
+        {name for base in ours for name in vars(base)} & documented - PRIVATE_MEMBERS.get(kind.__name__, set())
+    ):
         member = getattr(kind, name)
         yield name + (arguments(member) if inspect.isfunction(member) or inspect.ismethod(member) else "")
 

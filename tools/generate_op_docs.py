@@ -12,7 +12,7 @@ INTRODUCTION = """\
 # Ops
 
 The reference backend runs these {count} ops, and the other backends fall back on it. `graphdef summary` names the
-ops of a model that are not here, and [running.md](running.md) shows how to add a kernel.
+ops of a model that are not here, and [own-ops.md](own-ops.md) shows how to add one.
 [differences.md](differences.md) lists where results depart from TensorFlow's.
 
 `python tools/generate_op_docs.py` writes this page.

@@ -6,7 +6,7 @@ import functools
 import math
 import warnings
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from graphdef.ir.analysis.order import MERGE_OPS
 from graphdef.ir.attributes import Attrs, function_refs
@@ -21,9 +21,6 @@ from graphdef.ir.signature import Signature
 from graphdef.passes.shapes.facts import MAX_VALUE_SIZE, Fact
 from graphdef.passes.shapes.registry import SHAPE_RULES
 from graphdef.passes.shapes.sizes import MAX_RANK, ShapeConflictError, show
-
-if TYPE_CHECKING:
-    from graphdef.passes.shapes.calls import InferenceContext
 
 # The rules of these decide for themselves what is known of their values.
 _NEVER_EVALUATED = frozenset({"PlaceholderWithDefault", "LoopCond", *MERGE_OPS})
@@ -40,6 +37,10 @@ class UninferableError(GraphError):
 
 class RuleFailureWarning(RuntimeWarning):
     """A built-in rule raised something other than a GraphError."""
+
+
+class FunctionCaller(Protocol):
+    def call(self, name: str, attrs: Attrs, arguments: Sequence[Fact]) -> list[Fact]: ...
 
 
 class Binding:
@@ -89,7 +90,7 @@ class Binding:
     def unknown_outputs(self) -> list[Fact]:
         return [Fact(dtype).named() for dtype in ((None,) if self.dtypes is None else self.dtypes)]
 
-    def apply(self, node: Node, inputs: Sequence[Fact], context: InferenceContext | None) -> list[Fact]:
+    def apply(self, node: Node, inputs: Sequence[Fact], context: FunctionCaller | None) -> list[Fact]:
         """The facts of the node's outputs. Raises UninferableError, or another GraphError for a conflict."""
         dtypes = self.dtypes
         if self.objection or dtypes is None:
@@ -125,7 +126,7 @@ class Binding:
             return self._evaluated(node, inputs, outputs)
         return outputs
 
-    def _extras(self, node: Node, context: InferenceContext | None) -> dict[str, Any]:
+    def _extras(self, node: Node, context: FunctionCaller | None) -> dict[str, Any]:
         extras: dict[str, Any] = {"node": node} if self._wants_node else {}
         return {**extras, "context": context} if self._wants_context else extras
 
@@ -161,7 +162,7 @@ def _is_small(fact: Fact) -> bool:
     return shape is not None and None not in shape and math.prod(size or 1 for size in shape) <= MAX_VALUE_SIZE
 
 
-def _call_by_name(*arguments: Fact, node: Node, context: InferenceContext) -> list[Fact]:
+def _call_by_name(*arguments: Fact, node: Node, context: FunctionCaller) -> list[Fact]:
     """The rule of a node whose op is a function of the library."""
     return context.call(node.op, node.attrs, arguments)
 

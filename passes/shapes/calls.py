@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
-from typing import NamedTuple
 
 from graphdef.ir.attributes import Attrs, FunctionRef, function_refs
 from graphdef.ir.bodies import body_results, function_body
@@ -17,7 +16,7 @@ from graphdef.ir.ops.signatures import op_signature
 from graphdef.ir.refs import Ref
 from graphdef.passes.shapes.binding import Bindings, UninferableError
 from graphdef.passes.shapes.contents import VariableContent
-from graphdef.passes.shapes.engine import GraphFacts
+from graphdef.passes.shapes.engine import Call, GraphFacts
 from graphdef.passes.shapes.facts import UNKNOWN, Fact
 from graphdef.passes.shapes.sizes import fresh_factor
 from graphdef.passes.shapes.store import Store
@@ -29,15 +28,6 @@ _MAX_DEPTH = 40
 _ASSURED_VARIANTS = 8
 _SPARE_VISITS = 50_000
 _MAX_STATE_ROUNDS = 4
-
-
-class Call(NamedTuple):
-    """`scope` is None for a call that was not followed."""
-
-    function: str
-    arguments: tuple[Fact, ...] | None
-    scope: GraphFacts | None
-    is_live: bool
 
 
 class Analysis:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
 from graphdef.ir.analysis.order import MERGE_OPS, NEXT_ITERATION_OPS, CycleError, execution_order
 from graphdef.ir.dtypes import DType
@@ -13,11 +13,8 @@ from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
 from graphdef.ir.ops.traits import EXITS, SWITCHES
 from graphdef.ir.refs import Ref, make_ref, producer, to_ref
-from graphdef.passes.shapes.binding import Binding, UninferableError
+from graphdef.passes.shapes.binding import Binding, Bindings, FunctionCaller, UninferableError
 from graphdef.passes.shapes.facts import UNKNOWN, Fact
-
-if TYPE_CHECKING:
-    from graphdef.passes.shapes.calls import Analysis, InferenceContext
 
 # A loop that has not settled after this many rounds has its variables made unknown, which keeps the time linear.
 MAX_ROUNDS = 16
@@ -29,15 +26,40 @@ class Remark(NamedTuple):
     is_conflict: bool
 
 
+class Call(NamedTuple):
+    """`scope` is None for a call that was not followed."""
+
+    function: str
+    arguments: tuple[Fact, ...] | None
+    scope: GraphFacts | None
+    is_live: bool
+
+
+class CallRecorder(FunctionCaller, Protocol):
+    calls: list[Call]
+
+    def call_the_rest(self, node: Node, *, has_failed: bool) -> None: ...
+
+
+class SharedAnalysis(Protocol):
+    """What one scope needs of the analysis that follows calls from scope to scope."""
+
+    bindings: Bindings
+
+    def context(self, graph: Graph) -> CallRecorder: ...
+
+    def lose_track_of(self, facts: Sequence[Fact], *, is_call: bool) -> None: ...
+
+
 class GraphFacts:
     """The facts of one graph, for one set of facts of its inputs."""
 
-    def __init__(self, analysis: Analysis, graph: Graph, given: Mapping[Ref, Fact], function: str | None) -> None:
+    def __init__(self, analysis: SharedAnalysis, graph: Graph, given: Mapping[Ref, Fact], function: str | None) -> None:
         self.analysis, self.graph, self.function = analysis, graph, function
         self.facts: dict[Ref, Fact] = {}
         # By node: what is wrong with it, and the calls that it makes.
         self.problems: dict[str, Remark] = {}
-        self.contexts: dict[str, InferenceContext] = {}
+        self.contexts: dict[str, CallRecorder] = {}
         self.dead_nodes: set[str] = set()
         self.cycles: list[list[str]] = []
         self._dead_tensors: set[Ref] = set()

@@ -16,7 +16,9 @@ def model(tmp_path):
 def test_it_says_what_each_pass_removed_and_checks_the_result(model, tmp_path, capsys):
     assert main(["optimize", model, str(tmp_path / "out.pb")]) == 0
     said = " ".join(capsys.readouterr().out.split())
-    assert said.startswith("nodes before 5 remove_identities -1 simplify_arithmetic -2 nodes after 2 The graphs agree")
+    assert said.startswith(
+        "In: 5 nodes Out: 2 nodes By: remove_identities, simplify_arithmetic Checked by running both"
+    )
     assert ops_of(gd.load(tmp_path / "out.pb")) == "Sin"
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from graphdef.cli.feeds import add_feed_option, read_feeds
 from graphdef.cli.options import MODEL_HELP, Commands, add_command, add_target, load_graph, save_graph
 from graphdef.cli.terminal import say, status_line, warn
+from graphdef.ir.errors import counted
 from graphdef.ir.graph import Graph
 
 
@@ -42,7 +43,7 @@ def optimize(args: argparse.Namespace) -> int | None:
     feeds = read_feeds(args, before)
     with status_line("optimising"):
         after, removed = optimize_and_count(before, passes=args.passes, exact=args.exact)
-    report(_table(before, after, removed))
+    report(_account(before, after, removed))
     if "remove_debug_ops" in (args.passes or ()):
         before = remove_debug_ops(before)  # That its checks no longer fire is the point, and no difference.
     if args.no_check:
@@ -54,13 +55,18 @@ def optimize(args: argparse.Namespace) -> int | None:
     return None
 
 
-def _table(before: Graph, after: Graph, removed: Mapping[str, int]) -> str:
+def _account(before: Graph, after: Graph, removed: Mapping[str, int]) -> str:
+    lines = [f"In:  {_contents(before)}", f"Out: {_contents(after)}"]
+    changed_by = [name for name, count in removed.items() if count]
+    return "\n".join([*lines, f"By:  {', '.join(changed_by)}"] if changed_by else lines)
+
+
+def _contents(graph: Graph) -> str:
     from graphdef.passes.rewriting.driver import count_nodes
 
-    rows = [("nodes before", f"{count_nodes(before):,}")]
-    rows += [(f"  {name}", f"{-count:+,}") for name, count in removed.items() if count]
-    rows.append(("nodes after", f"{count_nodes(after):,}"))
-    return "\n".join(f"{label:<26}{number:>10}" for label, number in rows)
+    inner = count_nodes(graph) - len(graph.node_list)
+    where = f", {inner:,} of them in {counted(len(graph.functions), 'function')}" if graph.functions else ""
+    return counted(count_nodes(graph), "node") + where
 
 
 def _passes_check(
@@ -71,7 +77,7 @@ def _passes_check(
     with status_line("checking"):
         comparison = compare(before, after, feeds=feeds, exact=exact)
     if comparison.status == "same":
-        report(comparison.message)
+        report(f"Checked by running both. {comparison.message}")
     else:
         warn(comparison.message)
     if comparison.status == "unchecked":
