@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import attrs
 import numpy as np
@@ -58,6 +58,7 @@ class Example:
         if self.can_resize and any(entry.unknown_axes for entry in self.inputs.values()):
             yield self._feeds(rng, Flavour.PLAIN, self._shapes_with_ones(rng))
             yield self._feeds(rng, Flavour.PLAIN, self._shapes_resized(rng))
+            yield self._feeds(rng, Flavour.PLAIN, self._shapes_emptied(rng))
 
     def redrawn(self, rng: np.random.Generator, feeds: Mapping[str, Array]) -> dict[str, Array]:
         """Other plain values of the same shapes."""
@@ -77,9 +78,18 @@ class Example:
     def _shapes_resized(self, rng: np.random.Generator) -> dict[str, Sizes]:
         """Unknown sizes that were equal change together, as the graph may need them to stay so."""
         new = rng.choice((0, 2, 3, 4, 5, 6), 8).tolist()
+        return self._shapes_by(lambda size: new[size % 8])
+
+    def _shapes_emptied(self, rng: np.random.Generator) -> dict[str, Sizes]:
+        """One of the unknown sizes becomes 0 wherever it stands, as in an empty batch."""
+        unknown = sorted({entry.wish.shape[axis] for entry in self.inputs.values() for axis in entry.unknown_axes})
+        emptied = unknown[rng.integers(len(unknown))]
+        return self._shapes_by(lambda size: 0 if size == emptied else size)
+
+    def _shapes_by(self, change: Callable[[int], int]) -> dict[str, Sizes]:
         return {
             name: tuple(
-                new[size % 8] if axis in entry.unknown_axes else size for axis, size in enumerate(entry.wish.shape)
+                change(size) if axis in entry.unknown_axes else size for axis, size in enumerate(entry.wish.shape)
             )
             for name, entry in self.inputs.items()
         }

@@ -80,6 +80,41 @@ def reshape_to_computed_shape(draft: Draft) -> Value:
     return draft.op("Reshape", x, draft.op("Pack", choose.shuffled(sizes) if choose.chance(0.3) else sizes))
 
 
+def _sizes_of(draft: Draft, x: Value) -> list[Value]:
+    shape = draft.op("Shape", x)
+    if draft.choose.chance():
+        return draft.multi("Unpack", shape, num=x.rank)
+    return [_size_of(draft, shape, axis) for axis in range(x.rank)]
+
+
+def _computed_target(draft: Draft, sizes: list[Value]) -> Value:
+    """These sizes, with two neighbours merged or the last split in two, and perhaps with one left open."""
+    choose, sizes = draft.choose, list(sizes)
+    kind, last = choose.below(3), int(sizes[-1].array)
+    if kind == 1:
+        cut = choose.below(len(sizes) - 1)
+        sizes[cut : cut + 2] = [draft.op("Mul", *sizes[cut : cut + 2])]
+    elif kind == 2 and last % 2 == 0:
+        sizes[-1:] = [draft.const(2), draft.const(last // 2)]
+    if choose.chance(0.7):
+        sizes[choose.below(len(sizes))] = draft.const(-1)
+    return draft.op("Pack", sizes)
+
+
+@move(14, "Reshape Shape Pack")
+def regroup_by_own_sizes(draft: Draft) -> Value:
+    """As when attention flattens its steps, restores them and splits its heads. Beside a 0, -1 has its own rule."""
+    choose = draft.choose
+    leading = [choose.pick(sorted(draft.shared.loose) or (2, 3)) for _ in range(choose.pick((1, 2, 2)))]
+    x = draft.fresh(choose.pick(SIGNED), (*leading, choose.pick((4, 4, 6, 1))))
+    sizes = _sizes_of(draft, x)
+    if choose.chance():
+        x = draft.op("Reshape", x, draft.ints(choose.pick(([-1, x.shape[-1]], [-1]))))
+    for _ in range(choose.pick((1, 2, 2))):
+        x = draft.op("Reshape", _between(draft, x), _computed_target(draft, sizes))
+    return x
+
+
 @move(14, "Shape ShapeN Size Rank")
 def measure(draft: Draft) -> list[Value]:
     choose, op, x = draft.choose, draft.pick_op("Shape Shape Shape Shape Size Size Rank ShapeN"), draft.operand()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -15,7 +16,7 @@ from graphdef.ir.shape import Dims
 from graphdef.passes.rewriting import Rewriter
 
 if TYPE_CHECKING:
-    from graphdef.passes.shapes.sizes import Sizes
+    from graphdef.passes.shapes.sizes import Size, Sizes
 
 ADDS = frozenset({"Add", "AddV2"})
 # The most that folding may add to a graph in one constant.
@@ -46,6 +47,33 @@ def reshape_target(dims: Dims | None) -> list[int] | None:
         return None
     target = [-1 if size is None else size for size in dims]
     return target if math.prod(map(abs, target)) < 2**31 else None
+
+
+def reshapes_alike(build: Rewriter, x: Ref, regrouped: Node, target: Ref) -> bool:
+    """Whether a Reshape to `target` is proven to give one shape from `x` and from a node that regroups `x`.
+
+    Beside a 0, any size would fit a -1, so TensorFlow works it out from the input's sizes that are not 0.
+    """
+    if regrouped.op != "Reshape" or not _may_hold_zero_and_minus_one(build, target):
+        return True
+    before, after = (_nonzero_factors(build.fact(ref).sizes) for ref in (x, regrouped.name))
+    return before is not None and before == after
+
+
+def _may_hold_zero_and_minus_one(build: Rewriter, target: Ref) -> bool:
+    source, items = build.producer(target), build.fact(target).items
+    if items is None:
+        return source is None or source.op != "Shape"
+    doubtful = [item for item in items if not (isinstance(item, int) and item > 0)]
+    return len(doubtful) > 1 and (-1 in doubtful or None in doubtful)
+
+
+def _nonzero_factors(sizes: Sizes | None) -> tuple[int, Counter[Size]] | None:
+    """What tells the product of the sizes that are not 0: that of the known ones, and each symbol."""
+    if sizes is None or None in sizes:
+        return None
+    known = math.prod(size for size in sizes if isinstance(size, int) and size)
+    return known, Counter(size for size in sizes if not isinstance(size, int))
 
 
 def uniform_value(build: Rewriter, ref: Ref) -> Array | None:

@@ -4,7 +4,7 @@ from graphdef.ir.dtypes import Array
 from graphdef.ir.node import Node
 from graphdef.ir.ops.traits import BROADCASTING_BINARY, RESHAPES, UNARY_ELEMENTWISE
 from graphdef.ir.refs import Ref
-from graphdef.passes.optimizing.rewrites._common import is_permutation, reshape_target, with_input
+from graphdef.passes.optimizing.rewrites._common import is_permutation, reshape_target, reshapes_alike, with_input
 from graphdef.passes.rewriting import Const, Op, Rewriter, rule
 
 _MOST_STEPS = 12
@@ -27,7 +27,8 @@ def merge_reshapes_around_elementwise(build: Rewriter, outer: Node) -> Ref | Non
         if not before[-1] == between[-1] == width:
             return None
     if outer.op == "Reshape":
-        return build.op("Reshape", _replay(build, steps, x), outer.inputs[1])
+        shape = outer.inputs[1]
+        return build.op("Reshape", _replay(build, steps, x), shape) if reshapes_alike(build, x, inner, shape) else None
     if build.fact(x).same_shape(build.fact(outer.name)):
         return _replay(build, steps, x)
     target = reshape_target(build.shape(outer.name))

@@ -13,6 +13,7 @@ from graphdef.passes.optimizing.rewrites._common import (
     rank_of,
     reads_outputs_in_order,
     reshape_target,
+    reshapes_alike,
     result_dtype,
 )
 from graphdef.passes.optimizing.rewrites.no_ops import sliced_items, takes_whole_axis
@@ -28,7 +29,9 @@ def merge_transposes(build: Rewriter, x: Ref, inner: Array, outer: Array) -> Ref
 
 @rule(Op("Reshape", Op({*RESHAPES, "Transpose"}, ..., name="inner"), Var("shape")))
 def merge_into_reshape(build: Rewriter, inner: Node, shape: Ref) -> Ref | None:
-    return build.op("Reshape", inner.inputs[0], shape) if _only_reshapes(build, inner) else None
+    x = inner.inputs[0]
+    can_merge = _only_reshapes(build, inner) and reshapes_alike(build, x, inner, shape)
+    return build.op("Reshape", x, shape) if can_merge else None
 
 
 @rule(Op({"Squeeze", "ExpandDims", "Transpose"}, ..., name="outer"))
