@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from attrs import evolve
 
@@ -11,22 +10,20 @@ from graphdef.ir.attributes import FunctionRef
 from graphdef.ir.dtypes import DType
 from graphdef.ir.refs import Ref, producer
 from graphdef.passes.batching.calling import Batched
+from graphdef.passes.batching.definitions import Definitions
 from graphdef.passes.batching.operand import CannotBatchError, Operand
 from graphdef.passes.batching.report import Fallback
 from graphdef.passes.batching.shaping import Dim, Piece, ShapedBuilder
-from graphdef.passes.batching.variants import batched_variant
+from graphdef.passes.batching.variants import is_empty_list, maker_of
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.inference import Shapes
 from graphdef.passes.shapes.sizes import fresh_symbol
-
-if TYPE_CHECKING:
-    from graphdef.passes.batching.functions import Functions
 
 
 class BatchBuilder(ShapedBuilder):
     """`size` is the number of rows, and `results` has the facts of one row of each output of the node in hand."""
 
-    def __init__(self, functions: Functions, shapes: Shapes, avoiding: Iterable[str]) -> None:
+    def __init__(self, functions: Definitions, shapes: Shapes, avoiding: Iterable[str]) -> None:
         super().__init__(functions.graph, shapes, avoiding)
         self.functions = functions
         self.size: Ref = ""
@@ -61,7 +58,28 @@ class BatchBuilder(ShapedBuilder):
             return x.ref
         if x.dtype is DType.resource:
             raise CannotBatchError("each row would need a resource of its own")
-        return batched_variant(self, x) if x.dtype is DType.variant else self.tile(x.ref, self.size)
+        return self._batched_variant(x) if x.dtype is DType.variant else self.tile(x.ref, self.size)
+
+    def _batched_variant(self, x: Operand) -> Ref:
+        """A shared container as a batched one. Its contents are out of sight, so it is made again as it was made."""
+        maker = maker_of(self, x.ref)
+        inputs = [Operand(ref, False, self.fact(ref)) for ref in maker.inputs]
+        if maker.op == "OptionalNone":
+            return x.ref
+        self.waits.append(producer(x.ref))
+        if is_empty_list(self, x):
+            return self.like(maker, self.element_shape(inputs[0]), inputs[1].ref)
+        if maker.op == "OptionalFromValue":
+            return self.like(maker, list(map(self.batched, inputs)))
+        if maker.op == "TensorListFromTensor":
+            return self.like(maker, self.move_axis(self.batched(inputs[0]), 0, 1), self.element_shape(inputs[1]))
+        raise CannotBatchError("a tensor list or other container that the rows share would have to be split among them")
+
+    def element_shape(self, shape: Operand) -> Ref:
+        """The `element_shape` input of an op on a batched list. A scalar means an unknown rank."""
+        if shape.fact.rank is None:
+            raise CannotBatchError("the rank of its element shape is unknown")
+        return shape.shared() if shape.rank == 0 else self.vector(self.size, shape.shared())
 
     def row_shape(self, x: Operand) -> Ref:
         return self.shape(x.ref, int(x.batched))

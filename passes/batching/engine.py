@@ -8,7 +8,6 @@ dead tensor, a TensorArray. Those are deferred with all that depends on them, an
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from attrs import evolve
 
@@ -19,6 +18,7 @@ from graphdef.ir.node import PLACEHOLDER_OPS, Node
 from graphdef.ir.ops.traits import ENTERS, EXITS, SWITCHES
 from graphdef.ir.refs import Ref, make_ref, producer, to_ref
 from graphdef.passes.batching.builder import BatchBuilder
+from graphdef.passes.batching.definitions import Definitions
 from graphdef.passes.batching.dispatch import apply_rule
 from graphdef.passes.batching.effects import Effects, RowEffect
 from graphdef.passes.batching.loops import LoopRegion, loop_over_rows
@@ -26,9 +26,6 @@ from graphdef.passes.batching.operand import CannotBatchError, Operand
 from graphdef.passes.batching.report import Fallback
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.inference import infer_shapes
-
-if TYPE_CHECKING:
-    from graphdef.passes.batching.functions import Functions
 
 _FRAME_OPS = ENTERS | EXITS | NEXT_ITERATION_OPS
 _SWITCHES = SWITCHES | {"_SwitchN"}
@@ -41,7 +38,7 @@ class _NeedsCautionError(Exception):
 
 
 def convert(
-    functions: Functions,
+    functions: Definitions,
     graph: Graph,
     batched: Sequence[str],
     facts: Mapping[str, Fact],
@@ -73,7 +70,7 @@ class Conversion:
 
     def __init__(
         self,
-        functions: Functions,
+        functions: Definitions,
         graph: Graph,
         facts: Mapping[str, Fact],
         function: str | None,

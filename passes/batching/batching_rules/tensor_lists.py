@@ -8,7 +8,7 @@ from graphdef.ir.refs import Ref
 from graphdef.passes.batching.builder import BatchBuilder
 from graphdef.passes.batching.operand import CannotBatchError, Operand
 from graphdef.passes.batching.registry import batching_rule
-from graphdef.passes.batching.variants import element_shape, is_empty_list
+from graphdef.passes.batching.variants import is_empty_list
 
 
 @batching_rule("TensorListFromTensor", "TensorListScatter", "TensorListScatterV2")
@@ -56,7 +56,7 @@ def declared_shape(build: BatchBuilder, node: Node, handle: Operand) -> Operand:
 
 
 def _settings(build: BatchBuilder, operands: Sequence[Operand]) -> list[Ref]:
-    return [element_shape(build, x) if x.role == "element_shape" else x.shared() for x in operands]
+    return [build.element_shape(x) if x.role == "element_shape" else x.shared() for x in operands]
 
 
 def _by_element(build: BatchBuilder, x: Operand) -> Ref:
