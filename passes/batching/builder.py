@@ -29,6 +29,7 @@ class BatchBuilder(ShapedBuilder):
         self.size: Ref = ""
         self.results: list[Fact] = []
         self.fallbacks: list[Fallback] = []
+        self.calls_ragged = False  # Whether the node in hand uses a function that `may_be_ragged`.
         self._size_symbol = fresh_symbol()
 
     def set_size(self, ref: Ref) -> None:
@@ -46,6 +47,7 @@ class BatchBuilder(ShapedBuilder):
     def use(self, function: Batched) -> FunctionRef:
         """Take a batched function's fallbacks into the report."""
         self.fallbacks += function.fallbacks
+        self.calls_ragged |= function.may_be_ragged
         return function.ref
 
     def dim(self, ref: Ref, axis: int) -> Dim:

@@ -23,11 +23,15 @@ class CallForm:
 
 @frozen
 class Batched:
-    """A batched function, and which of its results are batched."""
+    """A batched function, and which of its results are batched.
+
+    If it `may_be_ragged`, it fails when its rows give results of different shapes.
+    """
 
     ref: FunctionRef
     results: tuple[Operand, ...]
     fallbacks: tuple[Fallback, ...]
+    may_be_ragged: bool = False
 
     @property
     def flags(self) -> tuple[bool, ...]:

@@ -23,14 +23,13 @@ from graphdef.passes.batching.dispatch import apply_rule
 from graphdef.passes.batching.effects import Effects, RowEffect
 from graphdef.passes.batching.loops import LoopRegion, loop_over_rows
 from graphdef.passes.batching.operand import CannotBatchError, Operand
+from graphdef.passes.batching.raggedness import is_last_call, sized_by_shapes
 from graphdef.passes.batching.report import Fallback
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.inference import infer_shapes
 
 _FRAME_OPS = ENTERS | EXITS | NEXT_ITERATION_OPS
 _SWITCHES = SWITCHES | {"_SwitchN"}
-# Other ops size their results by integer inputs alone. These do so by floats too.
-_SIZED_BY_VALUES = ("Where", "Unique", "ListDiff", "NonMaxSuppression", "Range")
 
 
 class _NeedsCautionError(Exception):
@@ -82,6 +81,7 @@ class Conversion:
         self.results: dict[Ref, Operand] = {}
         self.finishers: dict[str, list[str]] = {}  # For control edges: the new nodes that complete an old one.
         self.deferrals = list(first_fallbacks or ())
+        self.may_be_ragged = False  # Whether an output is stacked from rows that are not proven to have one shape.
         self._is_cautious = first_fallbacks is not None
         self._deferred: dict[str, Node] = {}
         self._guarded: set[str] = set()  # Nodes that may be dead, or that stand behind a check.
@@ -164,15 +164,18 @@ class Conversion:
     def _batch(self, node: Node, operands: list[Operand]) -> None:
         build = self.build
         build.results = facts = list(self._output_facts(node).values())
-        reported = len(build.fallbacks)
+        reported, build.calls_ragged = len(build.fallbacks), False
         self._begin(node, operands)
         try:
             results = apply_rule(build, self.graph, node, operands, self._conflicts.get(node.name))
+            if build.calls_ragged and not is_last_call(self.graph, node):
+                raise CannotBatchError("the rows may differ in the shape of what its function gives")
         except CannotBatchError as refusal:
             del build.fallbacks[reported:]
             self._begin(node, operands)
             self._fall_back(node, operands, str(refusal))
         else:
+            self.may_be_ragged |= build.calls_ragged
             self._record(node.name, self._owned(results), facts)
 
     def _begin(self, node: Node, operands: Sequence[Operand]) -> None:
@@ -217,11 +220,10 @@ class Conversion:
 
     def _may_be_ragged(self, node: Node, operands: Sequence[Operand], results: Iterable[Fact]) -> bool:
         """Whether rows may differ in the shape of a result that a later node could bring back to one shape."""
-        has_integers = any(x.batched and x.dtype and not (x.dtype.is_floating or x.dtype.is_complex) for x in operands)
-        if not (has_integers or node.op.startswith(_SIZED_BY_VALUES) or any(self.graph.library.callees(node))):
+        if not self.graph.consumers[node.name]:
             return False
-        is_read = bool(self.graph.consumers[node.name])
-        return is_read and any(self.build.shape_from(fact, operands) is None for fact in results)
+        is_tied = all(self.build.shape_from(fact, operands) is not None for fact in results)
+        return not is_tied and not sized_by_shapes(self._shapes, node, operands)
 
     def _defer(self, node: Node, reason: str) -> None:
         self._deferred[node.name] = node
@@ -258,4 +260,5 @@ class Conversion:
         loop, results = loop_over_rows(self.build, LoopRegion(self.graph, nodes, inputs, outputs, effects))
         for (ref, fact), result in zip(outputs.items(), results, strict=True):
             self._bind(ref, Operand(result, True, fact))
+        self.may_be_ragged |= any(self.build.shape_from(fact, inputs.values()) is None for fact in outputs.values())
         self.finishers.update((name, [loop]) for name in self._deferred)

@@ -59,7 +59,8 @@ class Functions(Definitions):
             outputs["^effects"] = done.build.op("NoOp", control_inputs=effects, name="effects")
         inputs = {**(size if form.takes_size else {}), **body.inputs}
         batched_function = self.define(f"{function.name}_batched", done.build.graph(inputs, outputs, []))
-        return Batched(batched_function, tuple(results.values()), tuple(dict.fromkeys(done.build.fallbacks)))
+        fallbacks = tuple(dict.fromkeys(done.build.fallbacks))
+        return Batched(batched_function, tuple(results.values()), fallbacks, done.may_be_ragged)
 
 
 def _results(done: Conversion, forced: Sequence[bool] | None) -> dict[str, Operand]:
