@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import attrs
 
-from graphdef.ir.analysis.frames import frame_of, nodes_in_loops
+from graphdef.ir.analysis.frames import nodes_in_loops
 from graphdef.ir.analysis.order import execution_order
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import INIT_NODE, Graph
@@ -21,17 +21,15 @@ from graphdef.passes.editing.cutting import without_orphans
 from graphdef.passes.editing.function_renaming import rename_functions
 from graphdef.passes.editing.naming import with_public_names
 from graphdef.passes.editing.placeholders import with_placeholders_for
+from graphdef.passes.editing.shared_state import state_names, with_own_state
 from graphdef.passes.shapes import infer_shapes
-
-# TensorFlow gives each handle with this shared name a resource of its own.
-_ANONYMOUS = b"cd2c89b7-88b7-44c8-ad83-06c2a9158347"
 
 
 def join(first: Graph, second: Graph, connections: Mapping[str, str] | None = None) -> Graph:
     """One graph in which `connections` maps inputs of `second` to the tensors of `first` that feed them.
 
     By default the only output feeds the only input. The result has the inputs and outputs that are not connected.
-    Nodes, functions, loops and variables of `second` get other names where `first` has theirs.
+    Nodes, functions, loops, variables, tables and queues of `second` get other names where `first` has theirs.
     """
     require_editable(first, second)
     if connections is None:
@@ -99,10 +97,9 @@ def _merge(host: Graph, guest: Graph, connections: Mapping[str, str]) -> tuple[G
     _check_fit(guest, host, fed)
     newer = max(host, guest, key=lambda graph: graph.versions.producer if graph.versions else -1)
     host, guest = with_placeholders_for(host, newer), with_placeholders_for(guest, newer)
-    guest = _with_own_state(_with_own_functions(guest, host), host)
+    guest = _with_own_functions(with_own_state(guest, host), host)
 
-    # A variable without a shared name is known by its node's name.
-    taken = host.nodes.keys() | _all_global_names(host)
+    taken = host.nodes.keys() | state_names(host)
     names = NameUniquer(taken=[*taken, *guest.nodes])
     renames = {name: names.unique(name) for name in guest.nodes if name in taken}
     links = {renames.get(name, name): source for name, source in fed.items()}
@@ -151,39 +148,16 @@ def _check_fit(takers: Graph, givers: Graph, pairs: Mapping[Ref, Ref]) -> None:
 
 
 def _with_own_functions(guest: Graph, host: Graph) -> Graph:
-    """The guest with other names for the functions that the host has too, unless all of those are the same."""
+    """The guest with other names for the functions that the host has too, unless all of those are the same.
+
+    The callers of one function share the tables, queues and random streams of its nodes, so such a one is not shared.
+    """
     shared = [name for name in guest.functions if name in host.functions]
-    if all(guest.functions[name] == host.functions[name] for name in shared):
+    has_state = any(guest.library.is_stateful(node) for name in shared for node in guest.functions[name].node_list)
+    if not has_state and all(guest.functions[name] == host.functions[name] for name in shared):
         return guest
     names = NameUniquer(taken=[*host.functions, *guest.functions, *op_names()])
     return rename_functions(guest, {name: names.unique(name) for name in shared})
-
-
-def _with_own_state(guest: Graph, host: Graph) -> Graph:
-    """The guest with loop frames and shared names that the host does not use."""
-    taken, used = host.nodes.keys() | _all_global_names(host), _all_global_names(guest)
-    names = NameUniquer(taken=taken | used)
-    moved = {name: names.unique(name) for name in sorted(taken & used)}
-    changed = []
-    for node in guest.node_list:
-        if changes := {key: moved[name] for key, name in _global_names(node).items() if name in moved}:
-            changed.append(node.with_attrs(**changes))
-    return guest.with_nodes(changed)
-
-
-def _all_global_names(graph: Graph) -> set[str]:
-    return {name for node in graph.node_list for name in _global_names(node).values()}
-
-
-def _global_names(node: Node) -> dict[str, str]:
-    """The node's attributes that name something which nodes share."""
-    names = {}
-    shared = node.attrs.get("shared_name")
-    if shared and isinstance(shared, bytes) and shared != _ANONYMOUS:
-        names["shared_name"] = shared.decode(errors="replace")
-    if frame := frame_of(node):
-        names["frame_name"] = frame
-    return names
 
 
 def _united(first: Mapping[str, str], second: Mapping[str, str]) -> dict[str, str]:
