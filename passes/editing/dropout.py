@@ -12,6 +12,7 @@ from graphdef.interp.binding import evaluate
 from graphdef.ir.analysis.order import MERGE_OPS, ancestors
 from graphdef.ir.analysis.reachability import keeping_only
 from graphdef.ir.bodies import map_bodies
+from graphdef.ir.builder import Builder
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
@@ -21,6 +22,8 @@ from graphdef.ir.refs import Ref, producer
 from graphdef.ir.tensor import to_array
 from graphdef.passes.editing.arguments import require_editable
 from graphdef.passes.editing.cutting import without_controls, without_orphans
+from graphdef.passes.editing.frames import with_whole_loops
+from graphdef.passes.editing.mask_shapes import broadcast_as_masked
 from graphdef.passes.shapes import Shapes, infer_shapes
 
 _UNIFORM = frozenset({"RandomUniform", "StatelessRandomUniform", "StatelessRandomUniformV2"})
@@ -41,6 +44,7 @@ def strip_dropout(graph: Graph) -> Graph:
     """Replace each dropout by an Identity, in functions too. Inputs that only set its rate are removed.
 
     Dropout is recognised by what it does: it zeroes a random share of a tensor, and scales the rest to keep the mean.
+    Where its mask may be larger than the tensor, a BroadcastTo keeps the shape of the result.
     """
     require_editable(graph)
     graph = map_bodies(graph, _strip_body)
@@ -64,12 +68,13 @@ def _with_identities(graph: Graph) -> Graph:
     draws = [node for node in graph.node_list if node.op in _UNIFORM]
     if not draws:
         return graph
-    facts, identities = infer_shapes(graph), []
+    facts, build = infer_shapes(graph), Builder(graph)
     for uniform in draws:
         for source, end in _dropout_after(graph, facts, uniform):
+            spread = broadcast_as_masked(build, facts, uniform, source, end)
             attributes = {"T": graph.dtype_of(end.name)}
-            identities.append(Node(end.name, "Identity", [source], end.control_inputs, end.device, attributes))
-    return graph.with_nodes(identities)
+            build.add(Node(end.name, "Identity", [spread], end.control_inputs, end.device, attributes))
+    return with_whole_loops(graph, build.graph())
 
 
 def _dropout_after(graph: Graph, facts: Shapes, uniform: Node) -> list[tuple[Ref, Node]]:
