@@ -21,8 +21,8 @@ from graphdef.ir.ops.traits import CALLS, COMPARISONS, ENTERS, IFS, SWITCHES
 from graphdef.ir.refs import Ref, producer
 from graphdef.ir.tensor import to_array
 from graphdef.passes.editing.arguments import require_editable
+from graphdef.passes.editing.control_flow import with_whole_loops
 from graphdef.passes.editing.cutting import without_controls, without_orphans
-from graphdef.passes.editing.frames import with_whole_loops
 from graphdef.passes.editing.mask_shapes import broadcast_as_masked
 from graphdef.passes.shapes import Shapes, infer_shapes
 

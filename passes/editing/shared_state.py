@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 
 from graphdef.interp.state import ANONYMOUS
+from graphdef.ir.analysis.frames import frame_of
 from graphdef.ir.attributes import AttrPlaceholder
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.names import NameUniquer
 from graphdef.ir.node import Node
-from graphdef.passes.editing.frames import frame_of
 
 # Where the attribute that names their state is empty, the node's own name stands in for it.
 _NAMED_BY_NODE = re.compile(
