@@ -7,8 +7,9 @@ from graphdef.ir.node import Node
 from graphdef.ir.ops.traits import CALLS
 from graphdef.ir.refs import producer
 from graphdef.passes.batching.operand import Operand
-from graphdef.passes.shapes.facts import INDEX_TYPES, Fact
+from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.inference import Shapes
+from graphdef.passes.shapes.sizes import Symbol
 
 # Large enough for most windows, and divisible by the usual blocks.
 _TRIAL_SIZE = 24
@@ -16,9 +17,9 @@ _TRIAL_RANKS = (2, 3, 4, 1, 5)
 
 
 def sized_by_shapes(shapes: Shapes, node: Node, operands: Sequence[Operand]) -> bool:
-    """Whether the shapes of a node's results follow from what all rows share: shapes, and the shared tensors.
+    """Whether the shapes of a node's results follow from those of its inputs, which all rows share.
 
-    These are given made-up sizes where they are unknown. A size that inference still cannot tell may depend on values.
+    Unknown sizes of the inputs are made up. A size that inference still cannot tell may depend on values.
     """
     has_unknown_rank = any(x.rank is None for x in operands)
     for rank in _TRIAL_RANKS if has_unknown_rank else _TRIAL_RANKS[:1]:
@@ -42,8 +43,8 @@ def is_last_call(graph: Graph, node: Node) -> bool:
 def _made_up(x: Operand, rank: int) -> Fact:
     if x.value is not None:
         return x.fact
-    if not x.batched and x.dtype in INDEX_TYPES and x.fact.items is not None:
-        items = [item if isinstance(item, int) else _TRIAL_SIZE for item in x.fact.items]
+    if x.fact.partial is not None:
+        items = [_TRIAL_SIZE if isinstance(item, Symbol) else item for item in x.fact.partial]
         return Fact.of_items(items, x.dtype, scalar=x.rank == 0)
     dims = (None,) * rank if x.shape is None else x.shape
     return Fact(x.dtype, [_TRIAL_SIZE if size is None else size for size in dims], content=x.fact.content)

@@ -5,7 +5,6 @@ from graphdef.ir.node import Node
 from graphdef.ir.ops.traits import BROADCASTING_BINARY, ENTERS, SWITCHES
 from graphdef.ir.refs import Ref, producer
 from graphdef.passes.shapes import Shapes
-from graphdef.passes.shapes.sizes import covers
 
 _OF_FIRST_SHAPE = SWITCHES | ENTERS | {"Cast", "Floor", "Identity", "LogicalNot", "ZerosLike", "BroadcastTo"}
 
@@ -34,7 +33,7 @@ def _shapes_brought_in(
     for ref in recipe:
         node, fact = build.nodes[producer(ref)], facts[ref]
         is_origin = node is uniform or node.op in ("Const", "BroadcastTo")
-        if ref == source or not is_origin or fact.rank == 0 or covers(facts[source].sizes, fact.sizes):
+        if ref == source or not is_origin or facts[source].covers(fact):
             continue
         if fact.shape is not None and None not in fact.shape:
             shapes.append(fact.shape)

@@ -11,7 +11,7 @@ from attrs import field, frozen
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.shape import Dims
 from graphdef.ir.tensor import to_array
-from graphdef.passes.shapes.sizes import Size, Sizes, Symbol, fresh_symbol, join, show, static
+from graphdef.passes.shapes.sizes import Size, Sizes, Symbol, fresh_symbol, join, proven_equal, show, static
 
 # Values are followed for the sake of shapes, so only small ones are kept.
 MAX_VALUE_SIZE = 256
@@ -99,6 +99,13 @@ class Fact:
         if self.sizes is None:
             return self.whole is not None and self.whole == other.whole
         return self.sizes == other.sizes and None not in self.sizes
+
+    def covers(self, other: Fact) -> bool:
+        """Whether broadcasting against the other tensor is proven to leave this one's shape as it is."""
+        if self.sizes is None or other.sizes is None:
+            return other.sizes == () or self.same_shape(other)
+        pairs = zip(reversed(self.sizes), reversed(other.sizes), strict=False)
+        return len(other.sizes) <= len(self.sizes) and all(b == 1 or proven_equal(a, b) for a, b in pairs)
 
     def like(self, dtype: DType | None) -> Fact:
         """A tensor of this very shape, of which nothing else is known."""

@@ -109,14 +109,6 @@ def broadcast(first: Sizes | None, second: Sizes | None) -> Sizes | None:
     return tuple(reversed(result))
 
 
-def covers(big: Sizes | None, small: Sizes | None) -> bool:
-    """Whether broadcasting `big` against `small` is proven to leave it as it is."""
-    if big is None or small is None:
-        return False
-    pairs = zip(reversed(big), reversed(small), strict=False)
-    return len(small) <= len(big) and all(b == 1 or proven_equal(a, b) for a, b in pairs)
-
-
 def add(first: Size, second: Size) -> Size:
     if first == 0 or second == 0:
         return second if first == 0 else first

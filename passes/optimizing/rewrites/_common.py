@@ -99,15 +99,7 @@ def keeps_shape(build: Rewriter, x: Ref, other: Ref) -> bool:
     """Whether broadcasting `x` against `other` is proven to leave its shape as it is."""
     if build.shape(other) == ():
         return True
-    big, small = build.fact(x), build.fact(other)
-    if big.sizes is None or small.sizes is None:
-        return big.same_shape(small)
-    return _covers(big.sizes, small.sizes)
-
-
-def _covers(big: Sizes, small: Sizes) -> bool:
-    pairs = zip(reversed(big), reversed(small), strict=False)
-    return len(small) <= len(big) and all(b == 1 or (a is not None and a == b) for a, b in pairs)
+    return build.fact(x).covers(build.fact(other))
 
 
 def with_input(build: Rewriter, node: Node, index: int, ref: Ref) -> Ref:
