@@ -20,8 +20,9 @@ from graphdef.interp.values import DEAD, Variable, dereference, read_only, unbox
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph, require_graph, version_problem
-from graphdef.ir.node import PLACEHOLDER_OPS, Node
+from graphdef.ir.node import Node
 from graphdef.ir.ops.signatures import EFFECTS_OP, RESULT_OP
+from graphdef.ir.ops.traits import PLACEHOLDERS
 from graphdef.ir.refs import Ref, producer
 from graphdef.ir.shape import dims_compatible, format_dims
 from graphdef.ir.tensor import to_array
@@ -46,7 +47,7 @@ class _Feed:
         if graph.output_dtypes(node) == ():
             raise GraphError(f"{graph.describe(node)} cannot be fed: it has no output")
         self.dtype = graph.dtype_of(self.ref)
-        self.dims = graph.placeholder_dims(node) if node.op in PLACEHOLDER_OPS else None
+        self.dims = graph.placeholder_dims(node) if node.op in PLACEHOLDERS else None
         self.is_handle = self.dtype in (DType.resource, DType.variant)
         self.ready = None if self.dtype is None or self.dtype is DType.string else self.dtype.numpy
 

@@ -13,20 +13,18 @@ from graphdef.interp.settings import Intercept, Settings
 from graphdef.interp.steps import Block, Loop, Plan, Scope, Step, current_run
 from graphdef.interp.values import alias, dereference
 from graphdef.ir.analysis.frames import Frame, Frames
-from graphdef.ir.analysis.order import MERGE_OPS, NEXT_ITERATION_OPS, CycleError, execution_order
+from graphdef.ir.analysis.order import CycleError, execution_order
 from graphdef.ir.attributes import Attrs, FunctionRef
 from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError, did_you_mean, listed
-from graphdef.ir.node import PLACEHOLDER_OPS, Node
+from graphdef.ir.node import Node
 from graphdef.ir.ops.binding import Form, form_of
-from graphdef.ir.ops.traits import ENTERS, EXITS
+from graphdef.ir.ops.traits import EXITS, FORKS, FRAME_CROSSINGS, MERGES, NEXT_ITERATIONS, PLACEHOLDERS
 from graphdef.ir.refs import Ref, make_ref, producer, split_ref
 from graphdef.ir.shape import format_dims
 from graphdef.ir.signature import Signature
 
-_SWITCH_OPS = frozenset({"Switch", "RefSwitch", "_SwitchN"})
-_FRAME_OPS = ENTERS | EXITS | NEXT_ITERATION_OPS
-_ROUTING_OPS = _SWITCH_OPS | MERGE_OPS | _FRAME_OPS
+_ROUTING_OPS = FORKS | MERGES | FRAME_CROSSINGS
 # These pass on a ref variable's own buffer in TensorFlow, so what reads them sees later updates.
 _ALIASING_OPS = frozenset({"Identity", "Switch", "Enter"})
 _MAX_UNDECLARED_OUTPUTS = 4096
@@ -42,7 +40,7 @@ def needed_nodes(scope: Scope, feeds: Sequence[Ref], fetches: Sequence[Ref], tar
     pending = [*(producer(ref) for ref in fetches if ref not in fed), *targets]
     while pending:
         node = nodes[pending.pop()]
-        if node.name in found or (node.op in PLACEHOLDER_OPS and node.name in fed):
+        if node.name in found or (node.op in PLACEHOLDERS and node.name in fed):
             continue
         # The order must not follow an edge that a feed has cut.
         inputs = [ref for ref in node.inputs if ref not in fed]
@@ -192,7 +190,7 @@ class Planner:
             if self.settings.intercept is not None:
                 step.call = _intercepted(step, self.settings.intercept)
         self._track_references(step, form)
-        if node.op in EXITS or node.op in NEXT_ITERATION_OPS:
+        if node.op in EXITS or node.op in NEXT_ITERATIONS:
             if loop is None:
                 raise GraphError("it is outside any loop")
             step.outputs = [self._new_slot(None)]
@@ -224,12 +222,12 @@ class Planner:
 
     def _track_deadness(self, step: Step) -> None:
         node = step.node
-        if node.op not in MERGE_OPS and node.op != "ControlTrigger" and self.maybe_dead:
+        if node.op not in MERGES and node.op != "ControlTrigger" and self.maybe_dead:
             tokens = [self.token_of[name] for name in node.control_inputs if name in self.token_of]
             step.guards = tuple(dict.fromkeys([*(slot for slot in step.inputs if slot in self.maybe_dead), *tokens]))
         if step.guards or node.op in _ROUTING_OPS:
             self.maybe_dead.update(step.outputs)
-        if node.op in MERGE_OPS or node.op in _FRAME_OPS:
+        if node.op in MERGES or node.op in FRAME_CROSSINGS:
             self.token_of[node.name] = step.outputs[0]
         elif step.guards and node.name in self.awaited:
             step.token = self.token_of[node.name] = self._new_slot(None)

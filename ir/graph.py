@@ -13,7 +13,8 @@ from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError, did_you_mean
 from graphdef.ir.frozen import FrozenDict, Message
 from graphdef.ir.library import Function, Library
-from graphdef.ir.node import PLACEHOLDER_OPS, Node
+from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import PLACEHOLDERS
 from graphdef.ir.origin import SourceText
 from graphdef.ir.refs import Ref, producer, split_ref, to_ref
 from graphdef.ir.shape import Dims, Shape
@@ -86,7 +87,7 @@ class Graph:
         if self.declared_inputs is not None:
             return self.declared_inputs
         read = self._read_nodes | {producer(name) for name in (self.declared_outputs or {}).values()}
-        return FrozenDict({n.name: n.name for n in self.node_list if n.op in PLACEHOLDER_OPS and n.name in read})
+        return FrozenDict({n.name: n.name for n in self.node_list if n.op in PLACEHOLDERS and n.name in read})
 
     @cached_property
     def outputs(self) -> Mapping[str, str]:
@@ -94,7 +95,7 @@ class Graph:
         if self.declared_outputs is not None:
             return self.declared_outputs
         read = self._read_nodes
-        unread = (node for node in self.node_list if node.name not in read and node.op not in PLACEHOLDER_OPS)
+        unread = (node for node in self.node_list if node.name not in read and node.op not in PLACEHOLDERS)
         return FrozenDict({node.name: node.name for node in unread if self._has_value(node)})
 
     @property

@@ -12,8 +12,6 @@ from graphdef.ir.frozen import EMPTY, FrozenDict, Message
 from graphdef.ir.origin import NodeOrigin
 from graphdef.ir.refs import Ref, producer, to_ref
 
-PLACEHOLDER_OPS = frozenset({"Placeholder", "PlaceholderV2", "PlaceholderWithDefault"})
-
 
 def _to_names(names: Iterable[str]) -> tuple[str, ...]:
     if type(names) is tuple:

@@ -14,8 +14,8 @@ from graphdef.ir.bodies import function_body
 from graphdef.ir.errors import GraphError
 from graphdef.ir.extras import import_extra
 from graphdef.ir.graph import Graph, require_graph
-from graphdef.ir.node import PLACEHOLDER_OPS, Node
-from graphdef.ir.ops.traits import CALLS
+from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import CALLS, PLACEHOLDERS
 from graphdef.ir.refs import producer
 from graphdef.ir.shape import format_dims
 from graphdef.parser.atomic import atomic_write
@@ -169,7 +169,7 @@ def _role(graph: Graph, inside: list[Node], focus: str | None) -> str:
     (node,) = inside
     if node.name == focus:
         return "focus"
-    return "end" if node.op in PLACEHOLDER_OPS or node.name in graph.interface_nodes else "node"
+    return "end" if node.op in PLACEHOLDERS or node.name in graph.interface_nodes else "node"
 
 
 def _op_counts(nodes: list[Node]) -> str:

@@ -8,8 +8,9 @@ from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.frozen import exact_key
 from graphdef.ir.graph import Graph, require_graph
-from graphdef.ir.node import PLACEHOLDER_OPS, Node
+from graphdef.ir.node import Node
 from graphdef.ir.ops.signatures import EFFECTS_OP, RESULT_OP
+from graphdef.ir.ops.traits import PLACEHOLDERS
 from graphdef.ir.refs import make_ref
 from graphdef.ir.tensor import Tensor
 from graphdef.passes.shapes import Fact, Shapes, infer_shapes
@@ -65,7 +66,7 @@ def _notable_attrs(graph: Graph, node: Node) -> Iterator[str]:
     defaults = signature.defaults if signature else {}
     counts = {arg.number_attr for arg in signature.inputs} if signature else set()
     for key, value in sorted(node.attrs.items()):
-        if key in counts or _is_hint_or_type(key, value) or (key == "shape" and node.op in PLACEHOLDER_OPS):
+        if key in counts or _is_hint_or_type(key, value) or (key == "shape" and node.op in PLACEHOLDERS):
             continue
         if node.op == "Const" and key == "value" and isinstance(value, Tensor):
             if is_shown_in_full(value):

@@ -9,9 +9,9 @@ from graphdef.interp.kernels._elementwise import working_copy
 from graphdef.interp.kernels._extremes import finite_range
 from graphdef.interp.registry import kernel
 from graphdef.ir.dtypes import Array
+from graphdef.ir.ops.traits import SORTED_SEGMENT_REDUCTIONS, UNSORTED_SEGMENT_REDUCTIONS
 
 _COMBINE = {"Sum": np.add, "Prod": np.multiply, "Max": np.maximum, "Min": np.minimum, "Mean": np.add, "SqrtN": np.add}
-_PLAIN = ("Sum", "Prod", "Max", "Min")
 _SPARSE = ("Sum", "Mean", "SqrtN")
 
 
@@ -55,12 +55,12 @@ def _sorted_count(rows: Array, ids: Array) -> int:
     return int(ids[-1]) + 1 if ids.size else 0
 
 
-@kernel(*(f"Segment{name}" for name in (*_PLAIN, "Mean")))
+@kernel(*SORTED_SEGMENT_REDUCTIONS)
 def segment(data: Array, ids: Array, *, op: str) -> Array:
     return _reduce_sorted(data, ids, _sorted_count(data, ids), _reduction(op), empty=int(op == "SegmentProd"))
 
 
-@kernel(*(f"UnsortedSegment{name}" for name in _PLAIN), *(f"Segment{name}V2" for name in _PLAIN))
+@kernel(*UNSORTED_SEGMENT_REDUCTIONS, *(f"{op.removeprefix('Unsorted')}V2" for op in UNSORTED_SEGMENT_REDUCTIONS))
 def unsorted_segment(data: Array, ids: Array, num_segments: Array, *, op: str) -> Array:
     require(data.shape[: ids.ndim] == ids.shape, "the shape of data must begin with that of segment_ids")
     rows = data.reshape(ids.size, *data.shape[ids.ndim :])

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Container, Sequence
 
-from graphdef.ir.analysis.order import MERGE_OPS, CycleError, execution_order
+from graphdef.ir.analysis.order import CycleError, execution_order
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
-from graphdef.ir.ops.traits import ENTERS, EXITS
+from graphdef.ir.ops.traits import ENTERS, EXITS, MERGES
 from graphdef.ir.refs import Ref, producer
 
 _MAX_NESTING = 32
@@ -44,7 +44,7 @@ class Frames:
         for node in nodes:
             self._place(node)
         for node in nodes:
-            if node.op in MERGE_OPS:  # Only now are the back edges known.
+            if node.op in MERGES:  # Only now are the back edges known.
                 self._frame_of_inputs(node)
         for frame in (self.root, *self._loops.values()):
             self._sort(frame)

@@ -4,10 +4,8 @@ from collections.abc import Container, Iterable, Mapping
 
 from graphdef.ir.errors import GraphError, listed
 from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import MERGES, NEXT_ITERATIONS
 from graphdef.ir.refs import Ref, producer
-
-MERGE_OPS = frozenset({"Merge", "RefMerge"})
-NEXT_ITERATION_OPS = frozenset({"NextIteration", "RefNextIteration"})
 
 
 class CycleError(GraphError):
@@ -52,7 +50,7 @@ def execution_order(nodes: Mapping[str, Node], cycles: list[list[str]] | None = 
             node, waiting = path[-1]
             for name in waiting:
                 state = finished.get(name)
-                if state or name not in nodes or (node.op in MERGE_OPS and nodes[name].op in NEXT_ITERATION_OPS):
+                if state or name not in nodes or (node.op in MERGES and nodes[name].op in NEXT_ITERATIONS):
                     continue
                 if state is None:
                     finished[name] = False

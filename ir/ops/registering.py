@@ -17,7 +17,7 @@ from graphdef.ir.ops.binding import Form, form_of, keywords_for
 from graphdef.ir.ops.scoping import RegistrationError, at_end_of_scope, put
 from graphdef.ir.ops.signatures import op_signature, registered_signatures
 from graphdef.ir.ops.spelling import read_arg, read_attr
-from graphdef.ir.ops.traits import Trait
+from graphdef.ir.ops.traits import EVERY_TRAIT, Trait
 from graphdef.ir.signature import Arg, AttrSpec, Signature
 
 _TRAITS = {
@@ -80,7 +80,7 @@ def register_op(
     if definition is not None:
         put(definitions, name, _cached_bodies(signature, definition))
         chosen.append(known.DEFINED)
-    _set_traits(name, [implied for trait in chosen for implied in trait.implied])
+    _set_traits(name, [trait for trait in EVERY_TRAIT if any(map(trait.follows_from, chosen))])
     return signature
 
 
@@ -102,15 +102,13 @@ def _trait(signature: Signature, name: str) -> Trait:
 
 
 def _set_traits(op: str, wanted: Iterable[Trait]) -> None:
-    every = [trait for trait in vars(known).values() if isinstance(trait, Trait)]
-
     def assign(traits: Iterable[Trait]) -> None:
-        for trait in every:
+        for trait in EVERY_TRAIT:
             trait.discard(op)
         for trait in traits:
             trait.add(op)
 
-    at_end_of_scope(functools.partial(assign, [trait for trait in every if op in trait]))
+    at_end_of_scope(functools.partial(assign, [trait for trait in EVERY_TRAIT if op in trait]))
     assign(wanted)
 
 

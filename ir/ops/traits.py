@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
+EVERY_TRAIT: list[Trait] = []
+
 
 class Trait(set[str]):
     """The ops that have a property. It grows when a user registers an op, so read it when you need it."""
 
     def __init__(self, names: str = "", *narrower: Trait) -> None:
         super().__init__(set(names.split()).union(*narrower))
-        self.implied: list[Trait] = [self]
-        for trait in narrower:
-            trait.implied.append(self)
+        self._narrower = narrower
+        EVERY_TRAIT.append(self)
+
+    def follows_from(self, other: Trait) -> bool:
+        return self is other or any(trait.follows_from(other) for trait in self._narrower)
 
 
 # One input, handed on as it is.
-IDENTITIES = Trait(
-    "Identity Snapshot StopGradient PreventGradient DeepCopy GuaranteeConst DebugGradientIdentity DebugIdentityV2"
-)
+PLAIN_IDENTITIES = Trait("Identity Snapshot StopGradient PreventGradient")
+IDENTITIES = Trait("DeepCopy GuaranteeConst DebugGradientIdentity DebugIdentityV2", PLAIN_IDENTITIES)
+
+PLACEHOLDERS = Trait("Placeholder PlaceholderV2 PlaceholderWithDefault")
+# Every element of the result is the same.
+FILLS = Trait("Fill ZerosLike OnesLike")
 
 # One input and one output of its shape; each element depends on its counterpart alone. The dtype may change.
 UNARY_ELEMENTWISE = Trait(
@@ -52,6 +59,13 @@ ADDITIONS = Trait("Add AddV2")
 BIAS_ADDITIONS = Trait("BiasAdd BiasAddV1")
 # For floats, these are one op.
 DIVISIONS = Trait("Div RealDiv")
+# With one operand fixed, the result is a line in the other; for a division, in the first.
+AFFINE = Trait("Sub Mul", ADDITIONS, DIVISIONS)
+# The everyday ones, which cannot fail on floats.
+ARITHMETIC = Trait("Sub Mul RealDiv Maximum Minimum", ADDITIONS)
+BITWISE = Trait("BitwiseAnd BitwiseOr BitwiseXor LeftShift RightShift")
+# They add or subtract their operands, or the elements of one.
+SUMS = Trait("AddN Cumsum Mean Sub Sum", ADDITIONS, BIAS_ADDITIONS)
 SELECTS = Trait("Select SelectV2")
 # Two inputs that can change places with no change to any bit of a result that is not NaN. Strings are not added so.
 # TensorFlow's own mark is wider: its Maximum and Minimum choose between 0 and -0 by place.
@@ -80,7 +94,19 @@ SCANS = Trait("Cumprod Cumsum CumulativeLogsumexp")
 RESHAPES = Trait("ExpandDims Reshape Squeeze")
 
 SPLITS = Trait("Split SplitV")
+SLICES = Trait("Slice StridedSlice Unpack", SPLITS)
+JOINS = Trait("Concat ConcatV2 Pack")
 PADS = Trait("Pad PadV2 MirrorPad")
+# Each element of a result is one of the input's, or padding.
+MOVES = Trait(
+    "BatchToSpaceND DepthToSpace ReverseV2 Roll SpaceToBatchND SpaceToDepth Tile Transpose",
+    RESHAPES,
+    SLICES,
+    JOINS,
+    PADS,
+)
+# Graphs with unknown sizes pick those apart and multiply them with these, to work out a shape.
+SIZE_ARITHMETIC = Trait("StridedSlice Slice Gather GatherV2 Unpack Split Prod Cast Sub Mul")
 # They read nothing of their input but its shape.
 SHAPE_READERS = Trait("Shape ShapeN Size Rank ZerosLike OnesLike")
 
@@ -101,6 +127,8 @@ BATCH_MATMULS = Trait("BatchMatMul BatchMatMulV2 BatchMatMulV3")
 CONVOLUTIONS = Trait("Conv2D Conv3D DepthwiseConv2dNative")
 TRANSPOSED_CONVOLUTIONS = Trait("Conv2DBackpropInput Conv3DBackpropInputV2 DepthwiseConv2dNativeBackpropInput")
 FILTER_GRADIENTS = Trait("Conv2DBackpropFilter Conv3DBackpropFilterV2 DepthwiseConv2dNativeBackpropFilter")
+# Sums of products.
+PRODUCTS = Trait("Einsum MatMul", BATCH_MATMULS, CONVOLUTIONS, TRANSPOSED_CONVOLUTIONS)
 POOLS = Trait("AvgPool AvgPool3D MaxPool MaxPool3D")
 FUSED_BATCH_NORMS = Trait("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3")
 RESIZES = Trait("ResizeArea ResizeBicubic ResizeBilinear ResizeNearestNeighbor")
@@ -109,6 +137,8 @@ RESIZES = Trait("ResizeArea ResizeBicubic ResizeBilinear ResizeNearestNeighbor")
 SORTED_SEGMENT_REDUCTIONS = Trait("SegmentMax SegmentMean SegmentMin SegmentProd SegmentSum")
 # (data, segment ids, number of segments)
 UNSORTED_SEGMENT_REDUCTIONS = Trait("UnsortedSegmentMax UnsortedSegmentMin UnsortedSegmentProd UnsortedSegmentSum")
+# (data, indices, sorted segment ids)
+SPARSE_SEGMENT_REDUCTIONS = Trait("SparseSegmentMean SparseSegmentSqrtN SparseSegmentSum")
 # (tensor, indices, updates)
 TENSOR_SCATTERS = Trait("TensorScatterAdd TensorScatterMax TensorScatterMin TensorScatterSub TensorScatterUpdate")
 
@@ -119,10 +149,17 @@ CASES = Trait("Case StatelessCase")
 WHILES = Trait("While StatelessWhile")
 FUNCTIONAL_CONTROL_FLOW = Trait("", IFS, CASES, WHILES)
 
-# Control flow through dead tensors and frames. `graphdef.ir.analysis.order` has the Merge and NextIteration ops.
+# Control flow through dead tensors and frames.
 SWITCHES = Trait("Switch RefSwitch")
 ENTERS = Trait("Enter RefEnter")
 EXITS = Trait("Exit RefExit")
+MERGES = Trait("Merge RefMerge")
+NEXT_ITERATIONS = Trait("NextIteration RefNextIteration")
+# They make every output dead but one.
+FORKS = Trait("_SwitchN", SWITCHES)
+# They hand a tensor on to another frame or iteration.
+FRAME_CROSSINGS = Trait("", ENTERS, EXITS, NEXT_ITERATIONS)
+ROUTING = Trait("LoopCond", FORKS, MERGES, FRAME_CROSSINGS)
 
 # Stateful ops that draw random numbers.
 RANDOM_OPS = Trait(
@@ -136,9 +173,37 @@ CHECKS = Trait("Assert CheckNumerics CheckNumericsV2")
 
 # TensorFlow 1's variables, whose output is a reference.
 REF_VARIABLES = Trait("Variable VariableV2")
+VARIABLES = Trait("VarHandleOp", REF_VARIABLES)
 # (variable, value), for either kind of variable.
 ASSIGNMENTS = Trait("Assign AssignVariableOp")
 INITIALIZATION_TESTS = Trait("IsVariableInitialized VarIsInitializedOp")
+RESTORES = Trait("Restore RestoreSlice RestoreV2")
+SAVES = Trait("Save SaveSlices SaveV2")
+
+EXAMPLE_PARSERS = Trait("ParseExample ParseExampleV2 ParseSingleExample")
+# Their kernels need the extra `images`.
+IMAGE_CODECS = Trait(
+    """
+    DecodeJpeg DecodePng DecodeGif DecodeBmp DecodeImage DecodeAndCropJpeg ExtractJpegShape
+    EncodeJpeg EncodeJpegVariableQuality
+    """
+)
+# These have many right answers, and ours need not be the one that TensorFlow gives.
+NOT_UNIQUE = Trait(
+    """
+    Svd Qr Eig SelfAdjointEig SelfAdjointEigV2 BatchSvd BatchSelfAdjointEig BatchSelfAdjointEigV2 MatrixSquareRoot
+    StatelessRandomGammaV2 StatelessRandomGammaV3 StatelessRandomPoisson StatelessRandomBinomial
+    StatelessParameterizedTruncatedNormal StatelessShuffle ApproxTopK EncodePng ImageSummary
+    """
+)
+# In TensorFlow, a result of these may be an input's very buffer: always, or where the op has no work to do.
+MAY_ALIAS = Trait(
+    """
+    Identity IdentityN StopGradient PreventGradient PlaceholderWithDefault EnsureShape CheckNumerics GuaranteeConst
+    Print AddN Bitcast BroadcastTo Cast Pack Pad PadV2 Tile Transpose
+    """,
+    *(IN_PLACE_OPS, REDUCTIONS, RESHAPES, ROUTING, SLICES),
+)
 
 # Users' ops that are defined by a graph of other ops.
 DEFINED = Trait()

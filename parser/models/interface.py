@@ -6,7 +6,8 @@ from graphdef.ir.analysis.order import ancestors
 from graphdef.ir.dtypes import DType
 from graphdef.ir.graph import Graph
 from graphdef.ir.names import NameUniquer
-from graphdef.ir.node import PLACEHOLDER_OPS, Node
+from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import PLACEHOLDERS
 from graphdef.ir.refs import Ref, producer, split_ref, to_ref
 from graphdef.ir.rewiring import redirect, with_node_names
 from graphdef.ir.shape import Shape
@@ -21,7 +22,7 @@ def with_placeholder_inputs(graph: Graph, ports: Mapping[str, Port]) -> Graph:
     for key, port in ports.items():
         ref = to_ref(port.tensor)
         node = graph.nodes[producer(ref)]
-        if ref in moves or node.op in PLACEHOLDER_OPS or fed_nodes & ancestors(graph.nodes, node.predecessors):
+        if ref in moves or node.op in PLACEHOLDERS or fed_nodes & ancestors(graph.nodes, node.predecessors):
             continue
         dtype = graph.dtype_of(ref) or port.dtype
         shape = port.shape if port.shape and port.shape.dims else Shape()

@@ -12,7 +12,8 @@ from graphdef.ir.analysis.reachability import without_dead_nodes, without_unused
 from graphdef.ir.errors import GraphError
 from graphdef.ir.frozen import Message
 from graphdef.ir.graph import INIT_NODE, Graph
-from graphdef.ir.node import PLACEHOLDER_OPS, Node
+from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import PLACEHOLDERS
 from graphdef.ir.refs import producer
 from graphdef.ir.shape import Shape, dims_compatible
 from graphdef.ir.tensor import Tensor
@@ -86,7 +87,7 @@ def _select(
         return with_placeholder_inputs(graph.with_io(outputs=outputs), ports.inputs), ()
     roots = [] if outputs is not None else _ends_apart_from_saving(meta)
     graph = _pruned(whole.with_io([], outputs or [], []), roots)
-    placeholders = [node.name for node in graph.node_list if node.op in PLACEHOLDER_OPS]
+    placeholders = [node.name for node in graph.node_list if node.op in PLACEHOLDERS]
     if outputs is None:
         outputs = [name for name in roots if graph.output_dtypes(graph.nodes[name]) != () and name not in placeholders]
     return graph.with_io(placeholders, outputs), roots

@@ -11,11 +11,17 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from attrs import evolve
 
-from graphdef.ir.analysis.order import MERGE_OPS, NEXT_ITERATION_OPS, execution_order
+from graphdef.ir.analysis.order import execution_order
 from graphdef.ir.dtypes import DType
 from graphdef.ir.graph import Graph
-from graphdef.ir.node import PLACEHOLDER_OPS, Node
-from graphdef.ir.ops.traits import ENTERS, EXITS, SWITCHES
+from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import (
+    ENTERS,
+    FORKS,
+    FRAME_CROSSINGS,
+    MERGES,
+    PLACEHOLDERS,
+)
 from graphdef.ir.refs import Ref, make_ref, producer, to_ref
 from graphdef.passes.batching.builder import BatchBuilder
 from graphdef.passes.batching.definitions import Definitions
@@ -27,9 +33,6 @@ from graphdef.passes.batching.raggedness import is_last_call, sized_by_shapes
 from graphdef.passes.batching.report import Fallback
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.inference import infer_shapes
-
-_FRAME_OPS = ENTERS | EXITS | NEXT_ITERATION_OPS
-_SWITCHES = SWITCHES | {"_SwitchN"}
 
 
 class _NeedsCautionError(Exception):
@@ -99,7 +102,9 @@ class Conversion:
         frames_vary = False
         if any(node.op in ENTERS for node in order):
             varying = varying_nodes(order, batched, self._effects)
-            frames_vary = self._is_cautious or any(node.op in _FRAME_OPS and node.name in varying for node in order)
+            frames_vary = self._is_cautious or any(
+                node.op in FRAME_CROSSINGS and node.name in varying for node in order
+            )
         for node in order:
             if node.name in self.results:
                 continue
@@ -128,16 +133,16 @@ class Conversion:
             build.set_size(build.item(build.op("Shape", batched[0]), 0))
 
     def _is_hazard(self, node: Node) -> bool:
-        if not self._is_cautious or node.op in PLACEHOLDER_OPS:
+        if not self._is_cautious or node.op in PLACEHOLDERS:
             return False
-        return node.op in _SWITCHES or DType.variant in (self.graph.output_dtypes(node) or ())
+        return node.op in FORKS or DType.variant in (self.graph.output_dtypes(node) or ())
 
     def _visit(self, node: Node) -> None:
         operands, effect = list(map(self.operand, node.inputs)), self._effects.of(node)
         if (
             node.control_inputs
             or self.graph.library.is_stateful(node)
-            or node.op in _SWITCHES
+            or node.op in FORKS
             or not self._guarded.isdisjoint(node.predecessors)
         ):
             self._guarded.add(node.name)
@@ -183,7 +188,7 @@ class Conversion:
         waits = self.waits_for(node.control_inputs)
         for ref, x in zip(node.inputs, operands, strict=True):
             # A rule may use a value that it knows without reading its tensor, which may be dead or follow an Assert.
-            if x.value is not None and producer(ref) in self._guarded and node.op not in MERGE_OPS:
+            if x.value is not None and producer(ref) in self._guarded and node.op not in MERGES:
                 waits.append(self.build.op("Identity", x.ref))
         self.build.begin(node.name, waits)
 
@@ -205,7 +210,7 @@ class Conversion:
 
     def _fall_back(self, node: Node, operands: list[Operand], reason: str) -> None:
         facts = self._output_facts(node)
-        if node.op in _SWITCHES or node.op in MERGE_OPS or self._may_be_ragged(node, operands, facts.values()):
+        if node.op in FORKS or node.op in MERGES or self._may_be_ragged(node, operands, facts.values()):
             self._defer(node, reason)
             return
         region = LoopRegion(self.graph, [node], dict(zip(node.inputs, operands, strict=True)), facts, [node.name])
@@ -239,7 +244,7 @@ class Conversion:
             for node in nodes:
                 self._copy(node)
             return
-        if any(node.op in _SWITCHES and node.name not in self._deferred for node in self.graph.node_list):
+        if any(node.op in FORKS and node.name not in self._deferred for node in self.graph.node_list):
             raise _NeedsCautionError
         try:
             self._loop_over_deferred(inputs)

@@ -1,9 +1,10 @@
 """Taking nodes out from between their inputs and their readers."""
 
-from graphdef.ir.analysis.order import MERGE_OPS, NEXT_ITERATION_OPS, execution_order
+from graphdef.ir.analysis.order import execution_order
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import MERGES, NEXT_ITERATIONS
 from graphdef.ir.refs import Ref, producer, split_ref
 from graphdef.passes.editing.arguments import require_editable
 from graphdef.passes.editing.control_flow import steers_a_branch, with_whole_loops
@@ -70,7 +71,7 @@ def _inherited_controls(node: Node, moves: dict[Ref, Ref], waits: dict[str, tupl
 
 def _passed_input(graph: Graph, node: Node) -> int | None:
     """Which input stands in for the node's first output; None if it has no output."""
-    if node.op in MERGE_OPS | NEXT_ITERATION_OPS:
+    if node.op in MERGES | NEXT_ITERATIONS:
         raise GraphError(f"{graph.describe(node)} cannot be bypassed: it joins the paths of a branch or a loop")
     dtypes = graph.output_dtypes(node)
     if dtypes == ():

@@ -1,11 +1,10 @@
 """What edits must know about TensorFlow 1's loops and branches."""
 
 from graphdef.ir.analysis.frames import nodes_in_loops
-from graphdef.ir.analysis.order import MERGE_OPS
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
-from graphdef.ir.ops.traits import SWITCHES
+from graphdef.ir.ops.traits import MERGES, SWITCHES
 from graphdef.ir.refs import producer
 
 
@@ -44,4 +43,4 @@ def steers_a_branch(graph: Graph, node: Node, source: str, controls: tuple[str, 
     origin = graph.nodes.get(producer(source))
     if origin is not None and origin.op in SWITCHES and any(node.name in r.control_inputs for r in readers):
         return True
-    return bool(controls) and any(reader.op in MERGE_OPS for reader in readers)
+    return bool(controls) and any(reader.op in MERGES for reader in readers)

@@ -8,7 +8,8 @@ from graphdef.ir.errors import GraphError
 from graphdef.ir.frozen import FrozenDict
 from graphdef.ir.graph import Graph, require_graph
 from graphdef.ir.names import NameUniquer
-from graphdef.ir.node import PLACEHOLDER_OPS, Node
+from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import PLACEHOLDERS
 from graphdef.ir.refs import Ref, producer, to_ref
 from graphdef.ir.rewiring import redirect, with_node_names
 from graphdef.passes.editing.arguments import require_editable
@@ -49,7 +50,7 @@ def extract(graph: Graph, inputs: Iterable[str] | None = None, outputs: Iterable
 
 def _cuts(graph: Graph, named: Mapping[str, str]) -> list[Ref]:
     """The tensors that become placeholders. An input keeps its default value unless it is named."""
-    refs, stay = (named.values(), {"Placeholder"}) if named else (graph.inputs.values(), set(PLACEHOLDER_OPS))
+    refs, stay = (named.values(), {"Placeholder"}) if named else (graph.inputs.values(), set(PLACEHOLDERS))
     return [ref for ref in dict.fromkeys(map(to_ref, refs)) if graph.nodes[producer(ref)].op not in stay]
 
 
@@ -107,7 +108,7 @@ def _loose_ends(graph: Graph, gone: set[str], lost: set[str]) -> list[Ref]:
     computed = descendants(graph, graph.inputs.values())
 
     def is_loose(name: str) -> bool:
-        if name in gone or name not in computed or graph.nodes[name].op in PLACEHOLDER_OPS:
+        if name in gone or name not in computed or graph.nodes[name].op in PLACEHOLDERS:
             return False
         return all(reader.name in gone for reader in graph.consumers[name])
 

@@ -9,15 +9,15 @@ import attrs
 import numpy as np
 
 from graphdef.interp.binding import evaluate
-from graphdef.ir.analysis.order import MERGE_OPS, ancestors
+from graphdef.ir.analysis.order import ancestors
 from graphdef.ir.analysis.reachability import keeping_only
 from graphdef.ir.bodies import map_bodies
 from graphdef.ir.builder import Builder
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
-from graphdef.ir.node import PLACEHOLDER_OPS, Node
-from graphdef.ir.ops.traits import CALLS, COMPARISONS, ENTERS, IFS, SWITCHES
+from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import CALLS, COMPARISONS, DIVISIONS, ENTERS, IFS, MERGES, PLACEHOLDERS, SWITCHES
 from graphdef.ir.refs import Ref, producer
 from graphdef.ir.tensor import to_array
 from graphdef.passes.editing.arguments import require_editable
@@ -28,7 +28,7 @@ from graphdef.passes.shapes import Shapes, infer_shapes
 
 _UNIFORM = frozenset({"RandomUniform", "StatelessRandomUniform", "StatelessRandomUniformV2"})
 _MASK_MAKERS = COMPARISONS | {"Add", "AddV2", "Sub", "Mul", "Floor", "Cast", "Identity", "LogicalNot", "BroadcastTo"}
-_SCALINGS = frozenset({"Mul", "Div", "RealDiv"})
+_SCALINGS = DIVISIONS | {"Mul"}
 _APPLIERS = _SCALINGS | {"Select", "SelectV2"}
 _LONGEST_MASK_RECIPE = 10
 _DRAWS = 20_000
@@ -174,7 +174,7 @@ class _Trial:
     def _free_scalar(self, node: Node, ref: Ref) -> Array:
         """The trial value of what is fed, or comes from a variable, a schedule or a branch."""
         shape, dtype = self.facts[ref].shape, self.graph.dtype_of(ref)
-        is_scalar = shape == () or (shape is None and node.op in PLACEHOLDER_OPS | MERGE_OPS | IFS | CALLS)
+        is_scalar = shape == () or (shape is None and node.op in PLACEHOLDERS | MERGES | IFS | CALLS)
         if is_scalar and dtype is DType.bool:
             return to_array(self.flag, dtype)
         # Nothing says that a second free number, such as the scale, agrees with the first.

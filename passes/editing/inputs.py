@@ -10,8 +10,8 @@ from graphdef.ir.errors import GraphError
 from graphdef.ir.frozen import FrozenDict
 from graphdef.ir.graph import Graph
 from graphdef.ir.library import Function
-from graphdef.ir.node import PLACEHOLDER_OPS, Node
-from graphdef.ir.ops.traits import CALLS, CASES, IFS, WHILES
+from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import CALLS, CASES, IFS, PLACEHOLDERS, WHILES
 from graphdef.ir.refs import producer, to_ref
 from graphdef.ir.rewiring import redirect
 from graphdef.ir.shape import Dims, dims_compatible, format_dims
@@ -81,7 +81,7 @@ def _with_shapes(graph: Graph, shapes: Mapping[str, Dims | None]) -> Graph:
     changed = []
     for name, dims in shapes.items():
         node = graph.nodes[producer(graph.feed_ref(name))]
-        if node.op not in PLACEHOLDER_OPS:
+        if node.op not in PLACEHOLDERS:
             raise GraphError(f"{graph.describe(node)} is not a placeholder. Extract the part after it first.")
         changed.append(with_dims(graph, node, dims))
     graph = graph.with_nodes(changed)
@@ -178,7 +178,7 @@ def _fixed_value(graph: Graph, name: str, value: Any) -> Tensor:
         tensor = Tensor.of(value, graph.dtype_of(ref))
     except GraphError as error:
         raise GraphError(f"cannot fix {name!r}: {error}") from None
-    dims = graph.placeholder_dims(node) if node.op in PLACEHOLDER_OPS else None
+    dims = graph.placeholder_dims(node) if node.op in PLACEHOLDERS else None
     if not dims_compatible(dims, tensor.shape):
         raise GraphError(f"{name!r} has shape {format_dims(dims)}, but the value has {format_dims(tensor.shape)}")
     return tensor

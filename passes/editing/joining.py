@@ -10,8 +10,9 @@ from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import INIT_NODE, Graph
 from graphdef.ir.library import Library
 from graphdef.ir.names import NameUniquer
-from graphdef.ir.node import PLACEHOLDER_OPS, Node
+from graphdef.ir.node import Node
 from graphdef.ir.ops.signatures import op_names
+from graphdef.ir.ops.traits import PLACEHOLDERS
 from graphdef.ir.refs import Ref, producer, to_ref
 from graphdef.ir.rewiring import redirect
 from graphdef.ir.shape import dims_compatible, format_dims
@@ -92,7 +93,7 @@ def _merge(host: Graph, guest: Graph, connections: Mapping[str, str]) -> tuple[G
     """The host with the guest's nodes, and the guest as it is named there."""
     fed = {guest.feed_ref(name): host.fetch_ref(source) for name, source in connections.items()}
     for ref in fed:
-        if guest.nodes[producer(ref)].op not in PLACEHOLDER_OPS:
+        if guest.nodes[producer(ref)].op not in PLACEHOLDERS:
             raise GraphError(f"{ref!r} is no placeholder, so it cannot be connected. Extract the part after it first.")
     _check_fit(guest, host, fed)
     newer = max(host, guest, key=lambda graph: graph.versions.producer if graph.versions else -1)

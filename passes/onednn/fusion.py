@@ -5,6 +5,7 @@ from typing import Any
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
 from graphdef.ir.ops.signatures import op_signature
+from graphdef.ir.ops.traits import CONVOLUTIONS, FUSED_ACTIVATIONS
 from graphdef.ir.refs import Ref
 from graphdef.passes.onednn.limits import kernel_takes
 from graphdef.passes.onednn.renaming import LABEL, TABLE, is_off_limits, off_limits_functions, unlabelled
@@ -12,11 +13,10 @@ from graphdef.passes.registry import register
 from graphdef.passes.rewriting import Op, Rewriter, Var, rewrite, rule
 
 _ROWS = {row.old: row for row in TABLE}
-_PLAIN = ("Conv2D", "Conv3D", "DepthwiseConv2dNative", "MatMul")
+_PLAIN = sorted(CONVOLUTIONS | {"MatMul"})
 # For each op that can start a fusion or go on with one, the row of the table that has the fused op.
 _STARTS = {name: _ROWS[f"_Fused{op}"] for op in _PLAIN for name in (op, _ROWS[op].new)}
 _FUSED = {row.new: row for row in _STARTS.values()}
-_ACTIVATIONS = ("Relu", "Relu6", "Elu", "LeakyRelu", "Tanh", "Sigmoid")
 
 
 @register
@@ -42,7 +42,7 @@ def fuse_sum(build: Rewriter, product: Node, addend: Ref) -> Ref | None:
     return _extended(build, product, "Add", addend) if is_same_shape else None
 
 
-@rule(Op(_ACTIVATIONS, Op(_FUSED, ..., name="product", single_use=True)))
+@rule(Op(FUSED_ACTIVATIONS, Op(_FUSED, ..., name="product", single_use=True)))
 def fuse_activation(build: Rewriter, product: Node) -> Ref | None:
     slope = {"leakyrelu_alpha": build.attrs(build.root)["alpha"]} if build.root.op == "LeakyRelu" else {}
     return _extended(build, product, build.root.op, **slope)

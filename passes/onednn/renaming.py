@@ -9,7 +9,7 @@ from attrs import evolve
 from graphdef.ir.dtypes import DType
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
-from graphdef.ir.ops.mkl import MKL_OPS
+from graphdef.ir.ops.mkl import MKL_OPS, STEPS_AFTER_BIAS
 from graphdef.ir.ops.signatures import op_signature
 from graphdef.ir.refs import producer, split_ref
 from graphdef.passes.editing.op_renaming import OpRenaming, rename_ops
@@ -71,24 +71,12 @@ def _hides_outputs_from(first: int) -> Predicate:
     return hides_them
 
 
-def _fuses(*endings: str) -> Predicate:
-    """A bias, and then nothing more or one of these sequences of steps."""
-
-    def is_known_fusion(graph: Graph, node: Node) -> bool:
-        attrs = graph.attrs_of(node)
-        first, _, rest = b" ".join(attrs["fused_ops"]).decode(errors="replace").partition(" ")
-        is_plain = attrs.get("filter_format", b"HWIO") == b"HWIO" and not attrs.get("transpose_a")
-        is_aligned = node.op != "_FusedConv3D" or _convolves_volume(graph, node)
-        return is_plain and is_aligned and first == "BiasAdd" and rest in ("", *endings)
-
-    return is_known_fusion
-
-
-_ACTIVATIONS = ("Relu", "Relu6", "Elu", "LeakyRelu")
-_SUMS = ("Add", *(f"Add {activation}" for activation in _ACTIVATIONS))
-_CONV2D_FUSIONS = _fuses(*_ACTIVATIONS, *_SUMS, "_MklSwish", "_FusedHardSwish", "Mish")
-_DEPTHWISE_FUSIONS = _fuses("Relu", "Relu6", "Elu", "_FusedHardSwish")
-_MATMUL_FUSIONS = _fuses(*_ACTIVATIONS, "Tanh", "Sigmoid", "GeluExact", "GeluApproximate", "Add")
+def _is_known_fusion(graph: Graph, node: Node) -> bool:
+    attrs = graph.attrs_of(node)
+    first, _, rest = b" ".join(attrs["fused_ops"]).decode(errors="replace").partition(" ")
+    is_plain = attrs.get("filter_format", b"HWIO") == b"HWIO" and not attrs.get("transpose_a")
+    is_aligned = node.op != "_FusedConv3D" or _convolves_volume(graph, node)
+    return is_plain and is_aligned and first == "BiasAdd" and rest in ("", *STEPS_AFTER_BIAS[node.op])
 
 
 def _row(old: str, applies: Predicate | None = None, copy_attrs: AttrCopier = _labelled) -> OpRenaming:
@@ -125,10 +113,10 @@ TABLE = (
     _row("MaxPool", _pools_over_space),
     _row("MaxPool3D", _pools_volume),
     _row("Softmax"),
-    _row("_FusedConv2D", _CONV2D_FUSIONS, _labelled_with_filter),
-    _row("_FusedConv3D", _fuses(*_ACTIVATIONS, *_SUMS), _labelled_with_filter),
-    _row("_FusedDepthwiseConv2dNative", _DEPTHWISE_FUSIONS, _labelled_with_filter),
-    _row("_FusedMatMul", _MATMUL_FUSIONS, _labelled_with_filter),
+    _row("_FusedConv2D", _is_known_fusion, _labelled_with_filter),
+    _row("_FusedConv3D", _is_known_fusion, _labelled_with_filter),
+    _row("_FusedDepthwiseConv2dNative", _is_known_fusion, _labelled_with_filter),
+    _row("_FusedMatMul", _is_known_fusion, _labelled_with_filter),
 )
 
 

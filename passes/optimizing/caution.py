@@ -5,19 +5,14 @@ from collections.abc import Callable, Sequence
 from graphdef.ir.analysis.jumps import nodes_before_jumps
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import AFFINE, DIVISIONS, VARIABLES
 from graphdef.ir.shape import Shape
 from graphdef.passes.optimizing.rewrites.weights import KEEP_ROUNDING_ATTR
-
-_VARIABLES = frozenset({"VarHandleOp", "Variable", "VariableV2"})
-_DIVISIONS = frozenset({"Div", "RealDiv"})
-_SCALINGS = _DIVISIONS | {"Add", "AddV2", "Mul", "Sub"}
 
 
 def with_open_shapes(graph: Graph) -> Graph:
     """Forget the shapes that variables declare. A run with other feeds and fetches may assign them any other."""
-    return _changed(
-        graph, lambda nodes: [node.with_attrs(shape=Shape(None)) for node in nodes if node.op in _VARIABLES]
-    )
+    return _changed(graph, lambda nodes: [node.with_attrs(shape=Shape(None)) for node in nodes if node.op in VARIABLES])
 
 
 def with_kept_roundings(graph: Graph) -> Graph:
@@ -34,9 +29,9 @@ def _marked(nodes: Sequence[Node]) -> list[Node]:
     sharp |= {
         node.name
         for node in nodes
-        if node.op in _DIVISIONS and any(ref.partition(":")[0] in numbers for ref in node.inputs[1:])
+        if node.op in DIVISIONS and any(ref.partition(":")[0] in numbers for ref in node.inputs[1:])
     }
-    scalings = [node for node in nodes if node.name in sharp and node.op in _SCALINGS]
+    scalings = [node for node in nodes if node.name in sharp and node.op in AFFINE]
     return [node.with_attrs(**{KEEP_ROUNDING_ATTR: True}) for node in scalings]
 
 

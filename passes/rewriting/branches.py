@@ -1,10 +1,9 @@
 """Switch and Merge where the predicate is a constant."""
 
-from graphdef.ir.analysis.order import MERGE_OPS, NEXT_ITERATION_OPS
 from graphdef.ir.dtypes import DType
 from graphdef.ir.frozen import FrozenDict
 from graphdef.ir.node import Node
-from graphdef.ir.ops.traits import SWITCHES
+from graphdef.ir.ops.traits import MERGES, NEXT_ITERATIONS, SWITCHES
 from graphdef.ir.refs import Ref, split_ref
 from graphdef.ir.tensor import Tensor
 from graphdef.passes.rewriting.scopes import Scopes
@@ -24,8 +23,8 @@ class Branches:
         if cell.is_fed or node.op == "ControlTrigger":
             return
         if self.has_dead:
-            if node.op in MERGE_OPS:
-                forward = [ref for ref in node.inputs if work.cell(ref).node.op not in NEXT_ITERATION_OPS]
+            if node.op in MERGES:
+                forward = [ref for ref in node.inputs if work.cell(ref).node.op not in NEXT_ITERATIONS]
                 cell.is_dead = bool(forward) and all(map(self._is_dead, forward))
             else:
                 waits_in_vain = any(work.cells[name].is_dead for name in node.control_inputs)
@@ -45,7 +44,7 @@ class Branches:
         """Make a Merge with one live input an alias of it, and give the cells that this adds. None if it stays."""
         node, work, scopes = cell.node, self._work, self._scopes
         live = [index for index, ref in enumerate(node.inputs) if not self._is_dead(ref)]
-        if len(live) != 1 or work.cell(node.inputs[live[0]]).node.op in NEXT_ITERATION_OPS:
+        if len(live) != 1 or work.cell(node.inputs[live[0]]).node.op in NEXT_ITERATIONS:
             return None
         chosen, dtype = node.inputs[live[0]], cell.kind.attrs["T"]
         # Effects that come before the dead branch still happen.

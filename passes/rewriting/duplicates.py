@@ -4,9 +4,9 @@ from collections.abc import Hashable
 
 from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError
+from graphdef.ir.ops.traits import COMMUTATIVE
 from graphdef.ir.tensor import Tensor
 from graphdef.passes.rewriting.kinds import NOTES
-from graphdef.passes.rewriting.matching import COMMUTATIVE_OPS
 from graphdef.passes.rewriting.scopes import LOOP_OPS
 from graphdef.passes.rewriting.workspace import Cell, Workspace
 
@@ -50,7 +50,7 @@ class Duplicates:
 
 
 def _commutes(op: str, dtype: DType) -> bool:
-    if op in COMMUTATIVE_OPS:
+    if op in COMMUTATIVE:
         # Adding strings joins them. A complex product may round otherwise, where it uses fused multiply-add.
         return dtype is not DType.string and not (op == "Mul" and dtype.is_complex)
     return op in ("Maximum", "Minimum") and dtype.is_integer

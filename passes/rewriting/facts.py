@@ -6,9 +6,9 @@ import functools
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from graphdef.ir.analysis.order import NEXT_ITERATION_OPS
 from graphdef.ir.dtypes import DType
 from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import NEXT_ITERATIONS
 from graphdef.ir.refs import Ref, make_ref, producer, split_ref, to_ref
 from graphdef.passes.rewriting.workspace import Cell, Workspace
 
@@ -49,7 +49,7 @@ class Facts:
 
     def _follows_from_inputs(self, cell: Cell) -> bool:
         node = cell.node
-        if node.op == "Merge" and any(self._work.cell(ref).node.op in NEXT_ITERATION_OPS for ref in node.inputs):
+        if node.op == "Merge" and any(self._work.cell(ref).node.op in NEXT_ITERATIONS for ref in node.inputs):
             return False
         return cell.is_plain
 
@@ -76,7 +76,7 @@ class Facts:
 
     @cached_property
     def _has_loop(self) -> bool:
-        return any(node.op in NEXT_ITERATION_OPS for node in self._work.graph.node_list)
+        return any(node.op in NEXT_ITERATIONS for node in self._work.graph.node_list)
 
     @cached_property
     def _nodewise(self) -> Shapes:

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
-from graphdef.ir.analysis.order import NEXT_ITERATION_OPS, execution_order
+from graphdef.ir.analysis.order import execution_order
 from graphdef.ir.errors import GraphError
 from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import NEXT_ITERATIONS
 from graphdef.ir.refs import Ref, producer
 from graphdef.passes.rewriting.matching import OPAQUE, Bindings, Matcher, Miss
 from graphdef.passes.rewriting.patterns import Op, Part, Together, Var, children, links
@@ -116,7 +117,7 @@ class JointRules:
             cell = self._work.cells[name]
             if cell in roots:
                 return True
-            if self._positions.get(name, floor) >= floor and cell.node.op not in NEXT_ITERATION_OPS:
+            if self._positions.get(name, floor) >= floor and cell.node.op not in NEXT_ITERATIONS:
                 fresh = set(cell.node.predecessors) - seen
                 seen |= fresh
                 names += fresh

@@ -5,7 +5,8 @@ from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.frozen import FrozenDict
 from graphdef.ir.library import Library
-from graphdef.ir.node import PLACEHOLDER_OPS, Node
+from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import PLACEHOLDERS
 from graphdef.ir.tensor import Tensor
 
 # Attributes that say something about a node, and nothing about what it computes.
@@ -34,7 +35,7 @@ class NodeKind:
             except GraphError:
                 self.inputs = self.outputs = None
         self.gives_refs = signature is not None and any(arg.is_ref for arg in signature.outputs)
-        self.is_placeholder = node.op in PLACEHOLDER_OPS
+        self.is_placeholder = node.op in PLACEHOLDERS
         self.is_stateful = self.outputs is None or node.op in _OPAQUE or library.is_stateful(node)
         self.meaning = 0
 

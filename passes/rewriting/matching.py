@@ -13,6 +13,7 @@ from graphdef.ir.attributes import to_attr
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError, listed
 from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import COMMUTATIVE
 from graphdef.ir.refs import Ref, split_ref
 from graphdef.ir.tensor import Tensor
 from graphdef.passes.rewriting.patterns import (
@@ -29,12 +30,6 @@ from graphdef.passes.rewriting.patterns import (
     parts,
 )
 from graphdef.passes.rewriting.workspace import Cell, Workspace
-
-# Maximum and Minimum are missing, since the order of their operands decides between 0.0 and -0.0.
-COMMUTATIVE_OPS = frozenset(
-    {"Add", "AddV2", "Mul", "SquaredDifference", "Equal", "NotEqual", "LogicalAnd", "LogicalOr"}
-    | {"BitwiseAnd", "BitwiseOr", "BitwiseXor"}
-)
 
 Bindings: TypeAlias = dict[str, Any]
 # Why an attempt failed: how nearly that part matched, from 0 to 2, a sentence, and the values that go into it.
@@ -245,7 +240,7 @@ def _is_near(value: Array, dtype: DType | None, pattern: Near) -> bool:
 
 
 def is_swappable(pattern: Op, op: str) -> bool:
-    return op in COMMUTATIVE_OPS and len(pattern._inputs) == 2
+    return op in COMMUTATIVE and len(pattern._inputs) == 2
 
 
 def admits(pattern: Op, input_ops: Sequence[str]) -> bool:

@@ -1,7 +1,7 @@
 """Removing the Identity that only gives an output its name."""
 
-from graphdef.ir.analysis.order import MERGE_OPS
 from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import MERGES
 from graphdef.ir.rewiring import renamed_ref
 from graphdef.passes.rewriting.scopes import FLOW_OPS
 from graphdef.passes.rewriting.workspace import Cell, Workspace, rewired
@@ -43,7 +43,7 @@ def _source_that_may_take_name(work: Workspace, output: Cell) -> Cell | None:
     op = source.node.op
     if not source.is_plain or source.node.name in work.graph.interface_nodes or op in FLOW_OPS - {"Merge", "Exit"}:
         return None
-    if node.control_inputs and (source.holds > 1 or op in MERGE_OPS or op == "Exit"):
+    if node.control_inputs and (source.holds > 1 or op in MERGES or op == "Exit"):
         return None
     return source if node.device in ("", source.node.device) or not source.node.device else None
 

@@ -11,15 +11,14 @@ from typing import TypeAlias
 
 from attrs import field, frozen
 
-from graphdef.ir.analysis.order import MERGE_OPS, NEXT_ITERATION_OPS
 from graphdef.ir.node import Node
-from graphdef.ir.ops.traits import ENTERS, EXITS, SWITCHES
+from graphdef.ir.ops.traits import ENTERS, EXITS, MERGES, NEXT_ITERATIONS, SWITCHES
 from graphdef.ir.refs import Ref, make_ref, split_ref
 from graphdef.passes.rewriting.workspace import Cell, Workspace
 
 SWITCH_OPS = SWITCHES | {"_SwitchN"}
-LOOP_OPS = ENTERS | EXITS | NEXT_ITERATION_OPS | {"LoopCond"}
-FLOW_OPS = LOOP_OPS | SWITCH_OPS | MERGE_OPS
+LOOP_OPS = ENTERS | EXITS | NEXT_ITERATIONS | {"LoopCond"}
+FLOW_OPS = LOOP_OPS | SWITCH_OPS | MERGES
 
 # These two bounds keep the work for one node constant. Past them we keep an edge that may be needless.
 _MOST_TOKENS = 8
@@ -116,7 +115,7 @@ class Scopes:
         if self.is_trivial and not is_special:
             cell.scope, cell.port_scopes, cell.depth = NOTHING, None, 0
             return
-        is_back_edge = node.op in MERGE_OPS and self._has_back_edge(node)
+        is_back_edge = node.op in MERGES and self._has_back_edge(node)
         is_detached = is_back_edge or node.op == "ControlTrigger"
         inherited = NOTHING if is_detached else self.of_edges(node.inputs, node.control_inputs)
         cell.scope, cell.behind, cell.port_scopes = inherited, NOTHING, None
@@ -125,7 +124,7 @@ class Scopes:
             self._record_fed(cell, inherited)
         elif node.op in LOOP_OPS - {"LoopCond"} or is_back_edge:
             self._record_loop_node(cell)
-        elif node.op in MERGE_OPS:
+        elif node.op in MERGES:
             self._record_merge(cell)
         else:
             has_effect = not (cell.is_plain or cell.is_dead or cell.kind.is_placeholder)
@@ -197,7 +196,7 @@ class Scopes:
         return self.of_edges(node.inputs, node.control_inputs)
 
     def _has_back_edge(self, merge: Node) -> bool:
-        return any(self._work.cell(ref).node.op in NEXT_ITERATION_OPS for ref in merge.inputs)
+        return any(self._work.cell(ref).node.op in NEXT_ITERATIONS for ref in merge.inputs)
 
     def _record_merge(self, cell: Cell) -> None:
         scopes = [self.of_tensor(ref) for ref in cell.node.inputs] or [NOTHING]

@@ -1,12 +1,11 @@
 """One walk over a graph in execution order, which does all the work of a plan on each node in turn."""
 
-from graphdef.ir.analysis.order import MERGE_OPS
 from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.ops.signatures import RESULT_OP
+from graphdef.ir.ops.traits import MAY_ALIAS, MERGES
 from graphdef.ir.refs import Ref, make_ref, split_ref
 from graphdef.passes.rewriting.branches import Branches
-from graphdef.passes.rewriting.buffers import VIEW_OPS
 from graphdef.passes.rewriting.duplicates import Duplicates
 from graphdef.passes.rewriting.joint_rules import JointRules
 from graphdef.passes.rewriting.matching import Matcher
@@ -19,7 +18,7 @@ from graphdef.passes.rewriting.workspace import Cell, Workspace, rewired, stored
 # An alias hands its control edges on to its readers. Past this many it stays, or a chain would pile them up.
 _MOST_HANDED_ON = 8
 # A Merge ignores the deadness of its control inputs, and a function's result is no node in a file.
-_TAKE_NO_CONTROLS = MERGE_OPS | {RESULT_OP}
+_TAKE_NO_CONTROLS = MERGES | {RESULT_OP}
 _MOST_COPIED_BYTES = 1 << 10
 _MOST_REWRITES_OF_A_NODE = 1000
 
@@ -81,10 +80,10 @@ class Sweep:
         if branches is not None and (branches.has_dead or node.op in FLOW_OPS):
             branches.mark(cell)
         if not cell.is_dead:
-            if node.control_inputs and self._plan.controls and node.op not in MERGE_OPS:
+            if node.control_inputs and self._plan.controls and node.op not in MERGES:
                 self._trim_controls(cell)
             added = None
-            if self._plan.controls and not scopes.is_trivial and node.op not in MERGE_OPS:
+            if self._plan.controls and not scopes.is_trivial and node.op not in MERGES:
                 added = self._free_constants(cell)
             if branches is not None and node.op == "Merge" and cell.is_plain:
                 added = branches.resolve_merge(cell)
@@ -122,7 +121,7 @@ class Sweep:
 
     def _may_share_buffer(self, cell: Cell) -> bool:
         """A function may return its argument."""
-        return cell.node.op in VIEW_OPS or any(self._work.graph.library.callees(cell.node))
+        return cell.node.op in MAY_ALIAS or any(self._work.graph.library.callees(cell.node))
 
     def _may_be_sound(self, cell: Cell, dtypes: list[DType | None]) -> bool:
         """Whether the inputs suit the node, taking those from unknown ops on trust."""

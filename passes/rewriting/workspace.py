@@ -18,11 +18,10 @@ from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.names import NameUniquer
 from graphdef.ir.node import Node
-from graphdef.ir.ops.traits import IN_PLACE_OPS
+from graphdef.ir.ops.traits import IN_PLACE_OPS, MAY_ALIAS
 from graphdef.ir.refs import Ref, producer, split_ref
 from graphdef.ir.tensor import Tensor
 from graphdef.ir.validation import validate
-from graphdef.passes.rewriting.buffers import VIEW_OPS
 from graphdef.passes.rewriting.kinds import Kinds, NodeKind
 
 if TYPE_CHECKING:
@@ -151,7 +150,7 @@ class Workspace:
         pending = [ref for cell in readers if cell.node.op in IN_PLACE_OPS for ref in cell.node.inputs[:1]]
         while pending:
             cell = self.cell(pending.pop())
-            if not cell.is_overwritten and cell.node.op in VIEW_OPS:
+            if not cell.is_overwritten and cell.node.op in MAY_ALIAS:
                 pending += cell.node.inputs
             cell.is_overwritten = True
 

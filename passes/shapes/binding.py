@@ -8,7 +8,6 @@ import warnings
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from graphdef.ir.analysis.order import MERGE_OPS
 from graphdef.ir.attributes import Attrs, function_refs
 from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError
@@ -16,14 +15,14 @@ from graphdef.ir.library import Library
 from graphdef.ir.node import Node
 from graphdef.ir.ops.binding import keywords_for, wants_of
 from graphdef.ir.ops.table import OpFunction
-from graphdef.ir.ops.traits import SIZED_WITHIN_INPUT
+from graphdef.ir.ops.traits import MERGES, SIZED_WITHIN_INPUT
 from graphdef.ir.signature import Signature
 from graphdef.passes.shapes.facts import MAX_VALUE_SIZE, Fact
 from graphdef.passes.shapes.registry import SHAPE_RULES
 from graphdef.passes.shapes.sizes import MAX_RANK, ShapeConflictError, show
 
 # The rules of these decide for themselves what is known of their values.
-_NEVER_EVALUATED = frozenset({"PlaceholderWithDefault", "LoopCond", *MERGE_OPS})
+_NEVER_EVALUATED = frozenset({"PlaceholderWithDefault", "LoopCond", *MERGES})
 # Matching a regular expression takes time out of all proportion to the sizes of its inputs.
 _TOO_SLOW = frozenset({"RegexFullMatch", "StaticRegexFullMatch"})
 # One number in a file must not make us keep any number of facts.

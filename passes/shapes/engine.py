@@ -6,19 +6,19 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
-from graphdef.ir.analysis.order import MERGE_OPS, NEXT_ITERATION_OPS, CycleError, execution_order
+from graphdef.ir.analysis.order import CycleError, execution_order
 from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
-from graphdef.ir.ops.traits import EXITS, SWITCHES
+from graphdef.ir.ops.traits import EXITS, FORKS, MERGES, NEXT_ITERATIONS
 from graphdef.ir.refs import Ref, make_ref, producer, to_ref
 from graphdef.passes.shapes.binding import Binding, Bindings, FunctionCaller, UninferableError
 from graphdef.passes.shapes.facts import UNKNOWN, Fact
 
 # A loop that has not settled after this many rounds has its variables made unknown, which keeps the time linear.
 MAX_ROUNDS = 16
-_ROUTING_OPS = MERGE_OPS | SWITCHES | {"_SwitchN"}
+_ROUTING_OPS = MERGES | FORKS
 
 
 class Remark(NamedTuple):
@@ -122,7 +122,7 @@ class GraphFacts:
     def _route(self, node: Node, binding: Binding, inputs: Sequence[Fact]) -> list[Fact]:
         """Visit a node and follow deadness, which starts at a Switch whose predicate is constant."""
         dead = self._dead_tensors
-        if node.op in MERGE_OPS and binding.dtypes is not None:
+        if node.op in MERGES and binding.dtypes is not None:
             outputs, is_dead = self._merge(node, binding.dtypes[0])
         else:
             outputs = self._apply(node, binding, inputs)
@@ -139,7 +139,7 @@ class GraphFacts:
 
     def _merge(self, node: Node, dtype: DType) -> tuple[list[Fact], bool]:
         nodes = self.graph.nodes
-        back = {ref for ref in node.inputs if ref in nodes and nodes[ref].op in NEXT_ITERATION_OPS}
+        back = {ref for ref in node.inputs if ref in nodes and nodes[ref].op in NEXT_ITERATIONS}
         forward = [ref for ref in node.inputs if ref not in back]
         live = [ref for ref in forward if ref not in self._dead_tensors]
         facts = [self.facts.get(ref, UNKNOWN) for ref in live or forward]
@@ -193,7 +193,7 @@ class GraphFacts:
 
 def _taken_port(node: Node, inputs: Sequence[Fact], count: int) -> int | None:
     """The one live output of a Switch, if that is known."""
-    if node.op in MERGE_OPS or node.op not in _ROUTING_OPS or len(inputs) != 2:
+    if node.op in MERGES or node.op not in _ROUTING_OPS or len(inputs) != 2:
         return None
     choice = inputs[1].value
     if choice is None or choice.ndim or choice.dtype.kind not in "bi":

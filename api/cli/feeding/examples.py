@@ -12,12 +12,12 @@ from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError, did_you_mean
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import EXAMPLE_PARSERS
 from graphdef.ir.tensor import Tensor
 from graphdef.ir.wire import LENGTH, encode_varint
 
 _LIST_NUMBERS = {DType.string: 1, DType.float32: 2, DType.int64: 3}
 _LIST_TYPES = {"byteslist": DType.string, "floatlist": DType.float32, "int64list": DType.int64}
-_PARSERS = ("ParseExample", "ParseExampleV2", "ParseSingleExample")
 
 
 def example_feed(value: dict[str, Any] | list[dict[str, Any]], fed: FedTensor) -> Array:
@@ -40,7 +40,7 @@ def example_feed(value: dict[str, Any] | list[dict[str, Any]], fed: FedTensor) -
 
 def _parsers(graph: Graph) -> Iterator[tuple[Node, Mapping[str, Node]]]:
     for nodes in graph.nodes, *(function.nodes for function in graph.functions.values()):
-        yield from ((node, nodes) for node in nodes.values() if node.op in _PARSERS)
+        yield from ((node, nodes) for node in nodes.values() if node.op in EXAMPLE_PARSERS)
 
 
 def _parsed_features(node: Node, nodes: Mapping[str, Node]) -> Iterator[tuple[str, DType]]:

@@ -14,6 +14,7 @@ from graphdef.ir.dtypes import DType
 from graphdef.ir.graph import Graph
 from graphdef.ir.limits import check_tensor_bytes
 from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import EXAMPLE_PARSERS
 from graphdef.ir.refs import producer
 from graphdef.ir.wire import delimited, pack_varints
 from graphdef.testing.feeds.values import Flavour, draw_array
@@ -21,7 +22,6 @@ from graphdef.testing.feeds.values import Flavour, draw_array
 Encoder: TypeAlias = Callable[[np.random.Generator], bytes]
 
 _SAMPLE_RATE = 16_000
-_EXAMPLE_PARSERS = frozenset({"ParseExample", "ParseExampleV2", "ParseSingleExample"})
 
 
 class Encoding(NamedTuple):
@@ -40,7 +40,7 @@ class _Feature(NamedTuple):
 def encoding_of(graph: Graph, name: str) -> Encoding | None:
     """What the string tensor of this node must hold, if it goes into a decoder."""
     for node in graph.node_list:
-        is_decoder = node.op == "DecodeWav" or node.op in _EXAMPLE_PARSERS
+        is_decoder = node.op == "DecodeWav" or node.op in EXAMPLE_PARSERS
         if is_decoder and name in ancestors(graph.nodes, node.inputs[:1]):
             if node.op == "DecodeWav":
                 return Encoding(_wav, ())

@@ -12,7 +12,7 @@ from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.limits import check_tensor_bytes
-from graphdef.ir.node import PLACEHOLDER_OPS
+from graphdef.ir.ops.traits import PLACEHOLDERS
 from graphdef.ir.refs import producer
 from graphdef.ir.shape import Dims, Shape, dims_compatible
 from graphdef.testing.feeds.encodings import Encoder, encoding_of
@@ -88,7 +88,7 @@ def first_guess(graph: Graph, name: str) -> Guess:
     if node.op == "Const":
         value = node.attrs["value"].array
         return Guess(dtype, value.shape, value.shape, value=None if dtype.is_floating else value)
-    dims = graph.placeholder_dims(node) if node.op in PLACEHOLDER_OPS else _inferred_dims(graph, ref)
+    dims = graph.placeholder_dims(node) if node.op in PLACEHOLDERS else _inferred_dims(graph, ref)
     if dtype is DType.string and (encoding := encoding_of(graph, node.name)):
         return Guess(dtype, dims, _likely_shape(dims), encoder=encoding.make).resized(encoding.shape)
     recorded = node.attrs.get("_output_shapes")

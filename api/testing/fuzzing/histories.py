@@ -8,7 +8,7 @@ import numpy as np
 
 from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
-from graphdef.ir.node import PLACEHOLDER_OPS
+from graphdef.ir.ops.traits import AFFINE, BIAS_ADDITIONS, PLACEHOLDERS, SUMS
 from graphdef.ir.refs import producer
 from graphdef.testing.comparing.judge import is_incidental
 from graphdef.testing.comparing.noise import is_product
@@ -19,7 +19,7 @@ from graphdef.testing.generator.examples import Example
 # A backend may run a graph as written, then trace it, and only then take its fastest path.
 _RUNS_TO_WARM_UP = 3
 _PLAIN_RUNS = 6
-_SUMS = frozenset({"Sum", "Mean", "AvgPool", "AddN", "Einsum"})
+_SUMS = SUMS - AFFINE - BIAS_ADDITIONS | {"AvgPool"}  # Of many terms.
 
 
 class Run(NamedTuple):
@@ -52,7 +52,7 @@ def draw_history(example: Example, side: Side, rng: np.random.Generator) -> list
 def _with_longer_inner_tensors(side: Side, feeds: Feeds) -> Iterator[Feeds]:
     """Only a placeholder holds its feed to a shape. Any other tensor takes one that the graph would not compute."""
     for name, value in feeds.items():
-        if side.graph.nodes[producer(name)].op not in PLACEHOLDER_OPS:
+        if side.graph.nodes[producer(name)].op not in PLACEHOLDERS:
             yield {**feeds, name: np.concatenate([value, value]) if value.ndim else np.stack([value, value])}
 
 

@@ -8,6 +8,8 @@ import numpy as np
 from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
 from graphdef.ir.node import Node
+from graphdef.ir.ops.algebra import ROUNDINGS
+from graphdef.ir.ops.traits import AFFINE, POOLS, SUMS
 from graphdef.testing.comparing.closeness import BITS, as_reals, difference, is_inexact
 from graphdef.testing.comparing.noise import Jiggler, is_product
 from graphdef.testing.comparing.probes import Compute, Probe
@@ -15,10 +17,7 @@ from graphdef.testing.comparing.sides import Result, Side
 from graphdef.testing.fuzzing.histories import Run, replay
 
 _JIGGLES = 6
-_NEVER_ROUND = frozenset({"Ceil", "Floor", "Rint", "Round"})
-_EXACT_ON_WHOLE_NUMBERS = frozenset(
-    {"Add", "AddN", "AddV2", "AvgPool", "BiasAdd", "Div", "MaxPool", "Mean", "Mul", "RealDiv", "Sub", "Sum"}
-)
+_EXACT_ON_WHOLE_NUMBERS = AFFINE | POOLS | SUMS
 # Sums of a few hundred such products still fit the 24 bits of a float32, in whatever order they are taken.
 _LARGEST_EXACT_PRODUCT, _LARGEST_EXACT_NUMBER = 1 << 16, 1 << 20
 
@@ -44,7 +43,7 @@ class _InexactJiggler(Probe):
 
     def kernel(self, node: Node, inputs: list[Any], compute: Compute) -> list[Any]:
         outputs = compute(inputs)
-        if node.op in _NEVER_ROUND:
+        if node.op in ROUNDINGS:
             return outputs
         moved = self._jiggler.kernel(node, inputs, lambda _: outputs)
         if not _is_exact(node, [value for value in inputs if is_inexact(value)]):

@@ -13,7 +13,7 @@ import numpy as np
 from graphdef.ir.builder import Builder
 from graphdef.ir.errors import GraphError, listed
 from graphdef.ir.graph import Graph
-from graphdef.ir.node import PLACEHOLDER_OPS
+from graphdef.ir.ops.traits import PLACEHOLDERS
 from graphdef.ir.refs import producer, to_ref
 from graphdef.ir.validation import validate
 from graphdef.passes.registry import Pass
@@ -219,7 +219,7 @@ def _shapes_make_sense(case: Case) -> bool:
     One is a window that is larger than its image. The other is an inner feed of a shape that its node cannot give.
     """
     graph = case.graph
-    inner = [name for name, ref in graph.inputs.items() if graph.nodes[producer(ref)].op not in PLACEHOLDER_OPS]
+    inner = [name for name, ref in graph.inputs.items() if graph.nodes[producer(ref)].op not in PLACEHOLDERS]
     if inner:
         outer_feeds = {name: value for name, value in case.feeds.items() if name not in inner}
         unfed = Case(graph.with_io(outputs=[graph.feed_ref(name) for name in inner]), outer_feeds)

@@ -11,13 +11,12 @@ from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.library import Function
 from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import CALLS, CASES, IFS, WHILES
 from graphdef.ir.refs import make_ref, producer, split_ref
 from graphdef.testing.shrinking.cases import Case, read_tensors, rewired
 from graphdef.testing.shrinking.nodes import bypasses, control_edges, dissolved, without_control_edges
 
-_CALLS = frozenset({"PartitionedCall", "StatefulPartitionedCall"})
-_CHOICES = frozenset({"If", "StatelessIf", "Case", "StatelessCase"})
-_LOOPS = frozenset({"While", "StatelessWhile"})
+_CHOICES = IFS | CASES
 
 
 def _bodies(graph: Graph, node: Node) -> dict[str, Graph]:
@@ -25,7 +24,7 @@ def _bodies(graph: Graph, node: Node) -> dict[str, Graph]:
     if node.op in graph.functions:
         names = [node.op]
     else:
-        names = [ref.name for ref in function_refs(node.attrs)] if node.op in _CALLS | _CHOICES | _LOOPS else []
+        names = [ref.name for ref in function_refs(node.attrs)] if node.op in CALLS | _CHOICES | WHILES else []
     try:
         bodies = {name: function_body(graph, name) for name in names}
     except GraphError:
@@ -72,7 +71,7 @@ def function_edits(case: Case) -> Iterator[Case]:
 
 def _as_plain_calls(graph: Graph, node: Node, bodies: dict[str, Graph]) -> Iterator[Graph]:
     """A conditional or a loop becomes one call of one of its functions; or two of its branches become one."""
-    if node.op not in _CHOICES | _LOOPS:
+    if node.op not in _CHOICES | WHILES:
         return
     for name in bodies:
         yield graph.with_nodes([Node(node.name, name, _arguments(node), node.control_inputs)])
@@ -87,7 +86,7 @@ def _trimmed(graph: Graph, node: Node, bodies: dict[str, Graph]) -> Iterator[Gra
         return
     read = {split_ref(ref)[1] for ref in read_tensors(graph, [node.name])}
     unread = [port for port in range(len(graph.output_dtypes(node) or ())) if port not in read]
-    if node.op in _LOOPS:
+    if node.op in WHILES:
         pairs: list[tuple[int | None, int | None]] = [(port, port) for port in unread]
     else:
         pairs = [*((None, port) for port in unread), *((index, None) for index in range(len(_arguments(node))))]
@@ -106,7 +105,7 @@ def _without_parts(
 
     functions = []
     for name, body in bodies.items():
-        is_test = node.op in _LOOPS and name == node.attrs["cond"].name
+        is_test = node.op in WHILES and name == node.attrs["cond"].name
         inputs = {key: ref for index, (key, ref) in enumerate(body.inputs.items()) if index != argument}
         outputs = {key: ref for index, (key, ref) in enumerate(body.outputs.items()) if is_test or index != result}
         smaller = without_dead_nodes(body.with_io(inputs, outputs))

@@ -11,12 +11,13 @@ from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import ENTERS, NEXT_ITERATIONS
 from graphdef.ir.refs import Ref, make_ref, producer, to_ref
 from graphdef.ir.shape import Dims
 from graphdef.testing.shrinking.cases import Case, read_tensors, rewired
 
 _LEAVES = frozenset({"Const", "Placeholder"})
-_LOOP_PARTS = frozenset({"Enter", "LoopCond", "NextIteration"})
+_LOOP_PARTS = ENTERS | NEXT_ITERATIONS | {"LoopCond"}
 
 
 class BulkEdit(NamedTuple):

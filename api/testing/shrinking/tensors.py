@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from graphdef.ir.dtypes import Array
-from graphdef.ir.node import PLACEHOLDER_OPS
+from graphdef.ir.ops.traits import PLACEHOLDERS
 from graphdef.ir.refs import producer
 from graphdef.ir.shape import Shape, dims_compatible
 from graphdef.ir.tensor import Tensor
@@ -105,7 +105,7 @@ def _with_feeds(case: Case, feeds: dict[str, Array]) -> Case:
     graph, nodes = case.graph, []
     for name, value in feeds.items():
         node = graph.nodes[producer(graph.feed_ref(name))]
-        dims = graph.placeholder_dims(node) if node.op in PLACEHOLDER_OPS else None
+        dims = graph.placeholder_dims(node) if node.op in PLACEHOLDERS else None
         if node.op != "Placeholder" and value.shape != np.shape(case.feeds[name]):
             return case  # Its shape must agree with what would have computed it.
         if dims is not None and not dims_compatible(dims, value.shape):

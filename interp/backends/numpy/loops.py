@@ -11,18 +11,17 @@ from graphdef.interp.backends.numpy import guards
 from graphdef.interp.backends.numpy.code import REGISTERS
 from graphdef.interp.backends.numpy.lowerings.table import FORWARDING_OPS, lowered_ops
 from graphdef.interp.backends.numpy.machine import repeat
-from graphdef.interp.backends.numpy.samples import WHILE_OPS, record
+from graphdef.interp.backends.numpy.samples import record
 from graphdef.interp.backends.numpy.storage import TermStorage
 from graphdef.interp.backends.numpy.terms import Term
 from graphdef.interp.steps import Loop, Plan, Step
 from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
-from graphdef.ir.ops.signatures import EFFECTS_OP, RESULT_OP
+from graphdef.ir.ops.effects import REPEATABLE
+from graphdef.ir.ops.traits import WHILES
 
 Trace: TypeAlias = Callable[[Plan, Sequence[Any], Sequence[Term]], list[Term]]
 
-# A loop starts again if a guard in it fails, so it may have only these among the stateful ops.
-_REPEATABLE_OPS = frozenset({"Assert", "CheckNumerics", "ReadVariableOp", "ResourceGather", EFFECTS_OP, RESULT_OP})
 _MOST_NESTED_LOOPS = 3
 _MOST_BYTES_TO_COPY_TWICE = 1 << 12
 
@@ -62,11 +61,10 @@ def _nothing() -> None:
 
 
 def _is_repeatable(plan: Plan) -> bool:
+    """A loop starts again if a guard in it fails."""
     library = plan.block.scope.graph.library
     return not any(
-        isinstance(step, Loop)
-        or step.routes
-        or (library.is_stateful(step.node) and step.node.op not in _REPEATABLE_OPS)
+        isinstance(step, Loop) or step.routes or step.reads_reference or library.effects(step.node) not in REPEATABLE
         for step in plan.block.steps
     )
 
@@ -109,7 +107,7 @@ class _Variables:
         code, first = self._code, self.terms[index]
         sample = first.sample
         varies = first.varies or any(value.shape != sample.shape for value in later)
-        is_lowered = maker in lowered_ops() or maker in WHILE_OPS or sample.nbytes <= _MOST_BYTES_TO_COPY_TWICE
+        is_lowered = maker in lowered_ops() or maker in WHILES or sample.nbytes <= _MOST_BYTES_TO_COPY_TWICE
         if Term(sample, varies=varies).is_number and is_lowered:
             buffer = self.buffers[index] = code.new(sample.shape, sample.dtype)
             self._storage.carried.add(code.operand(buffer).buffer)

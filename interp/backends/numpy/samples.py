@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from graphdef.interp.steps import Loop, Observer, Plan
+from graphdef.ir.ops.traits import WHILES
 
-WHILE_OPS = frozenset({"While", "StatelessWhile"})
 MOST_KEPT_ELEMENTS = 1024
 
 
@@ -22,7 +22,7 @@ class _Recorder(list[Any]):
         for step in plan.block.steps:
             if isinstance(step, Loop):
                 self._exits.update(step.writes)
-            elif step.node.op in WHILE_OPS:
+            elif step.node.op in WHILES:
                 self._whole.update(step.inputs)
             elif step.node.op == "ReadVariableOp":
                 self._whole.update(step.outputs)

@@ -18,7 +18,7 @@ from graphdef.interp.backends.numpy.code import REGISTERS, Origin
 from graphdef.interp.backends.numpy.loops import inline_loop
 from graphdef.interp.backends.numpy.lowerings.table import FORWARDING_OPS, VIEW_OPS, lower, lowered_ops
 from graphdef.interp.backends.numpy.machine import Compiled
-from graphdef.interp.backends.numpy.samples import MOST_KEPT_ELEMENTS, WHILE_OPS
+from graphdef.interp.backends.numpy.samples import MOST_KEPT_ELEMENTS
 from graphdef.interp.backends.numpy.segments import Specialize, segmented_loop
 from graphdef.interp.backends.numpy.storage import BULKY_BYTES, TermStorage
 from graphdef.interp.backends.numpy.terms import Site, Term
@@ -28,9 +28,9 @@ from graphdef.interp.steps import Loop, Plan, Step
 from graphdef.interp.values import DEAD
 from graphdef.ir.dtypes import Array
 from graphdef.ir.ops.signatures import EFFECTS_OP
+from graphdef.ir.ops.traits import SHAPE_READERS, WHILES
 
 _IDLE_OPS = frozenset({"NoOp", EFFECTS_OP})
-_SHAPE_OPS = frozenset({"Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike"})
 _VARIABLE_UPDATES = ("Assign", "ResourceApply", "ResourceScatter", "ResourceSparseApply")
 
 
@@ -99,9 +99,9 @@ class Tracer(TermStorage):
             return [chosen, Term.of(samples[1])]
         if not effect and all(term.is_constant for term in inputs):
             return None
-        if op in WHILE_OPS:
+        if op in WHILES:
             return inline_loop(self, self.trace, step, inputs, samples, has_effect=effect)
-        if op in _SHAPE_OPS and all(term.is_number for term in inputs):
+        if op in SHAPE_READERS and all(term.is_number for term in inputs):
             return self._from_shapes(step, inputs, samples)
         return self._lowered(step, inputs, samples) if op in lowered_ops() else None
 

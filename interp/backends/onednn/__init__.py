@@ -16,8 +16,8 @@ from graphdef.interp.backends.onednn.locating import NAME, candidates, missing
 from graphdef.interp.program import Context
 from graphdef.interp.steps import Block, Executable, Loop, Plan, Step, all_steps
 from graphdef.ir.dtypes import Array
+from graphdef.ir.ops.traits import CONVOLUTIONS, POOLS, WHILES
 
-_KERNEL_OPS = ("Conv2D", "Conv3D", "DepthwiseConv2dNative", "AvgPool", "AvgPool3D", "MaxPool", "MaxPool3D")
 _HEAVY_OPS = ("Conv", "Pool", "MatMul", "Einsum")
 # A plan whose only heavy steps are products with weights of this size is left to NumPy, whose calls cost less.
 _FEW_WEIGHTS = 1 << 17
@@ -29,7 +29,9 @@ def load() -> Backend:
         raise missing()
     patiently, at_once = (functools.partial(_compile, eager=eager) for eager in (False, True))
     patient = Backend(NAME, fallback=NUMPY, passes=NUMPY.passes, lazy=True, priority=20, compile_plan=patiently)
-    return evolve(patient, kernels=dict.fromkeys(_KERNEL_OPS, _kernel), compile_plan=at_once, when_automatic=patient)
+    return evolve(
+        patient, kernels=dict.fromkeys(CONVOLUTIONS | POOLS, _kernel), compile_plan=at_once, when_automatic=patient
+    )
 
 
 def _kernel(*inputs: Array, context: Context) -> Any:
@@ -64,7 +66,7 @@ def _reassigned(step: Step | Loop) -> Step | Loop:
 
 
 def _is_loop_of_kernels(step: Step) -> bool:
-    if step.node.op not in ("While", "StatelessWhile") or step.backend != REFERENCE.name:
+    if step.node.op not in WHILES or step.backend != REFERENCE.name:
         return False
     body = step.context(step.node).function(step.node.attrs["body"])
     return any(inner.backend == NAME for inner in all_steps(body.plan().block))

@@ -15,11 +15,10 @@ from graphdef.interp.steps import Loop, Plan, Step
 from graphdef.ir.analysis.jumps import nodes_before_jumps
 from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
+from graphdef.ir.ops.traits import ADDITIONS, JOINS, SIZE_ARITHMETIC
 
 # Graphs with an unknown batch size use these to work out a shape.
-_SIZE_OPS = frozenset(
-    {"AddV2", "Cast", "ConcatV2", "FloorDiv", "GatherV2", "Mul", "Pack", "Prod", "StridedSlice", "Sub", "Unpack"}
-)
+_SIZE_OPS = SIZE_ARITHMETIC | ADDITIONS | JOINS | {"FloorDiv"}
 
 
 def _truncate(table: dict[int, Any], count: int) -> None:

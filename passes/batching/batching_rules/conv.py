@@ -9,15 +9,13 @@ from typing import Any
 
 from graphdef.ir.dtypes import DType
 from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import FILTER_GRADIENTS, TRANSPOSED_CONVOLUTIONS
 from graphdef.ir.refs import Ref
 from graphdef.passes.batching.batching_rules._common import folded_shape, on_folded_batch, row_dim
 from graphdef.passes.batching.builder import BatchBuilder
 from graphdef.passes.batching.operand import CannotBatchError, Operand
 from graphdef.passes.batching.registry import batching_rule
 from graphdef.passes.batching.shaping import Dim
-
-_FILTER_GRADIENTS = ("Conv2DBackpropFilter", "Conv3DBackpropFilterV2", "DepthwiseConv2dNativeBackpropFilter")
-_INPUT_GRADIENTS = ("Conv2DBackpropInput", "Conv3DBackpropInputV2", "DepthwiseConv2dNativeBackpropInput")
 
 
 @batching_rule("ExtractImagePatches", "ExtractVolumePatches")
@@ -35,7 +33,7 @@ def convolution(build: BatchBuilder, node: Node, x: Operand, filters: Operand) -
     return _in_format(build, node, build.reshape_rows(result, windows.output_shape()))
 
 
-@batching_rule(*_FILTER_GRADIENTS)
+@batching_rule(*FILTER_GRADIENTS)
 def filter_gradient(build: BatchBuilder, node: Node, x: Operand, sizes: Operand, gradient: Operand) -> Ref:
     x, gradient = _channels_last(build, node, x), _channels_last(build, node, gradient)
     windows = _Windows(build, node, build.row_shape(x), sizes.shared())
@@ -43,7 +41,7 @@ def filter_gradient(build: BatchBuilder, node: Node, x: Operand, sizes: Operand,
     return build.reshape_rows(result, sizes.ref)
 
 
-@batching_rule(*_INPUT_GRADIENTS)
+@batching_rule(*TRANSPOSED_CONVOLUTIONS)
 def input_gradient(build: BatchBuilder, node: Node, sizes: Operand, filters: Operand, gradient: Operand) -> Ref:
     if sizes.shape not in ((2,), (_rank_of(node),)):
         raise CannotBatchError("the length of its input sizes is unknown")

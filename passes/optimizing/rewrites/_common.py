@@ -18,7 +18,6 @@ from graphdef.passes.rewriting import Rewriter
 if TYPE_CHECKING:
     from graphdef.passes.shapes.sizes import Size, Sizes
 
-ADDS = frozenset({"Add", "AddV2"})
 # The most that folding may add to a graph in one constant.
 MOST_FOLDED_BYTES = 1 << 20
 _NUMPY_NUMBERS = frozenset(

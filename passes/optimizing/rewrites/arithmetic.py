@@ -10,10 +10,10 @@ import numpy as np
 
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.node import Node
-from graphdef.ir.ops.traits import COMPARISONS
+from graphdef.ir.ops.algebra import IDEMPOTENT, INVOLUTIONS, ROUNDINGS
+from graphdef.ir.ops.traits import ADDITIONS, ARITHMETIC, COMPARISONS, FILLS
 from graphdef.ir.refs import Ref
 from graphdef.passes.optimizing.rewrites._common import (
-    ADDS,
     is_numpy_number,
     keeps_shape,
     result_dtype,
@@ -23,12 +23,9 @@ from graphdef.passes.optimizing.rewrites._common import (
 from graphdef.passes.optimizing.rewrites.signs import has_clear_sign_bit, is_never_negative_zero
 from graphdef.passes.rewriting import Const, Op, Rewriter, Var, rule
 
-_FILLED = Op({"Const", "Fill", "ZerosLike", "OnesLike"}, ..., name="filled")
-_COMPUTED_FILL = Op({"Fill", "ZerosLike", "OnesLike"}, ..., name="filled")
-_SIMPLE_BINARY = {*ADDS, "Sub", "Mul", "RealDiv", "Maximum", "Minimum", *COMPARISONS}
-_ROUNDINGS = {"Floor", "Ceil", "Round", "Rint"}
-_IDEMPOTENT = {"Relu", "Relu6", "Sign", "Abs", *_ROUNDINGS}
-_INVOLUTIONS = {"Neg", "LogicalNot", "Invert", "Conj"}
+_FILLED = Op(FILLS | {"Const"}, ..., name="filled")
+_COMPUTED_FILL = Op(FILLS, ..., name="filled")
+_SIMPLE_BINARY = ARITHMETIC | COMPARISONS
 
 
 def _is_real(dtype: DType) -> bool:
@@ -44,7 +41,7 @@ def skip_one(build: Rewriter, x: Ref, filled: Node) -> Ref | None:
     return x if uniform_value(build, filled.name) == 1 and keeps_shape(build, x, filled.name) else None
 
 
-@rule(Op({*ADDS, "Sub", "BiasAdd"}, Var("x"), _FILLED))
+@rule(Op({*ADDITIONS, "Sub", "BiasAdd"}, Var("x"), _FILLED))
 def skip_zero(build: Rewriter, x: Ref, filled: Node) -> Ref | None:
     """x - 0.0 and x + -0.0 are x. But x + 0.0 turns -0.0 into 0.0, so it goes only where x cannot be -0.0."""
     dtype, zero = result_dtype(build), uniform_value(build, filled.name)
@@ -86,16 +83,16 @@ def skip_sum_of_one(build: Rewriter, x: Ref) -> Ref:
     return x
 
 
-@rule(Op(_INVOLUTIONS, Op(_INVOLUTIONS, Var("x"), name="inner")))
+@rule(Op(INVOLUTIONS, Op(INVOLUTIONS, Var("x"), name="inner")))
 def cancel_involution(build: Rewriter, inner: Node, x: Ref) -> Ref | None:
     return x if inner.op == build.root.op else None
 
 
-@rule(Op(_IDEMPOTENT, Op(_IDEMPOTENT, Var("x"), name="inner")))
+@rule(Op(IDEMPOTENT, Op(IDEMPOTENT, Var("x"), name="inner")))
 def skip_repeated_op(build: Rewriter, inner: Node, x: Ref) -> Ref | None:
     """A second one changes nothing, and nor does rounding what is whole."""
     outer = build.root.op
-    is_idle = outer == inner.op or {outer, inner.op} <= _ROUNDINGS or (outer, inner.op) == ("Relu", "Relu6")
+    is_idle = outer == inner.op or {outer, inner.op} <= ROUNDINGS or (outer, inner.op) == ("Relu", "Relu6")
     if is_idle and _is_real(result_dtype(build)):
         return inner.name
     return build.op("Relu6", x) if (outer, inner.op) == ("Relu6", "Relu") else None
@@ -111,7 +108,7 @@ def skip_sign_before_even_op(build: Rewriter, node: Node, x: Ref) -> Ref | None:
     return build.like(node, x) if _is_real(result_dtype(build)) else None
 
 
-@rule(Op({*ADDS, "Sub"}, Var("a"), Op("Neg", Var("b"))))
+@rule(Op({*ADDITIONS, "Sub"}, Var("a"), Op("Neg", Var("b"))))
 def absorb_negated_term(build: Rewriter, a: Ref, b: Ref) -> Ref | None:
     """a + -b is a - b, and a - -b is a + b."""
     return build.op("AddV2" if build.root.op == "Sub" else "Sub", a, b) if _is_real(result_dtype(build)) else None
@@ -144,14 +141,14 @@ def negate_after_odd_op(build: Rewriter, node: Node, x: Ref) -> Ref | None:
     return build.op("Neg", build.like(node, x)) if result_dtype(build).is_floating else None
 
 
-@rule(Op(ADDS, Op(ADDS, Var("x"), Var("x"), single_use=True), Var("x")))
+@rule(Op(ADDITIONS, Op(ADDITIONS, Var("x"), Var("x"), single_use=True), Var("x")))
 def triple(build: Rewriter, x: Ref) -> Ref | None:
     """x + x is exact, so the second sum rounds once, as 3 * x does."""
     dtype = result_dtype(build)
     return build.op("Mul", x, 3) if _is_real(dtype) and is_numpy_number(dtype) else None
 
 
-@rule(Op(ADDS, Op(ADDS, Var("x"), _FILLED, single_use=True), Var("y")))
+@rule(Op(ADDITIONS, Op(ADDITIONS, Var("x"), _FILLED, single_use=True), Var("y")))
 def skip_zero_before_sum(build: Rewriter, x: Ref, filled: Node, y: Ref) -> Ref | None:
     """The sign of a zero is lost when anything but -0.0 is added to it."""
     if not result_dtype(build).is_floating or uniform_value(build, filled.name) != 0:
@@ -181,8 +178,8 @@ def fuse_squared_difference(build: Rewriter, a: Ref, b: Ref) -> Ref | None:
 
 @rule(
     Op(
-        {*ADDS, "Mul"},
-        Op({*ADDS, "Mul"}, Var("x"), Const("a"), name="inner", single_use=True),
+        {*ADDITIONS, "Mul"},
+        Op({*ADDITIONS, "Mul"}, Var("x"), Const("a"), name="inner", single_use=True),
         Const("b"),
         name="outer",
     )

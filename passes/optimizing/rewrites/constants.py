@@ -9,7 +9,7 @@ from graphdef.ir.errors import GraphError
 from graphdef.ir.limits import current_limits, limits
 from graphdef.ir.node import Node
 from graphdef.ir.ops.signatures import op_signature
-from graphdef.ir.ops.traits import SCANS
+from graphdef.ir.ops.traits import IMAGE_CODECS, NOT_UNIQUE, SCANS
 from graphdef.ir.refs import Ref
 from graphdef.passes.optimizing.rewrites._common import MOST_FOLDED_BYTES
 from graphdef.passes.rewriting import Const, Each, Op, Rewriter, rule
@@ -19,28 +19,8 @@ from graphdef.passes.rewriting.workspace import stored_bytes
 # What folding may add to one graph in all, beyond the constants that it reads.
 _MOST_GROWTH = 256 << 20
 _HANDLES = (DType.resource, DType.variant)
-# These have many right answers, and ours need not be the one that TensorFlow would give for the same graph.
-_NOT_UNIQUE = frozenset(
-    {
-        "Svd",
-        "Qr",
-        "Eig",
-        "SelfAdjointEig",
-        "SelfAdjointEigV2",
-        "BatchSvd",
-        "BatchSelfAdjointEig",
-        "BatchSelfAdjointEigV2",
-    }
-    | {"StatelessRandomGammaV2", "StatelessRandomGammaV3", "StatelessRandomPoisson", "StatelessRandomBinomial"}
-    | {"StatelessParameterizedTruncatedNormal", "StatelessShuffle"}
-    | {"ApproxTopK", "MatrixSquareRoot", "EncodePng", "ImageSummary"}
-)
-# These need an extra, and what the optimiser makes must not depend on whether that is installed.
-_IMAGE_CODECS = frozenset(
-    {"DecodeJpeg", "DecodePng", "DecodeGif", "DecodeBmp", "DecodeImage", "DecodeAndCropJpeg", "ExtractJpegShape"}
-    | {"EncodeJpeg", "EncodeJpegVariableQuality"}
-)
-_NEVER_FOLDED = FLOW_OPS | _NOT_UNIQUE | _IMAGE_CODECS | {"IdentityN"}
+# What the optimiser makes must not depend on whether the extra for images is installed.
+_NEVER_FOLDED = FLOW_OPS | NOT_UNIQUE | IMAGE_CODECS | {"IdentityN"}
 # TensorFlow adds these up in 16 bits, and NumPy does not.
 _ACCUMULATE = frozenset({"Sum", "Mean", "Prod", "EuclideanNorm", *SCANS})
 

@@ -5,7 +5,7 @@ import numpy as np
 from graphdef.ir.dtypes import Array
 from graphdef.ir.node import Node
 from graphdef.ir.ops.axes import axes_of, axis_of
-from graphdef.ir.ops.traits import BATCH_MATMULS, RESHAPES
+from graphdef.ir.ops.traits import BATCH_MATMULS, RESHAPES, SPLITS
 from graphdef.ir.refs import Ref, split_ref
 from graphdef.passes.optimizing.rewrites._common import (
     is_numpy_number,
@@ -102,7 +102,7 @@ def modernise_concat(build: Rewriter, inputs: list[Ref]) -> Ref | None:
 @rule(Op("ConcatV2", Each(Var("parts")), Const("axis")))
 def cancel_split_and_concat(build: Rewriter, parts: list[Ref], axis: Array) -> Ref | None:
     split = reads_outputs_in_order(build, parts)
-    if split is None or split.op not in ("Split", "SplitV"):
+    if split is None or split.op not in SPLITS:
         return None
     x, split_axis = split.inputs[::-1] if split.op == "Split" else split.inputs[::2]
     return x if _same_axis(build, x, axis, build.value(split_axis)) else None

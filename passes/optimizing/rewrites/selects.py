@@ -3,12 +3,13 @@
 import math
 
 from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import ARITHMETIC
 from graphdef.ir.refs import Ref
-from graphdef.passes.optimizing.rewrites._common import ADDS, is_numpy_number, result_dtype
+from graphdef.passes.optimizing.rewrites._common import is_numpy_number, result_dtype
 from graphdef.passes.rewriting import Op, Rewriter, Var, rule
 
 # On floats whose shapes are known, none of these can fail.
-_HARMLESS = {*ADDS, "Sub", "Mul", "RealDiv", "Neg", "Abs", "Square", "Maximum", "Minimum", "Relu", "Identity"}
+_HARMLESS = ARITHMETIC | {"Neg", "Abs", "Square", "Relu", "Identity"}
 _MOST_OPS_DEEP = 2
 _MOST_ELEMENTS = 1024
 

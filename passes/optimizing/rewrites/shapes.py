@@ -6,22 +6,22 @@ import numpy as np
 
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import SIZE_ARITHMETIC
 from graphdef.ir.refs import Ref
 from graphdef.ir.shape import dims_compatible
 from graphdef.passes.optimizing.rewrites._common import MOST_FOLDED_BYTES, is_numpy_number, reshape_target, result_dtype
 from graphdef.passes.rewriting import Each, Op, Rewriter, Var, rule
 
-_SIZE_ARITHMETIC = {"StridedSlice", "Slice", "Gather", "GatherV2", "Unpack", "Split", "Prod", "Cast", "Sub", "Mul"}
 _MOST_STEPS_BACK = 64
 
 
-@rule(Op({"Shape", "ShapeN", "Size", "Rank", *_SIZE_ARITHMETIC}, Each(Var("inputs"))))
+@rule(Op({"Shape", "ShapeN", "Size", "Rank", *SIZE_ARITHMETIC}, Each(Var("inputs"))))
 def fold_known_sizes(build: Rewriter, inputs: list[Ref]) -> list[Ref] | None:
     """Also where only the part of a shape that is picked out is known."""
     dtype = result_dtype(build)
     if dtype not in (DType.int32, DType.int64):
         return None
-    if build.root.op in _SIZE_ARITHMETIC and not _may_hold_sizes(build, inputs):
+    if build.root.op in SIZE_ARITHMETIC and not _may_hold_sizes(build, inputs):
         return None
     outputs = build.outputs(build.root.name)
     values = [build.fact(ref).value for ref in outputs]
@@ -33,7 +33,7 @@ def fold_known_sizes(build: Rewriter, inputs: list[Ref]) -> list[Ref] | None:
 
 def _may_hold_sizes(build: Rewriter, inputs: list[Ref]) -> bool:
     sources = [node.op for node in map(build.producer, inputs) if node is not None]
-    return not {"Shape", "ShapeN", "Pack", "ConcatV2", *_SIZE_ARITHMETIC}.isdisjoint(sources)
+    return not {"Shape", "ShapeN", "Pack", "ConcatV2", *SIZE_ARITHMETIC}.isdisjoint(sources)
 
 
 @rule(Op({"ZerosLike", "OnesLike"}, Var("x")))

@@ -3,16 +3,13 @@
 import numpy as np
 
 from graphdef.ir.node import Node
-from graphdef.ir.ops.traits import RESHAPES
+from graphdef.ir.ops.algebra import KEEP_ZEROS, SIGN_BIT_CLEAR
+from graphdef.ir.ops.traits import ADDITIONS, RESHAPES
 from graphdef.ir.refs import Ref
-from graphdef.passes.optimizing.rewrites._common import ADDS
 from graphdef.passes.rewriting import Rewriter
 
 _MOST_STEPS = 6
 _MOVES = RESHAPES | {"Identity", "Transpose", "ReverseV2", "Slice", "StridedSlice", "Tile", "Unpack", "Switch"}
-_SIGN_BIT_CLEAR = {"Abs", "Square", "SquaredDifference", "Exp", "Sigmoid", "Softmax", "Softplus", "Cosh", "ComplexAbs"}
-# A zero comes out of these only where one went in, and has that one's sign.
-_KEEP_ZEROS = {"Sin", "Tanh", "Sqrt", "Sinh", "Atan", "Asinh"}
 
 
 def is_never_negative_zero(build: Rewriter, ref: Ref, steps: int = _MOST_STEPS) -> bool:
@@ -22,15 +19,15 @@ def is_never_negative_zero(build: Rewriter, ref: Ref, steps: int = _MOST_STEPS) 
         return not (np.signbit(value) & (value == 0)).any()
     if node is None or not steps:
         return False
-    if node.op in _SIGN_BIT_CLEAR or node.op in ("Cos", "ZerosLike", "OnesLike") or _is_cast_from_integer(build, node):
+    if node.op in SIGN_BIT_CLEAR or node.op in ("Cos", "ZerosLike", "OnesLike") or _is_cast_from_integer(build, node):
         return True
-    if node.op in ADDS:  # A sum is -0.0 only if both terms are.
+    if node.op in ADDITIONS:  # A sum is -0.0 only if both terms are.
         return any(is_never_negative_zero(build, x, steps - 1) for x in node.inputs)
     if node.op in ("Maximum", "Minimum", "Merge", "Pack"):
         return len(node.inputs) <= 2 and all(is_never_negative_zero(build, x, steps - 1) for x in node.inputs)
     if node.op == "Sub" and _is_never_zero(build, node.inputs[1]):
         return True
-    if node.op in _MOVES or node.op in _KEEP_ZEROS or node.op in ("Sub", "BiasAdd"):
+    if node.op in _MOVES or node.op in KEEP_ZEROS or node.op in ("Sub", "BiasAdd"):
         return is_never_negative_zero(build, node.inputs[0], steps - 1)
     return False
 
@@ -42,7 +39,7 @@ def has_clear_sign_bit(build: Rewriter, ref: Ref) -> bool:
         if node is None or not (node.op in _MOVES or node.op in ("Sqrt", "Tanh", "Softsign")):
             break
         node = build.producer(node.inputs[0])
-    return node is not None and node.op in _SIGN_BIT_CLEAR
+    return node is not None and node.op in SIGN_BIT_CLEAR
 
 
 def _is_cast_from_integer(build: Rewriter, node: Node) -> bool:

@@ -12,9 +12,9 @@ import numpy as np
 from graphdef.ir.attributes import Attrs
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.node import Node
-from graphdef.ir.ops.traits import FUSED_BATCH_NORMS, RESHAPES
+from graphdef.ir.ops.traits import AFFINE, BIAS_ADDITIONS, DIVISIONS, FUSED_BATCH_NORMS, RESHAPES
 from graphdef.ir.refs import Ref
-from graphdef.passes.optimizing.rewrites._common import ADDS, rank_of, result_dtype, with_input
+from graphdef.passes.optimizing.rewrites._common import rank_of, result_dtype, with_input
 from graphdef.passes.rewriting import Const, Op, Rewriter, rule
 
 # No node with this attribute is folded.
@@ -23,9 +23,7 @@ KEEP_ROUNDING_ATTR = "_graphdef_keep_rounding"
 _CONVOLUTIONS = {"Conv2D": 4, "DepthwiseConv2dNative": 4, "Conv3D": 5}
 _LINEAR = {*_CONVOLUTIONS, "MatMul", "BatchMatMulV2"}
 _BATCH_NORMS = {*FUSED_BATCH_NORMS, "BatchNormWithGlobalNormalization"}
-_BIAS_ADDS = {"BiasAdd", "BiasAddV1"}
-_DIVISIONS = {"Div", "RealDiv"}
-_AFFINE = {*ADDS, "Sub", "Mul", *_DIVISIONS, *_BIAS_ADDS, *_BATCH_NORMS}
+_AFFINE = AFFINE | BIAS_ADDITIONS | _BATCH_NORMS
 _MOVERS = {*RESHAPES, "BatchToSpaceND"}
 _MOST_STEPS = 8
 _MOST_BIAS_RANK = 5
@@ -53,7 +51,7 @@ def fold_into_preceding_weights(build: Rewriter, last: Node) -> Ref | None:
     if result_dtype(build) not in (DType.float32, DType.float64):
         return None
     steps, source = _affine_run(build, last)
-    if not steps or (len(steps) == 1 and last.op in _BIAS_ADDS):
+    if not steps or (len(steps) == 1 and last.op in BIAS_ADDITIONS):
         return None
     linear, mover = _only_producer(build, source), None
     if linear is not None and linear.op in _MOVERS:
@@ -184,12 +182,12 @@ def _may_be_added(first: Array, second: Array, dtype: DType) -> bool:
 def _as_affine(build: Rewriter, node: Node, index: int, channels: _Channels) -> _Affine | None:
     attrs, ones = build.attrs(node), np.ones(channels.size)
     values = [value.astype(np.float64) for value in map(build.value, node.inputs) if value is not None]
-    if node.op in _BIAS_ADDS or node.op in _BATCH_NORMS:
+    if node.op in BIAS_ADDITIONS or node.op in _BATCH_NORMS:
         data_format = attrs.get("data_format", b"NHWC")
         is_aligned = (data_format[:2] == b"NC") == channels.is_first or channels.rank == 2
         if index or not is_aligned or any(value.shape != ones.shape for value in values):
             return None
-        if node.op in _BIAS_ADDS:
+        if node.op in BIAS_ADDITIONS:
             return _Affine(ones, values[0])
         return None if attrs.get("is_training") or len(data_format) != channels.rank else _norm(node.op, attrs, values)
     operand = _per_channel(values[0], channels)
@@ -197,7 +195,7 @@ def _as_affine(build: Rewriter, node: Node, index: int, channels: _Channels) -> 
         return None
     if node.op == "Sub":
         return _Affine(-ones, operand) if index else _Affine(ones, -operand)
-    if node.op in _DIVISIONS:
+    if node.op in DIVISIONS:
         return None if index else _Affine(1 / operand, None)
     return _Affine(operand, None) if node.op == "Mul" else _Affine(ones, operand)
 

@@ -3,9 +3,9 @@
 import functools
 from collections.abc import Sequence
 
-from graphdef.ir.analysis.order import MERGE_OPS, NEXT_ITERATION_OPS
 from graphdef.ir.ops import traits
 from graphdef.ir.ops.signatures import EFFECTS_OP
+from graphdef.ir.ops.traits import MERGES, NEXT_ITERATIONS
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.registry import shape_rule
 from graphdef.passes.shapes.shape_rules._common import Result, shape_like
@@ -17,7 +17,7 @@ def no_output(*inputs: Fact | list[Fact]) -> list[Result]:
     return []
 
 
-@shape_rule(traits.ENTERS, traits.EXITS, *NEXT_ITERATION_OPS, "Print")
+@shape_rule(traits.ENTERS, traits.EXITS, *NEXT_ITERATIONS, "Print")
 def forward(x: Fact, printed: Sequence[Fact] = ()) -> Result:
     return x
 
@@ -33,7 +33,7 @@ def switch(x: Fact, choice: Fact, *, num_outs: int = 2) -> list[Fact]:
     return [x] * num_outs
 
 
-@shape_rule(*MERGE_OPS)
+@shape_rule(*MERGES)
 def any_input(inputs: list[Fact]) -> list[Result]:
     return [functools.reduce(Fact.join, inputs), ()]
 

@@ -6,19 +6,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from graphdef.interp.backends.numpy.code import Code, constant
-from graphdef.interp.backends.numpy.lowerings.table import RESHAPING_OPS, VIEW_OPS, lowers
+from graphdef.interp.backends.numpy.lowerings.table import VIEW_OPS, lowers
 from graphdef.interp.backends.numpy.terms import Site
 from graphdef.ir.dtypes import Array
+from graphdef.ir.ops.traits import RESHAPES
 
 _ANY = "biuf"
 
 
-@lowers(*RESHAPING_OPS, kinds=_ANY)
+@lowers(*RESHAPES, kinds=_ANY)
 def reshape(site: Site, x: Array, *geometry: Array) -> Array | None:
     return site.code.reshape(x, site.shape) if site.are_constant(*geometry) else None
 
 
-@lowers(*VIEW_OPS - RESHAPING_OPS, kinds=_ANY)
+@lowers(*VIEW_OPS - RESHAPES, kinds=_ANY)
 def view(site: Site, *inputs: Array) -> Sequence[Array] | None:
     """The reference's kernels for these give views, so they can work on the buffer itself."""
     data = 1 if site.op == "Split" else 0

@@ -12,6 +12,7 @@ from graphdef.interp.backends.numpy.lowerings.table import lowers
 from graphdef.interp.backends.numpy.machine import LONG_ROW
 from graphdef.interp.backends.numpy.terms import Site, Term
 from graphdef.ir.dtypes import Array
+from graphdef.ir.ops.traits import SPLITS
 
 _MOST_FACTORS = 4
 _MOST_WEIGHTS_TO_COPY = 1 << 15
@@ -96,7 +97,7 @@ def small_dense_layer(site: Site, _: Array, bias: Array) -> Array | None:
 def gates(site: Site, x: Array) -> Array | None:
     """The gates of a recurrent cell are short parts of one tensor, so calls cost more than elements."""
     split = site.inputs[0].site
-    if split is None or split.op not in ("Split", "SplitV"):
+    if split is None or split.op not in SPLITS:
         return None
     whole = split.arrays[1 if split.op == "Split" else 0]
     if whole.size > LONG_ROW or not whole.flags.c_contiguous:

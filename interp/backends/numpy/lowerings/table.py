@@ -10,13 +10,13 @@ import numpy as np
 from graphdef.interp.backends.numpy.terms import Site
 from graphdef.ir.dtypes import Array
 from graphdef.ir.ops.signatures import RESULT_OP
+from graphdef.ir.ops.traits import PLAIN_IDENTITIES, RESHAPES, SLICES
 
 Lowering: TypeAlias = Callable[..., Array | Sequence[Array] | None]
 AnyLowering = TypeVar("AnyLowering", bound=Lowering)
 
-FORWARDING_OPS = frozenset({"Identity", "IdentityN", "Snapshot", "StopGradient", "PreventGradient", RESULT_OP})
-RESHAPING_OPS = frozenset({"Reshape", "ExpandDims", "Squeeze"})
-VIEW_OPS = RESHAPING_OPS | {"Transpose", "Slice", "StridedSlice", "Split", "SplitV", "Unpack"}
+FORWARDING_OPS = PLAIN_IDENTITIES | {"IdentityN", RESULT_OP}
+VIEW_OPS = RESHAPES | SLICES | {"Transpose"}
 _FAMILIES = ("patterns", "elementwise", "activations", "arrays", "products", "convolutions", "pools", "reductions")
 
 _lowerings: dict[str, list[tuple[bool, Lowering, str]]] = {}
