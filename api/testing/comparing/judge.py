@@ -4,7 +4,7 @@ import enum
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import product
-from typing import Any, TypeAlias
+from typing import Any
 
 import attrs
 import numpy as np
@@ -12,21 +12,18 @@ import numpy as np
 from graphdef.interp.errors import CheckFailedError
 from graphdef.interp.interpreter import Interpreter
 from graphdef.ir.analysis.order import ancestors
-from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
-from graphdef.testing.comparing.closeness import BITS, Tolerance, as_reals, difference, is_inexact, most_among_peers
+from graphdef.testing.comparing.closeness import BITS, Tolerance, difference, is_inexact
 from graphdef.testing.comparing.contents import Contents
 from graphdef.testing.comparing.noise import Jiggler, Settler, is_product
 from graphdef.testing.comparing.probes import DrawRecorder, DrawReplayer, Probe
 from graphdef.testing.comparing.schedules import other_schedules
 from graphdef.testing.comparing.sides import RESOURCE, Feeds, Result, Side, output_label, variable_label
+from graphdef.testing.comparing.slack import ANY_AMOUNT, Slack, widened
 
 _WAYS_TO_PAIR_DRAWS = 60
 _JIGGLES = 6
 _BACKEND_TOLERANCE = 5
-_ANY_AMOUNT = float("inf")
-
-Slack: TypeAlias = float | Array
 
 
 class Rounding(enum.Enum):
@@ -153,9 +150,9 @@ class Judge:
                 if isinstance(plain, GraphError) != isinstance(moved, GraphError):
                     return Verdict(Finding.ONLY_NAN)
                 if isinstance(plain, dict) and isinstance(moved, dict):
-                    slack |= {k: _widened(slack.get(k, 0), v, moved.get(k)) for k, v in plain.items()}
+                    slack |= {k: widened(slack.get(k, 0), v, moved.get(k)) for k, v in plain.items()}
         verdict = self._compare_runs(old, new, slacks)
-        is_blind = all(slack is _ANY_AMOUNT for slack in slacks[0].values()) and bool(slacks[0])
+        is_blind = all(slack is ANY_AMOUNT for slack in slacks[0].values()) and bool(slacks[0])
         return Verdict(Finding.ONLY_NAN) if is_blind and not verdict.differs else verdict
 
     def _compare_runs(self, old: list[Result], new: list[Result], slacks: Sequence[dict[str, Slack]]) -> Verdict:
@@ -183,7 +180,7 @@ class Judge:
             if label.startswith(RESOURCE):
                 return None  # It may have another name. Whatever fills it is then without evidence.
             return difference(self._initial_variables.get(label), value, BITS) and "is written by the first graph alone"
-        if slack is _ANY_AMOUNT or _identical(value, new[label]):
+        if slack is ANY_AMOUNT or _identical(value, new[label]):
             return None
         return difference(value, new[label], self._tolerance(label, slack))
 
@@ -267,17 +264,3 @@ def _slacks(settler: Settler | None, old: Result) -> dict[str, Slack]:
     if settler is None or isinstance(old, GraphError):
         return {}
     return {label: settler.cancellation(value) for label, value in old.items()}
-
-
-def _widened(slack: Slack, plain: Any, moved: Any) -> Slack:
-    """The slack, with room for how far a result moved: any amount, if it is not a float or has jumped."""
-    if slack is _ANY_AMOUNT or not difference(plain, moved, BITS):
-        return slack
-    if not is_inexact(plain) or moved is None or plain.shape != moved.shape:
-        return _ANY_AMOUNT
-    old, new = as_reals(plain), as_reals(moved)
-    finite = np.isfinite(old)
-    if (finite != np.isfinite(new)).any():
-        return _ANY_AMOUNT
-    old, new = np.where(finite, old, 0), np.where(finite, new, 0)
-    return np.asarray(np.maximum(slack, 4 * most_among_peers(np.abs(old), np.abs(old - new))))

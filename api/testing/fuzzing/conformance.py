@@ -15,8 +15,9 @@ from graphdef.testing.comparing.comparison import describe_feeds
 from graphdef.testing.comparing.judge import is_incidental
 from graphdef.testing.comparing.schedules import other_schedules
 from graphdef.testing.comparing.sides import Result, Side
+from graphdef.testing.comparing.slack import ANY_AMOUNT, Slack
 from graphdef.testing.fuzzing.histories import Expected, Run, draw_history, expect, replay
-from graphdef.testing.fuzzing.leeway import leeway
+from graphdef.testing.fuzzing.leeway import Leeway
 from graphdef.testing.fuzzing.reports import listing
 from graphdef.testing.fuzzing.trials import shrunk
 from graphdef.testing.generator.choices import Choices
@@ -110,15 +111,14 @@ class _Outcome:
 def _try(backend: Backend, graph: Graph, history: Sequence[Run]) -> _Outcome:
     reference, tested = _side(graph), _side(graph, backend)
     expected, compared = expect(reference, history), 0
-    slacks: Sequence[Mapping[str, float] | None] = ()
+    leeway = Leeway(reference, expected.history, expected.results)
     for index, (old, new) in enumerate(zip(expected.results, replay(tested, expected.history), strict=True)):
-        if _fault(old, new, {}):
-            slacks = slacks or leeway(reference, expected.history, expected.results)
-            slack = slacks[index]
-            if slack is None or (reference.is_stateful and _is_racy(reference, expected)):
-                return _Outcome(compared, history)
-            if message := _fault(old, new, slack):
-                return _Outcome(compared, expected.history[: index + 1], message)
+        while (slack := leeway.slacks[index]) is not None and (message := _fault(old, new, slack)):
+            if not leeway.widen():
+                is_excused = reference.is_stateful and _is_racy(reference, expected)
+                return _Outcome(compared, expected.history[: index + 1], "" if is_excused else message)
+        if slack is None:
+            return _Outcome(compared, history)
         compared += isinstance(old, dict)
     for run in expected.refused:
         if error := _lost_error(reference, tested, run):
@@ -126,7 +126,7 @@ def _try(backend: Backend, graph: Graph, history: Sequence[Run]) -> _Outcome:
     return _Outcome(compared, history)
 
 
-def _fault(old: Result, new: Result, slacks: Mapping[str, float]) -> str:
+def _fault(old: Result, new: Result, slacks: Mapping[str, Slack]) -> str:
     """What is wrong with the result of one run, if anything."""
     if isinstance(old, GraphError):
         return "" if is_incidental(old) or isinstance(new, GraphError) else f"a check does not fire: {old}"
@@ -134,7 +134,7 @@ def _fault(old: Result, new: Result, slacks: Mapping[str, float]) -> str:
         return f"it fails where the reference runs: {new}"
     for label, value in old.items():
         slack = slacks.get(label, 0)
-        if slack < np.inf and (how := difference(value, new.get(label), Tolerance(_TOLERANCE, slack, False))):
+        if slack is not ANY_AMOUNT and (how := difference(value, new.get(label), Tolerance(_TOLERANCE, slack, False))):
             return f"{label} {how}"
     return ""
 

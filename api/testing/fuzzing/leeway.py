@@ -10,29 +10,40 @@ from graphdef.ir.errors import GraphError
 from graphdef.ir.node import Node
 from graphdef.ir.ops.algebra import ROUNDINGS
 from graphdef.ir.ops.traits import AFFINE, POOLS, SUMS
-from graphdef.testing.comparing.closeness import BITS, as_reals, difference, is_inexact
+from graphdef.testing.comparing.closeness import is_inexact
 from graphdef.testing.comparing.noise import Jiggler, is_product
 from graphdef.testing.comparing.probes import Compute, Probe
 from graphdef.testing.comparing.sides import Result, Side
+from graphdef.testing.comparing.slack import Slack, widened
 from graphdef.testing.fuzzing.histories import Run, replay
 
-_JIGGLES = 6
+_MOST_JIGGLES = 16
 _EXACT_ON_WHOLE_NUMBERS = AFFINE | POOLS | SUMS
 # Sums of a few hundred such products still fit the 24 bits of a float32, in whatever order they are taken.
 _LARGEST_EXACT_PRODUCT, _LARGEST_EXACT_NUMBER = 1 << 16, 1 << 20
 
 
-def leeway(reference: Side, history: Sequence[Run], results: Sequence[Result]) -> list[dict[str, float] | None]:
-    """For each run and label, a slack that covers other roundings. None where those decide whether the run fails."""
-    slacks: list[dict[str, float] | None] = [{} for _ in history]
-    for seed in range(_JIGGLES):
-        for index, moved in enumerate(replay(reference, history, [_InexactJiggler(seed)])):
-            plain, slack = results[index], slacks[index]
+class Leeway:
+    """Slacks for each run of a history. They are only worked out, and then widened, while a result is outside them."""
+
+    def __init__(self, reference: Side, history: Sequence[Run], results: Sequence[Result]) -> None:
+        self._reference, self._history, self._results = reference, history, results
+        self._seeds = iter(range(_MOST_JIGGLES))
+        # By run and label. None where rounding decides whether the run fails.
+        self.slacks: list[dict[str, Slack] | None] = [{} for _ in history]
+
+    def widen(self) -> bool:
+        """Make room for one more way of rounding, unless enough have been tried."""
+        seed = next(self._seeds, None)
+        if seed is None:
+            return False
+        for index, moved in enumerate(replay(self._reference, self._history, [_InexactJiggler(seed)])):
+            plain, slack = self._results[index], self.slacks[index]
             if isinstance(plain, GraphError) != isinstance(moved, GraphError):
-                slacks[index] = None
+                self.slacks[index] = None
             elif slack is not None and isinstance(plain, dict) and isinstance(moved, dict):
-                slack |= {k: max(slack.get(k, 0), 4 * _movement(v, moved.get(k))) for k, v in plain.items()}
-    return slacks
+                slack |= {label: widened(slack.get(label, 0), x, moved.get(label)) for label, x in plain.items()}
+        return True
 
 
 class _InexactJiggler(Probe):
@@ -45,7 +56,7 @@ class _InexactJiggler(Probe):
         outputs = compute(inputs)
         if node.op in ROUNDINGS:
             return outputs
-        moved = self._jiggler.kernel(node, inputs, lambda _: outputs)
+        moved = self._jiggler.kernel(node, inputs, lambda given: outputs if given is inputs else compute(given))
         if not _is_exact(node, [value for value in inputs if is_inexact(value)]):
             return moved
         return [np.where(_is_whole(plain), plain, other) for plain, other in zip(outputs, moved, strict=True)]
@@ -61,16 +72,3 @@ def _is_exact(node: Node, operands: Sequence[Array]) -> bool:
 
 def _is_whole(value: Array) -> Array:
     return np.asarray((np.abs(value) <= _LARGEST_EXACT_NUMBER) & (np.floor(value) == value))
-
-
-def _movement(plain: Any, moved: Any) -> float:
-    """How far a result moved: infinitely far, if it is not a float or has jumped."""
-    if not difference(plain, moved, BITS):
-        return 0
-    if not is_inexact(plain) or moved is None or plain.shape != moved.shape:
-        return np.inf
-    old, new = as_reals(plain), as_reals(moved)
-    finite = np.isfinite(old)
-    if (finite != np.isfinite(new)).any():
-        return np.inf
-    return float(np.abs(old[finite] - new[finite]).max(initial=0))

@@ -8,22 +8,21 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from graphdef.interp.backend import Backend
 from graphdef.interp.backends.onednn.costs import WORK_THAT_PAYS
 from graphdef.interp.backends.onednn.library import is_loadable
-from graphdef.interp.backends.onednn.operations import Declined, Sizes, is_tame
+from graphdef.interp.backends.onednn.operations import Declined, is_tame
 from graphdef.interp.backends.onednn.partition import Stretch, partition
 from graphdef.interp.backends.onednn.placement import PackedWeights
 from graphdef.interp.backends.onednn.regions import Region
 from graphdef.interp.backends.onednn.tracing import Seen, trace
 from graphdef.interp.steps import Block, Executable, Loop, Observer, Plan, Step
+from graphdef.interp.tiers import Shapes, shapes_of
 from graphdef.ir.dtypes import Array
-
-Shapes: TypeAlias = tuple[Sizes, ...]
 
 MOST_VERSIONS = 8
 _MOST_COUNTED_SHAPES = 1024
@@ -51,7 +50,7 @@ class NativeSpecializer:
         return self.fallback.executable(self.plan)
 
     def execute(self, arguments: Sequence[Array], observer: Observer | None) -> list[Any]:
-        shapes = tuple([argument.shape for argument in arguments])
+        shapes = shapes_of(arguments)
         version = self._versions.get(shapes)
         if version is not None:
             return version.execute(arguments, observer)
