@@ -1,0 +1,28 @@
+"""What the interpreter takes and TensorFlow does not. A pass need not be right on such a graph."""
+
+from collections.abc import Sequence
+
+from graphdef.ir.dtypes import Array, DType
+from graphdef.ir.graph import Graph
+from graphdef.ir.node import Node
+from graphdef.ir.ops.cpu_types import has_cpu_kernel
+
+
+def takes_type(graph: Graph, op: str, attr: str, dtype: DType) -> bool:
+    """Whether the op's signature allows this type for the attribute, and a CPU kernel takes it."""
+    signature = graph.library.signature(op)
+    allowed = signature.attr_specs[attr].allowed if signature and attr in signature.attr_specs else None
+    if op == "Cast" and (dtype.is_quantized or dtype is DType.string):
+        return False
+    return (not allowed or dtype in allowed) and has_cpu_kernel(op, attr, dtype)
+
+
+def takes_its_types(graph: Graph, node: Node) -> bool:
+    types = ((attr, value) for attr, value in node.attrs.items() if type(value) is DType)
+    return all(takes_type(graph, node.op, attr, dtype) for attr, dtype in types)
+
+
+def is_refused_by_tensorflow(node: Node, inputs: Sequence[Array | None], outputs: Sequence[Array | None]) -> bool:
+    result = outputs[0] if outputs else None
+    # A window may not be larger than its image.
+    return "padding" in node.attrs and result is not None and 0 in result.shape[1:]
