@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tensorflow.python.framework import kernels
 
-from graphdef.interp.registry import reference_kernels
+from graphdef.interp.registry import KERNELS
 
 TARGET = Path(__file__).parent.parent / "ir" / "ops" / "cpu_types.jsonl"
 
@@ -25,7 +25,7 @@ def cpu_types(op):
 
 
 def main():
-    rows = ([op, types] for op in sorted(reference_kernels()) if (types := cpu_types(op)))
+    rows = ([op, types] for op in sorted(KERNELS) if (types := cpu_types(op)))
     TARGET.write_text("".join(json.dumps(row, separators=(",", ":")) + "\n" for row in rows), encoding="ascii")
 
 

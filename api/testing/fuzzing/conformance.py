@@ -16,7 +16,7 @@ from graphdef.testing.comparing.judge import is_incidental
 from graphdef.testing.comparing.schedules import other_schedules
 from graphdef.testing.comparing.sides import Result, Side
 from graphdef.testing.comparing.slack import ANY_AMOUNT, Slack
-from graphdef.testing.fuzzing.histories import Expected, Run, draw_history, expect, replay
+from graphdef.testing.fuzzing.histories import Expected, Request, draw_history, expect, replay
 from graphdef.testing.fuzzing.leeway import Leeway
 from graphdef.testing.fuzzing.reports import listing
 from graphdef.testing.fuzzing.trials import shrunk
@@ -104,11 +104,11 @@ class _Outcome:
     """`history` ends with the run in which the backend went wrong, if there is a `message`."""
 
     compared: int
-    history: Sequence[Run]
+    history: Sequence[Request]
     message: str = ""
 
 
-def _try(backend: Backend, graph: Graph, history: Sequence[Run]) -> _Outcome:
+def _try(backend: Backend, graph: Graph, history: Sequence[Request]) -> _Outcome:
     reference, tested = _side(graph), _side(graph, backend)
     expected, compared = expect(reference, history), 0
     leeway = Leeway(reference, expected.history, expected.results)
@@ -148,7 +148,7 @@ def _is_racy(reference: Side, expected: Expected) -> bool:
     )
 
 
-def _lost_error(reference: Side, tested: Side, run: Run) -> Result | None:
+def _lost_error(reference: Side, tested: Side, run: Request) -> Result | None:
     """A pass may remove an incidental error, so this holds only for a run that no pass precedes."""
     backend = get_backend(tested.backend)
     if backend.passes and not backend.lazy:
@@ -161,9 +161,9 @@ def _smallest(backend: Backend, graph: Graph, outcome: _Outcome) -> tuple[Graph,
     """A feed that shrinking has added or changed is the same in all runs. The others vary as they did."""
     last = outcome.history[-1].feeds
 
-    def adapted(run: Run, case: Case) -> Run:
+    def adapted(run: Request, case: Case) -> Request:
         feeds = {name: run.feeds.get(name, x) if x is last.get(name) else x for name, x in case.feeds.items()}
-        return Run(
+        return Request(
             feeds, tuple(name for name in case.graph.outputs if name in run.fetches or name not in graph.outputs)
         )
 

@@ -22,12 +22,12 @@ _PLAIN_RUNS = 6
 _SUMS = SUMS - AFFINE - BIAS_ADDITIONS | {"AvgPool"}  # Of many terms.
 
 
-class Run(NamedTuple):
+class Request(NamedTuple):
     feeds: Feeds
     fetches: tuple[str, ...]
 
 
-def draw_history(example: Example, side: Side, rng: np.random.Generator) -> list[Run]:
+def draw_history(example: Example, side: Side, rng: np.random.Generator) -> list[Request]:
     """Plain values that differ in each run, with other fetches and sizes in between, and then hard values.
 
     Those come last because a variable that has met a NaN keeps it, which hides whatever follows.
@@ -35,17 +35,20 @@ def draw_history(example: Example, side: Side, rng: np.random.Generator) -> list
     everything, first = tuple(side.fetches), example.feeds
     more = list(example.more_feeds(rng))
     resized = [feeds for feeds in more if any(value.shape != first[name].shape for name, value in feeds.items())]
-    runs = [Run(first, everything), *(Run(example.redrawn(rng, first), everything) for _ in range(_PLAIN_RUNS - 1))]
+    runs = [
+        Request(first, everything),
+        *(Request(example.redrawn(rng, first), everything) for _ in range(_PLAIN_RUNS - 1)),
+    ]
     # A pass may drop a random op that some fetches do not need, and its stream then stays behind.
     if len(everything) > 1 and not side.is_random and (side.is_stateful or rng.random() < 0.2):
         some = tuple(rng.permutation(everything)[: rng.integers(1, len(everything))].tolist())
         for place in range(1, _RUNS_TO_WARM_UP + 2):
-            runs.insert(2 * place, Run(example.redrawn(rng, first), some))
+            runs.insert(2 * place, Request(example.redrawn(rng, first), some))
     for feeds in (*resized, *_with_longer_inner_tensors(side, first)):
-        runs += [Run(feeds, everything), *(Run(example.redrawn(rng, feeds), everything) for _ in range(2))]
-    runs += [Run(feeds, everything) for feeds in more if all(feeds is not other for other in resized)]
+        runs += [Request(feeds, everything), *(Request(example.redrawn(rng, feeds), everything) for _ in range(2))]
+    runs += [Request(feeds, everything) for feeds in more if all(feeds is not other for other in resized)]
     if any(is_product(op) or op in _SUMS for op in side.ops):
-        return [Run({name: _moderate(value) for name, value in run.feeds.items()}, run.fetches) for run in runs]
+        return [Request({name: _moderate(value) for name, value in run.feeds.items()}, run.fetches) for run in runs]
     return runs
 
 
@@ -65,7 +68,7 @@ def _moderate(value: Array) -> Array:
     return np.where(is_extreme, np.sign(value), value)
 
 
-def replay(side: Side, history: Sequence[Run], probes: Sequence[Probe] = ()) -> Iterator[Result]:
+def replay(side: Side, history: Sequence[Request], probes: Sequence[Probe] = ()) -> Iterator[Result]:
     """What each run gives on one fresh interpreter."""
     interpreter = side.start(probes)
     sides = {fetches: attrs.evolve(side, fetches=fetches) for fetches in {run.fetches for run in history}}
@@ -75,16 +78,16 @@ def replay(side: Side, history: Sequence[Run], probes: Sequence[Probe] = ()) -> 
 class Expected(NamedTuple):
     """The runs that can be compared, what the reference gives for them, and those that it refuses."""
 
-    history: list[Run]
+    history: list[Request]
     results: list[Result]
-    refused: list[Run]
+    refused: list[Request]
 
 
-def expect(reference: Side, history: Sequence[Run]) -> Expected:
+def expect(reference: Side, history: Sequence[Request]) -> Expected:
     """A run that fails leaves any state half changed, so with state it is left out, or else comes last."""
     kept = list(history)
-    refused: list[Run] = []
-    last: list[Run] = []
+    refused: list[Request] = []
+    last: list[Request] = []
     while True:
         results: list[Result] = []
         for result in replay(reference, kept):

@@ -15,7 +15,7 @@ from graphdef.testing.comparing.noise import Jiggler, is_product
 from graphdef.testing.comparing.probes import Compute, Probe
 from graphdef.testing.comparing.sides import Result, Side
 from graphdef.testing.comparing.slack import Slack, widened
-from graphdef.testing.fuzzing.histories import Run, replay
+from graphdef.testing.fuzzing.histories import Request, replay
 
 _MOST_JIGGLES = 16
 _EXACT_ON_WHOLE_NUMBERS = AFFINE | POOLS | SUMS
@@ -26,7 +26,7 @@ _LARGEST_EXACT_PRODUCT, _LARGEST_EXACT_NUMBER = 1 << 16, 1 << 20
 class Leeway:
     """Slacks for each run of a history. They are only worked out, and then widened, while a result is outside them."""
 
-    def __init__(self, reference: Side, history: Sequence[Run], results: Sequence[Result]) -> None:
+    def __init__(self, reference: Side, history: Sequence[Request], results: Sequence[Result]) -> None:
         self._reference, self._history, self._results = reference, history, results
         self._seeds = iter(range(_MOST_JIGGLES))
         # By run and label. None where rounding decides whether the run fails.

@@ -17,7 +17,9 @@ def inside_a_function(bench: Workbench) -> None:
     node, name = bench.pick((node, name) for node in bench.inner_nodes() for name in graph.library.callees(node))
     function, body = graph.functions[name], function_body(graph, name)
     arguments = node.inputs[node.op in IFS | CASES :]
-    require(not function.is_polymorphic and len(arguments) == len(body.inputs) and len(body.outputs) == len(function.ret))
+    require(
+        not function.is_polymorphic and len(arguments) == len(body.inputs) and len(body.outputs) == len(function.ret)
+    )
     copies = [body.nodes[ref].replace(op="Identity") for ref in body_results(body)]
     hoisted = body.with_nodes(copies).with_io(outputs={copy.name: copy.name for copy in copies})
     parent = Specimen.of(hoisted, dict(zip(body.inputs, map(bench.known, arguments), strict=True)))

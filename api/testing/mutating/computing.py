@@ -5,18 +5,17 @@ from operator import is_
 
 from graphdef.interp.binding import evaluate
 from graphdef.interp.interpreter import Interpreter
-from graphdef.ir.analysis.order import MERGE_OPS, NEXT_ITERATION_OPS, execution_order
+from graphdef.ir.analysis.order import execution_order
 from graphdef.ir.builder import Builder
 from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
 from graphdef.ir.node import Node
-from graphdef.ir.ops.traits import ENTERS, EXITS, SWITCHES
+from graphdef.ir.ops.traits import MERGES, ROUTING, SWITCHES
 from graphdef.ir.refs import make_ref
 from graphdef.testing.mutating.specimens import HANDLES
 from graphdef.testing.mutating.strictness import is_refused_by_tensorflow
 from graphdef.testing.mutating.workbench import Workbench
 
-_PASSING = ENTERS | EXITS | NEXT_ITERATION_OPS | {"LoopCond"}
 _MAX_ITERATIONS = 100
 _MOST_AXES = 5
 
@@ -67,11 +66,11 @@ class Computation:
     def _compute(self, node: Node, inputs: Values) -> Values | None:
         """Both sides of a Switch are computed, and a loop of Switches turns once."""
         bench = self._bench
-        if node.op in MERGE_OPS:
+        if node.op in MERGES:
             return [next((value for value in inputs if value is not None), None), None]
         if node.op in SWITCHES:
             return None if inputs[1] is not None and inputs[1].ndim else [inputs[0]] * 2
-        if node.op in _PASSING:
+        if node.op in ROUTING:
             return inputs
         graph = bench.source
         signature, arrays = graph.signature(node), [value for value in inputs if value is not None]

@@ -5,7 +5,7 @@ operands have, until its kernel takes them.
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice, permutations, product
 from typing import TypeAlias
 
@@ -110,7 +110,7 @@ def _repairs(bench: Workbench, node: Node) -> Iterator[Repair]:
             yield repair
 
 
-def _in_turns(groups: list[Iterator[Repair] | list[Repair]]) -> Iterator[Repair]:
+def _in_turns(groups: list[Iterable[Repair]]) -> Iterator[Repair]:
     pending = list(map(iter, groups))
     while pending:
         batches = [list(islice(group, 3)) for group in pending]

@@ -42,7 +42,9 @@ class Mutant(Example):
         for ref, value in specimen.feeds.items():
             node = graph.nodes[producer(ref)]
             dims = graph.placeholder_dims(node) if node.op == "Placeholder" and ref not in specimen.steady else ()
-            unknown = tuple(axis for axis, size in enumerate([None] * value.ndim if dims is None else dims) if size is None)
+            unknown = tuple(
+                axis for axis, size in enumerate([None] * value.ndim if dims is None else dims) if size is None
+            )
             inputs[ref] = Input(Wish(graph.dtype_of(ref) or DType.of(value.dtype), value.shape), value, unknown)
         # An inner input, like the state of a loop, has one shape that the other inputs must go on fitting.
         can_resize = all(graph.nodes[producer(ref)].op == "Placeholder" for ref in inputs)
@@ -78,7 +80,10 @@ def _shuffled(rng: np.random.Generator, value: Array) -> Array:
 
 def mutate(parent: Specimen, choose: Choices) -> Mutant:
     """A new graph that is valid, and much like its parent."""
-    settings = {entry.stage: entry for entry in (choose.pick(weighted_mutations(settings=True)) for _ in range(choose.pick(_SETTINGS)))}
+    settings = {
+        entry.stage: entry
+        for entry in (choose.pick(weighted_mutations(settings=True)) for _ in range(choose.pick(_SETTINGS)))
+    }
     specimen, moves = parent, []
     for _ in range(choose.pick(_MUTATIONS) - (bool(settings) and choose.chance(0.6))):
         if found := mutated(specimen, weighted_mutations(settings=False), choose):

@@ -10,12 +10,39 @@ from graphdef.testing.generator.choices import Choices
 from graphdef.testing.generator.draft import Sizes, require
 
 _ROUND_FLOATS = (0, 0, 1, 1, -1, -1, 2, -2, 0.5, -0.5, 3, 4, 6, 0.25, 0.1, 1.5, 49, 1e-3, 1e-6, 255, 1e4, -1e9)
-_ROUND_INTEGERS = (0, 0, 1, 1, -1, -1, 2, -2, 3, -3, 4, -4, 5, 6, 7, 8, 16, 31, 32, 100, 127, 128, 255, 256, 2**15, 2**24 + 1)
+_ROUND_INTEGERS = (
+    0,
+    0,
+    1,
+    1,
+    -1,
+    -1,
+    2,
+    -2,
+    3,
+    -3,
+    4,
+    -4,
+    5,
+    6,
+    7,
+    8,
+    16,
+    31,
+    32,
+    100,
+    127,
+    128,
+    255,
+    256,
+    2**15,
+    2**24 + 1,
+)
 
 
 def converted(value: Array, dtype: DType) -> Array:
     """The nearest numbers of another type. Fractions are scaled first, lest all weights become 0."""
-    require(value.dtype != object and dtype.numpy != object)
+    require(value.dtype != object and dtype is not DType.string)
     if value.dtype.kind == "c" and not dtype.is_complex:
         value = value.real
     if dtype.numpy.kind in "iu" and value.dtype.kind not in "biu":
@@ -43,7 +70,9 @@ def other_integer(choose: Choices, number: int, dtype: np.dtype[np.integer]) -> 
     info = np.iinfo(dtype)
     near = (number + 1, number - 1, -number, 2 * number, number // 2, 3 * number)
     edges = (info.min, info.max, info.max // 2 + 1, info.bits - 1, info.bits, 2 ** choose.below(info.bits - 1))
-    return int(min(max(choose.pick(choose.pick((_ROUND_INTEGERS, _ROUND_INTEGERS, near, near, edges))), info.min), info.max))
+    return int(
+        min(max(choose.pick(choose.pick((_ROUND_INTEGERS, _ROUND_INTEGERS, near, near, edges))), info.min), info.max)
+    )
 
 
 def other_numbers(choose: Choices, value: Array, echoes: Sequence[float] = ()) -> Array:

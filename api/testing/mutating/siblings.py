@@ -4,7 +4,7 @@ import functools
 import re
 from typing import Any
 
-from graphdef.interp.registry import reference_kernels
+from graphdef.interp.registry import KERNELS
 from graphdef.ir.dtypes import DType
 from graphdef.ir.frozen import FrozenDict
 from graphdef.ir.node import Node
@@ -40,7 +40,7 @@ _MOST_IN_A_CLOSE_FAMILY = 10
 def _siblings(op: str) -> tuple[list[str], list[str]]:
     """The close ones, with the op's other versions, and the distant ones."""
     stem = re.sub(r"V\d$", "", op)
-    close = {other for other in (stem, f"{stem}V2", f"{stem}V3") if other in reference_kernels()}
+    close = {other for other in (stem, f"{stem}V2", f"{stem}V3") if other in KERNELS}
     close = close.union(*(group for text in _LOOKALIKES.split(",") if op in (group := text.split())))
     families = [family for family in _FAMILIES if op in family]
     close = close.union(*(family for family in families if len(family) <= _MOST_IN_A_CLOSE_FAMILY))

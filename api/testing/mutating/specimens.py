@@ -50,7 +50,9 @@ class Specimen:
         found = find_inputs(side, needed_inputs(graph, outputs, feeds), feeds, seed=0)
         if found.error:
             raise found.error
-        steady = {ref for ref, guess in found.guesses.items() if guess.bound or guess.encoder or guess.value is not None}
+        steady = {
+            ref for ref, guess in found.guesses.items() if guess.bound or guess.encoder or guess.value is not None
+        }
         steady |= {ref for ref, value in feeds.items() if value.dtype.kind in "iuO" and not _is_data(graph, ref)}
         graph = pruned(graph)
         feeds = {ref: value for ref, value in (found.feeds | feeds).items() if ref in graph.inputs}

@@ -28,7 +28,11 @@ def _stranger(bench: Workbench, ref: Ref) -> Ref:
 
 def _small_step(bench: Workbench, ref: Ref) -> Ref:
     dtype = bench.type_of(ref)
-    ops = (op for op in _SMALL_STEPS if (dtype is DType.bool if op == "LogicalNot" else takes_type(bench.source, op, "T", dtype)))
+    ops = (
+        op
+        for op in _SMALL_STEPS
+        if (dtype is DType.bool if op == "LogicalNot" else takes_type(bench.source, op, "T", dtype))
+    )
     return bench.op(bench.pick(ops), ref)
 
 
@@ -137,7 +141,9 @@ def operand_count(bench: Workbench) -> None:
     else:
         way, source = bench.choose.below(3), bench.nodes[producer(ref)]
         if way == 0 and source.inputs:
-            ref = make_ref(_copy(bench, source, {source.inputs[0]: _stranger(bench, source.inputs[0])}), split_ref(ref)[1])
+            ref = make_ref(
+                _copy(bench, source, {source.inputs[0]: _stranger(bench, source.inputs[0])}), split_ref(ref)[1]
+            )
         items.insert(bench.choose.between(0, len(items)), _stranger(bench, ref) if way == 1 else ref)
     inputs = (*node.inputs[: group.start], *items, *node.inputs[group.stop :])
     bench.add(node.replace(inputs=inputs).with_attrs(**{arg.number_attr: len(items)}))

@@ -144,7 +144,11 @@ class Workbench(Builder):
         shape = like.shape if shape is None else shape
         require(math.prod(shape) <= self.most_elements)
         if not like.size:
-            return np.full(shape, b"", object) if like.dtype == object else self.rng.integers(3, size=shape).astype(like.dtype)
+            return (
+                np.full(shape, b"", object)
+                if like.dtype == object
+                else self.rng.integers(3, size=shape).astype(like.dtype)
+            )
         if like.dtype.kind in "bcO" or not np.isfinite(reals := like.astype(np.float64)).all():
             return np.asarray(like.ravel()[self.rng.integers(like.size, size=shape)], like.dtype)
         low, high = reals.min(), reals.max()

@@ -35,7 +35,9 @@ class _Contents:
         for node in (node for node in bench.in_order() if node.name in needed):
             require(not node.op.startswith("Variable"))
             is_free = node.op == "Const" and not node.control_inputs
-            if node.op in ("Placeholder", "VarHandleOp") or (is_free and (node.name in outside or bench.choose.chance(share))):
+            if node.op in ("Placeholder", "VarHandleOp") or (
+                is_free and (node.name in outside or bench.choose.chance(share))
+            ):
                 self.captured.append(node.name)
             else:
                 self.nodes.append(node)
@@ -68,7 +70,9 @@ class _Contents:
         """What a captured tensor is on the next turn of a loop: a result that is like it, its negation, or itself."""
         bench, dtype = self.bench, self.bench.type_of(name)
         if dtype.is_floating and bench.choose.chance(0.7):
-            alike = [r for r in self.results if bench.type_of(r) is dtype and bench.known(r).shape == bench.known(name).shape]
+            alike = [
+                r for r in self.results if bench.type_of(r) is dtype and bench.known(r).shape == bench.known(name).shape
+            ]
             if alike and name in bench.feeds:
                 return alike[0]
             return build.op("Neg", current) if takes_type(bench.source, "Neg", "T", dtype) else current
