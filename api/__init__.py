@@ -13,9 +13,10 @@ if TYPE_CHECKING:
     from graphdef.inspecting.drawing import draw
     from graphdef.inspecting.listing import show
     from graphdef.inspecting.summarizing import summary
-    from graphdef.parser import dumps, load, loads, save
+    from graphdef.parser import dumps, load, load_checkpoint, loads
     from graphdef.passes import infer_shapes, optimize
     from graphdef.running import Interpreter, run
+    from graphdef.saving import save
 else:
     __getattr__, __dir__ = lazy_exports(
         __name__,
@@ -27,9 +28,10 @@ else:
             "graphdef.inspecting.summarizing": "summary",
             "graphdef.interp": "interp",
             "graphdef.ir": "ir",
-            "graphdef.parser": "dumps load loads save",
+            "graphdef.parser": "dumps load load_checkpoint loads",
             "graphdef.passes": "infer_shapes optimize passes",
             "graphdef.running": "Interpreter run",
+            "graphdef.saving": "save",
             "graphdef.testing": "testing",
         },
     )
@@ -50,6 +52,7 @@ __all__ = [
     "ir",
     "limits",
     "load",
+    "load_checkpoint",
     "loads",
     "optimize",
     "passes",

@@ -23,9 +23,9 @@ from graphdef.ir.graph import Graph, require_graph, version_problem
 from graphdef.ir.node import Node
 from graphdef.ir.ops.signatures import EFFECTS_OP, RESULT_OP
 from graphdef.ir.ops.traits import PLACEHOLDERS
-from graphdef.ir.refs import Ref, producer
+from graphdef.ir.refs import Ref, producer, to_ref
 from graphdef.ir.shape import dims_compatible, format_dims
-from graphdef.ir.tensor import to_array
+from graphdef.ir.tensor import Tensor, to_array
 
 if TYPE_CHECKING:
     from graphdef.interp.profiling import Profile
@@ -65,6 +65,19 @@ class _Feed:
         return read_only(value)
 
 
+def _fed_once(graph: Graph, feeds: Mapping[str, Any]) -> dict[str, Any]:
+    """A signature may list one tensor under several keys. Any of them may be fed, if their values agree."""
+    first: dict[Ref, str] = {}
+    kept = {}
+    for name, value in feeds.items():
+        twin = first.setdefault(graph.feed_ref(name), name) if name in graph.inputs else name
+        if twin == name:
+            kept[name] = value
+        elif len({Tensor.of(_Feed(graph, key).convert(feeds[key])) for key in (twin, name)}) > 1:
+            raise GraphError(f"the feeds {twin!r} and {name!r} are for one tensor, but their values differ")
+    return kept
+
+
 class Interpreter:
     """Runs a graph as it is written. `graphdef.Interpreter` adds the passes that a backend asks for.
 
@@ -89,6 +102,8 @@ class Interpreter:
         self._settings = Settings(get_backend(backend), max_iterations, max_call_depth, intercept)
         self._program = Program(graph, self._settings, self._state)
         self._tuned = Program(graph, self._settings, self._state, tuned=True)
+        declared = (graph.declared_inputs or {}).values()
+        self._has_twin_inputs = len(set(map(to_ref, declared))) < len(declared)
         self._plans: dict[tuple[Any, ...], tuple[list[_Feed], Executable]] = {}
         self._pending_init = list(graph.init)
         self._lock = threading.RLock()
@@ -145,6 +160,8 @@ class Interpreter:
     ) -> tuple[tuple[str, ...], Executable, list[Array]]:
         """The names of the fetches, and the plan with its arguments."""
         names = (fetches,) if isinstance(fetches, str) else tuple(self._graph.outputs if fetches is None else fetches)
+        if self._has_twin_inputs:
+            feeds = _fed_once(self._graph, feeds)
         key = (tuple(feeds), names, as_written)
         converters, plan = self._plans.get(key) or self._plan(key)
         arguments = []

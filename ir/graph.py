@@ -17,6 +17,7 @@ from graphdef.ir.node import Node
 from graphdef.ir.ops.traits import PLACEHOLDERS
 from graphdef.ir.origin import SourceText
 from graphdef.ir.refs import Ref, producer, split_ref, to_ref
+from graphdef.ir.serving import Serving
 from graphdef.ir.shape import Dims, Shape
 from graphdef.ir.signature import Signature
 
@@ -48,6 +49,7 @@ class Graph:
     """A GraphDef, with an interface: `inputs`, `outputs` and `init`.
 
     `source` names its file, for messages, and `origin` is the text that it was read from, for its comments and layout.
+    `serving` has the signatures and assets of the model that it came from, which a GraphDef has no place for.
     """
 
     node_list: tuple[Node, ...] = field(default=(), converter=_to_nodes)
@@ -59,6 +61,7 @@ class Graph:
     declared_init: tuple[str, ...] | None = None
     source: str = ""
     origin: SourceText | None = None
+    serving: Serving | None = None
 
     @cached_property
     def nodes(self) -> Mapping[str, Node]:

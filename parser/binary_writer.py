@@ -3,6 +3,7 @@
 from typing import Any, TypeAlias
 
 from graphdef.ir.node import Node
+from graphdef.ir.tensor import Tensor
 from graphdef.ir.wire import LENGTH, encode_varint
 from graphdef.parser.from_ir import node_tail_fields, take_apart
 from graphdef.parser.guards import writing
@@ -11,6 +12,9 @@ from graphdef.parser.schema import Field, MessageType, message_type
 from graphdef.parser.to_ir import UNKNOWN, UNKNOWN_IN_ENTRIES
 
 Chunks: TypeAlias = list[bytes]
+
+# Protobuf reads no larger one.
+LARGEST_MESSAGE = 2**31 - 1
 
 # Shorter messages are joined into one chunk. Longer ones stay in pieces, so that weights are not copied.
 _LONGEST_JOINED = 1 << 14
@@ -25,6 +29,11 @@ def encode_chunks(type_name: str, value: Any) -> Chunks:
 def encode_message(type_name: str, value: Any) -> bytes:
     """The inverse of `decode_message`."""
     return b"".join(encode_chunks(type_name, value))
+
+
+def stored_bytes(tensor: Tensor) -> int:
+    """About how much room its elements take in a message."""
+    return len(tensor.content) + sum(map(len, tensor.packed.values())) + sum(map(len, tensor.strings))
 
 
 def _delimited(number: int, chunks: Chunks) -> Chunks:

@@ -7,21 +7,25 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, TypeAlias, overload
 
+from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError, ParseError, did_you_mean, listed
 from graphdef.ir.graph import Graph, require_graph
+from graphdef.ir.tensor import Tensor
 from graphdef.ir.wire import Buffer
+from graphdef.parser import binary_writer
 from graphdef.parser.atomic import atomic_write
-from graphdef.parser.binary_writer import encode_chunks
+from graphdef.parser.binary_writer import encode_chunks, stored_bytes
 from graphdef.parser.documents import Document, check_size, parse_document, read_bounded, sniff_kind
 from graphdef.parser.file_bytes import FileBytes
 from graphdef.parser.foreign import CHECKPOINT_ADVICE, refuse_foreign_name
+from graphdef.parser.overwriting import SAVED_MODEL_FILES, saved_model_file
 from graphdef.parser.text_writer import format_chunks
 
 StrPath: TypeAlias = str | os.PathLike[str]
 
 TEXT_SUFFIXES = (".pbtxt", ".txt", ".textproto", ".prototxt", ".txtpb")
-_SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
 _MODEL_SUFFIXES = (".pb", ".pbtxt", ".meta")
+_FOLDER_ADVICE = 'To write a SavedModel, give the name of a folder with a slash at its end, or format="saved_model".'
 _LARGEST_READ_WHOLE = 1 << 20
 
 
@@ -42,27 +46,43 @@ def load(
     tags: str | Iterable[str] | None = None,
     checkpoint: StrPath | None = None,
     outputs: Iterable[str] | None = None,
+    init: Iterable[str] | None = None,
 ) -> Graph:
     """The graph in a GraphDef, MetaGraph or SavedModel, text or binary, told by content. "-" is standard input.
 
-    A GraphDef comes as it is stored, and so does a MetaGraph's unless an option is given. A SavedModel comes ready
-    to run: `tags` picks its MetaGraph, `signature` its inputs and outputs, and `checkpoint` other weights.
-    `outputs` names the tensors that are wanted from any kind of file.
+    A GraphDef comes as it is stored, and so does a MetaGraph's, unless `checkpoint` gives the values of its variables
+    or another option is given. A SavedModel comes ready to run: `tags` picks its MetaGraph, and `signature` its inputs
+    and outputs, with "*" for all of them. In any kind of file, `outputs` names the tensors that are wanted, and `init`
+    nodes that must run first.
     """
-    return graph_in(read_document(path), path, signature=signature, tags=tags, checkpoint=checkpoint, outputs=outputs)
+    options = {"signature": signature, "tags": tags, "checkpoint": checkpoint, "outputs": outputs, "init": init}
+    return graph_in(read_document(path), path, **options)
 
 
-def graph_in(document: Document, path: StrPath, *, outputs: Iterable[str] | None = None, **options: Any) -> Graph:
+def graph_in(document: Document, path: StrPath, **options: Any) -> Graph:
     """What `load` gives for a file that has been read already."""
+    outputs, init = options.pop("outputs", None), options.pop("init", None)
     given = [name for name, value in options.items() if value is not None]
-    if document.kind == "graph" and given:
-        raise GraphError(f"{path}: {given[0]!r} is for a MetaGraph or a SavedModel, and this is a plain GraphDef")
+    if document.kind == "graph" and given not in ([], ["checkpoint"]):
+        wrong = next(name for name in given if name != "checkpoint")
+        raise GraphError(f"{path}: {wrong!r} is for a MetaGraph or a SavedModel, and this is a plain GraphDef")
     if document.kind != "saved_model" and not given:
         graph = _stored_graph(document)
-        return graph if outputs is None else graph.with_io(outputs=outputs)
+        return graph if outputs is init is None else graph.with_io(outputs=outputs, init=init)
     from graphdef.parser.models.loading import load_model
 
-    return load_model(document, path, outputs=outputs, **options)
+    return load_model(document, path, outputs=outputs, init=init, **options)
+
+
+def load_checkpoint(path: StrPath) -> dict[str, Array]:
+    """The tensors of a checkpoint, by their keys, without any graph. Saved iterators and the like are left out.
+
+    `path` is its prefix, one of its files, or a folder with a `checkpoint` file that names the latest.
+    """
+    from graphdef.parser.models.checkpoint import open_checkpoint
+
+    checkpoint = open_checkpoint(path)
+    return {key: checkpoint.read(key).array.copy() for key in checkpoint.weights}
 
 
 def _stored_graph(document: Document) -> Graph:
@@ -78,18 +98,14 @@ def read_document(path: StrPath) -> Document:
     if "\n" in name and not os.path.exists(name):
         raise GraphError(f"{name[:40]!r}... is not the name of a file. For the text of a graph, use loads.")
     if os.path.isdir(name):
-        name = _saved_model_file(name) or _no_saved_model(name)
+        name = saved_model_file(name) or _no_saved_model(name)
     with _content(name) as data:
         return parse_document(data, name)
 
 
-def _saved_model_file(folder: str) -> str | None:
-    return next(filter(os.path.isfile, (os.path.join(folder, name) for name in _SAVED_MODEL_FILES)), None)
-
-
 def _no_saved_model(folder: str) -> str:
     inside = _names_in(folder)
-    models = [n for n in inside if n.endswith(_MODEL_SUFFIXES) or _saved_model_file(os.path.join(folder, n))]
+    models = [n for n in inside if n.endswith(_MODEL_SUFFIXES) or saved_model_file(os.path.join(folder, n))]
     hint = f" Name one of the models inside it: {listed(models)}." if models else ""
     raise GraphError(f"{folder}: this folder has no saved_model.pb or saved_model.pbtxt.{hint}")
 
@@ -139,7 +155,7 @@ def dumps(graph: Graph, *, binary: bool = False, keep_layout: bool = False) -> s
         from graphdef.parser.layout.writing import text_with_layout
 
         return text_with_layout(graph)
-    return b"".join(encode_chunks("GraphDef", graph)) if binary else "".join(format_chunks("GraphDef", graph))
+    return b"".join(_encoded(graph, "the graph")) if binary else "".join(format_chunks("GraphDef", graph))
 
 
 def save(graph: Graph, path: StrPath, *, keep_layout: bool = False) -> None:
@@ -157,14 +173,34 @@ def save(graph: Graph, path: StrPath, *, keep_layout: bool = False) -> None:
     if name.removesuffix(".gz").endswith(TEXT_SUFFIXES):
         from graphdef.parser.layout.writing import file_chunks
 
+        _require_fit(_weight_bytes(graph), os.fspath(path))
         chunks = file_chunks(graph, keep_layout=keep_layout)
     else:
-        chunks = encode_chunks("GraphDef", graph)
+        chunks = _encoded(graph, os.fspath(path))
     with atomic_write(path) as file:
         if name.endswith(".gz"):
             _write_gzipped(chunks, file)
         else:
             file.writelines(chunks)
+
+
+def _encoded(graph: Graph, name: str) -> list[bytes]:
+    chunks = encode_chunks("GraphDef", graph)
+    _require_fit(sum(map(len, chunks)), name)
+    return chunks
+
+
+def _weight_bytes(graph: Graph) -> int:
+    values = (node.attrs.get("value") for holder in (graph, *graph.functions.values()) for node in holder.node_list)
+    return sum(stored_bytes(value) for value in values if type(value) is Tensor)
+
+
+def _require_fit(size: int, name: str) -> None:
+    if size > binary_writer.LARGEST_MESSAGE:
+        raise GraphError(
+            f"cannot write {name}: it would take {size:,} bytes, and no protobuf reader opens more than 2 GiB. "
+            f"A SavedModel keeps large weights in a checkpoint. {_FOLDER_ADVICE}"
+        )
 
 
 def _write_gzipped(chunks: Iterable[bytes], file: BinaryIO) -> None:
@@ -178,14 +214,17 @@ def _write_gzipped(chunks: Iterable[bytes], file: BinaryIO) -> None:
 def _refuse_to_replace_a_model(name: str) -> None:
     folder, base = os.path.split(name)
     if os.path.isdir(name):
-        what = "a SavedModel" if _saved_model_file(name) else "a folder"
-        raise GraphError(f"cannot write {name}: it is {what}. Give the name of a file, such as model.pb.")
-    # A new saved_model.pb would hide the saved_model.pbtxt beside it.
-    existing = _saved_model_file(folder) if base in _SAVED_MODEL_FILES and not os.path.exists(name) else name
-    if existing is None or not os.path.isfile(existing):
+        what = "a SavedModel" if saved_model_file(name) else "a folder"
+        raise GraphError(
+            f"cannot write {name}: it is {what}. Give the name of a file, such as model.pb. {_FOLDER_ADVICE}"
+        )
+    if base in SAVED_MODEL_FILES:
+        what = "replace" if saved_model_file(folder) else "pass for"
+        raise GraphError(f"cannot write {name}: a plain GraphDef would {what} a SavedModel. {_FOLDER_ADVICE}")
+    if not os.path.isfile(name):
         return
     try:
-        with _content(existing) as data:
+        with _content(name) as data:
             kind = sniff_kind(data)
     except ParseError:
         return

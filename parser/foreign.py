@@ -1,5 +1,6 @@
 """Names the files that people mistake for graphs."""
 
+import os
 import re
 from collections.abc import Iterator
 
@@ -7,7 +8,10 @@ from graphdef.ir.errors import GraphError
 from graphdef.ir.wire import Buffer
 from graphdef.parser.detection import HEAD_BYTES, first_field, is_onnx
 
-CHECKPOINT_ADVICE = "A checkpoint holds only weights: load the .meta file or the SavedModel folder that goes with it."
+CHECKPOINT_ADVICE = (
+    "A checkpoint holds only weights: load the .meta file or the SavedModel folder that goes with it. "
+    "`graphdef weights` lists or exports the weights alone."
+)
 _KERAS = "Export it from Keras with model.export(folder), and load that folder."
 _ARCHIVE = "Unpack it, and load the graph or the SavedModel folder inside."
 _TABLE_MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
@@ -77,6 +81,22 @@ def refuse_foreign_name(name: str) -> None:
                 f"cannot write {name}: the suffix .{suffix} promises {what}, but the file would hold a GraphDef. "
                 "End the name in .pb for binary or .pbtxt for text."
             )
+
+
+def ends_as_table(path: str | os.PathLike[str]) -> bool:
+    """Whether a file is the index of a checkpoint, or a checkpoint in the old format."""
+    with open(path, "rb") as file:
+        file.seek(max(file.seek(0, os.SEEK_END) - len(_TABLE_MAGIC), 0))
+        return file.read() == _TABLE_MAGIC
+
+
+def holds_trained_weights(path: str | os.PathLike[str]) -> str | None:
+    """What a file is, if it is a Keras model or the table of a checkpoint."""
+    if ends_as_table(path):
+        return "a checkpoint or its index"
+    with open(path, "rb") as file:
+        head = file.read(HEAD_BYTES)
+    return next((what for start, what, advice in _STARTS if advice is _KERAS and re.match(start, head)), None)
 
 
 def describe_foreign(data: Buffer, source: str) -> str | None:

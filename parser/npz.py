@@ -20,7 +20,7 @@ _UNSAFE_IN_MEMBER = re.compile(r"^/|(?<![^/])\.(?=\./)|(?<=^[A-Za-z]):(?!\d+$)|[
 
 def save_arrays(arrays: Mapping[str, Array], path: str | os.PathLike[str]) -> None:
     """Write a file that `np.load` opens without pickle. Unsafe characters in a name are percent-encoded."""
-    if os.path.isfile(path) and os.path.getsize(path) and not zipfile.is_zipfile(path):
+    if os.path.isfile(path) and os.path.getsize(path) and not _holds_arrays(path):
         raise GraphError(f"cannot write {os.fspath(path)}: arrays would replace a file of another kind")
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
         for name, array in arrays.items():
@@ -29,6 +29,15 @@ def save_arrays(arrays: Mapping[str, Array], path: str | os.PathLike[str]) -> No
                 raise GraphError(f"the name {name!r:.80} is too long for a .npz file")
             with archive.open(f"{member}.npy", "w", force_zip64=True) as stream:
                 np.lib.format.write_array(stream, _storable(name, array), allow_pickle=False)
+
+
+def _holds_arrays(path: str | os.PathLike[str]) -> bool:
+    """Keras and PyTorch models are zip archives too."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return all(name.endswith(".npy") for name in archive.namelist())
+    except (OSError, zipfile.BadZipFile):
+        return False
 
 
 def _storable(name: str, array: Array) -> Array:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import argparse
+import os
 import sys
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any, TypeAlias
 
 from graphdef.cli.terminal import status_line
@@ -15,7 +17,7 @@ Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 Handler: TypeAlias = Callable[[argparse.Namespace], int | None]
 
 MODEL_HELP = "a GraphDef or MetaGraph file, a SavedModel folder, or - for standard input"
-TARGET_HELP = "the file to write: text for .pbtxt, else binary; - prints text"
+TARGET_HELP = "what to write: a SavedModel for a name that ends in /, text for .pbtxt, else binary; - prints text"
 
 
 def add_command(
@@ -45,9 +47,11 @@ def _add_model_options(parser: argparse.ArgumentParser) -> None:
     model.add_argument("--input", action="append", metavar="TENSOR", help="an input (repeat for more)")
     model.add_argument("--output", action="append", metavar="TENSOR", help="an output (repeat for more)")
     model.add_argument("--init", action="append", metavar="NODE", help="a node to run first (repeat for more)")
-    model.add_argument("--signature", action="append", metavar="KEY", help="a SavedModel's signature (repeat for more)")
+    model.add_argument(
+        "--signature", action="append", metavar="KEY", help="a SavedModel's signature (repeat for more; '*' for all)"
+    )
     model.add_argument("--tag", action="append", help="a tag of the meta graph to load (repeat for more)")
-    model.add_argument("--checkpoint", metavar="PREFIX", help="the checkpoint that holds a MetaGraph's variables")
+    model.add_argument("--checkpoint", metavar="PREFIX", help="the checkpoint that holds the graph's variables")
 
 
 def add_target(parser: argparse.ArgumentParser) -> None:
@@ -72,24 +76,49 @@ def load_graph(path: str, args: argparse.Namespace) -> Graph:
     """The graph in `path`, with the interface that the options give."""
     from graphdef.parser import load
 
+    options = load_options(args)
+    if _goes_from_folder_to_folder(path, getattr(args, "target", "-")) and not (
+        args.signature or args.input or args.output
+    ):
+        options["signature"] = "*"
     with status_line(f"reading {path}"):
-        return with_inputs(load(path, **load_options(args)), args)
+        return with_inputs(load(path, **options), args)
+
+
+def _goes_from_folder_to_folder(source: str, target: str) -> bool:
+    """Whether a SavedModel is read and another is written. They may not be the same."""
+    from graphdef.parser.overwriting import SAVED_MODEL_FILES
+    from graphdef.saving import format_of
+
+    folder = (os.path.dirname(source) or ".") if os.path.basename(source) in SAVED_MODEL_FILES else source
+    if not os.path.isdir(folder) or format_of(target) != "saved_model":
+        return False
+    if Path(folder).resolve().is_relative_to(Path(target).resolve()):
+        raise GraphError(
+            f"cannot write {target}: it holds the input, which has more than its signatures. Name a new folder."
+        )
+    return True
 
 
 def load_options(args: argparse.Namespace) -> dict[str, Any]:
     signature = args.signature[0] if args.signature and len(args.signature) == 1 else args.signature
-    return {"signature": signature, "tags": args.tag, "checkpoint": args.checkpoint, "outputs": args.output}
+    return {
+        "signature": signature,
+        "tags": args.tag,
+        "checkpoint": args.checkpoint,
+        "outputs": args.output,
+        "init": args.init,
+    }
 
 
 def with_inputs(graph: Graph, args: argparse.Namespace) -> Graph:
-    if args.input is None and args.init is None:
-        return graph
-    return graph.with_io(args.input, init=args.init)
+    return graph if args.input is None else graph.with_io(args.input)
 
 
 def save_graph(graph: Graph, path: str, *, keep_layout: bool = False) -> None:
-    from graphdef.parser import save
+    """How every command writes the graph that it made."""
     from graphdef.parser.layout.writing import file_chunks
+    from graphdef.saving import save
 
     if path == "-":
         sys.stdout.buffer.writelines(file_chunks(graph, keep_layout=keep_layout))

@@ -20,10 +20,10 @@ from graphdef.ir.errors import GraphError
 from graphdef.ir.frozen import FrozenDict, Message
 from graphdef.ir.graph import Graph
 from graphdef.ir.shape import Dims, Shape, format_dims
+from graphdef.ir.state.resources import VARIABLE_OPS, source_node
 from graphdef.parser.documents import Document
 from graphdef.parser.files import graph_in, read_document
 from graphdef.parser.models.meta_graph import Port, meta_graphs, pick_meta_graph
-from graphdef.parser.models.resources import VARIABLE_OPS, source_node
 from graphdef.passes.editing.control_flow import is_branch_marker
 from graphdef.passes.editing.weights import constants, is_weight
 from graphdef.passes.shapes import Fact, infer_shapes

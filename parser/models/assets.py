@@ -1,9 +1,11 @@
 """Reading a SavedModel's assets into constants while it loads, since a running graph never opens a file."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
+import attrs
 import numpy as np
 
 from graphdef.ir.bodies import function_body, make_function
@@ -14,45 +16,55 @@ from graphdef.ir.graph import Graph
 from graphdef.ir.names import NameUniquer
 from graphdef.ir.node import Node
 from graphdef.ir.refs import producer
+from graphdef.ir.serving import Serving, Vocabulary
+from graphdef.ir.state.resources import ASSIGN_OPS, constant_node, resource_behind, source_node
 from graphdef.ir.tensor import Tensor
 from graphdef.parser.models.checkpoint import read_part_of_file
-from graphdef.parser.models.resources import ASSIGN_OPS, constant_node, resource_behind, source_node
 
-_FOLDER = "assets/"
+ASSETS = "assets/"
+EXTRA_ASSETS = "assets.extra/"
 _TABLE_READERS = {
     "InitializeTableFromTextFile": "InitializeTable",
     "InitializeTableFromTextFileV2": "InitializeTableV2",
 }
+_MOST_FOLDERS = 4
 _LINE_NUMBER = -1
 _WHOLE_LINE = -2
 
 
 def with_asset_names(graph: Graph, assets: Mapping[str, str]) -> Graph:
     """A constant that holds the asset's path, within the model, for each tensor that stands for one."""
-    named = {producer(tensor): Tensor.of(_FOLDER + file) for tensor, file in assets.items()}
+    named = {producer(tensor): Tensor.of(ASSETS + file) for tensor, file in assets.items()}
     return graph.with_nodes(constant_node(name, path) for name, path in named.items() if name in graph.nodes)
 
 
-def with_assets_read(graph: Graph, folder: str) -> Graph:
-    """Constants in the place of each node that reads an asset."""
-    names, fresh = NameUniquer(taken=graph.nodes), []
+def with_assets_read(graph: Graph, folder: str, beside: Sequence[str] = ()) -> Graph:
+    """Constants in the place of each node that reads an asset, or a vocabulary that is in a folder of `beside`."""
+    names, fresh, files, vocabularies = NameUniquer(taken=graph.nodes), [], dict[str, bytes](), []
     for node in graph.node_list:
-        if (node.op in _TABLE_READERS or node.op == "ReadFile") and node.inputs:
-            path = _asset_path(graph, node.inputs[-1], folder)
-            if path is None:
-                continue
-            try:
-                content = read_part_of_file(path)
-                fresh += _table(graph, node, content, names) if node.op in _TABLE_READERS else _file(node, content)
-            except GraphError as error:
-                raise GraphError(f"{graph.describe(node)} cannot read its asset: {error}") from None
-    return graph.with_nodes(fresh)
+        is_table = node.op in _TABLE_READERS
+        if not (is_table or node.op == "ReadFile") or not node.inputs:
+            continue
+        path = _path_behind(graph, node.inputs[-1])
+        found = _find_file(path, folder, beside if is_table else ())
+        if found is None:
+            continue
+        try:
+            content = read_part_of_file(found)
+            nodes = _table(graph, node, content, names) if is_table else _file(node, content)
+        except GraphError as error:
+            raise GraphError(f"{graph.describe(node)} cannot read its asset: {error}") from None
+        fresh += nodes
+        path = path if path.startswith(ASSETS) else ASSETS + os.path.basename(found)
+        if is_table and files.setdefault(path, content) == content:
+            vocabularies.append(Vocabulary(path, node, *(column.attrs["value"] for column in nodes[:2])))
+    return _remembering(graph.with_nodes(fresh), files, vocabularies)
 
 
 def with_asset_readers(graph: Graph, files: Iterable[str], folder: str) -> Graph:
     """A function learns the path only when it runs, so its ReadFile picks among the assets that the graph names."""
     readers = [f for f in graph.functions.values() if any(node.op == "ReadFile" for node in f.node_list)]
-    paths = sorted({_FOLDER + file for file in files} & set(map(_lone_string, graph.node_list))) if readers else []
+    paths = sorted({ASSETS + file for file in files} & set(map(lone_string, graph.node_list))) if readers else []
     if not paths:
         return graph
     contents = [read_part_of_file(_within(folder, path)) for path in paths]
@@ -70,7 +82,34 @@ def with_asset_readers(graph: Graph, files: Iterable[str], folder: str) -> Graph
     return graph.with_functions(functions)
 
 
-def _asset_path(graph: Graph, ref: str, folder: str) -> str | None:
+def with_other_files(graph: Graph, files: Iterable[str], folder: str, *, extras: bool) -> Graph:
+    """Remember the assets that the graph still names, and with `extras` what the folder has for a server."""
+    paths = sorted({ASSETS + file for file in files} & set(map(lone_string, graph.node_list)))
+    if extras:
+        paths += sorted(path.relative_to(folder).as_posix() for path in Path(folder, EXTRA_ASSETS).rglob("*"))
+    places = {path: _within(folder, path) for path in paths}
+    return _remembering(graph, {path: read_part_of_file(at) for path, at in places.items() if os.path.isfile(at)})
+
+
+def _remembering(graph: Graph, files: Mapping[str, bytes], vocabularies: Sequence[Vocabulary] = ()) -> Graph:
+    if not files:
+        return graph
+    old = graph.serving or Serving()
+    new = attrs.evolve(old, files={**old.files, **files}, vocabularies=(*old.vocabularies, *vocabularies))
+    return graph.replace(serving=new)
+
+
+def _find_file(path: str, folder: str, beside: Sequence[str]) -> str | None:
+    """Any path but an asset's is of the machine that made the graph, so only its end is looked for, in `beside`."""
+    if path.startswith(ASSETS) and (not beside or os.path.isfile(_within(folder, path))):
+        return _within(folder, path)
+    parts = path.replace("\\", "/").split("/")
+    endings = ["/".join(parts[start:]) for start in range(max(len(parts) - _MOST_FOLDERS, 0), len(parts))]
+    places = (_within(place, ending) for ending in endings if not _leads_out(ending) for place in beside)
+    return next(filter(os.path.isfile, places), None)
+
+
+def _path_behind(graph: Graph, ref: str) -> str:
     source = source_node(graph.nodes, ref)
     if source is not None and source.op == "ReadVariableOp" and source.inputs:
         # TensorFlow 2 keeps the path in a variable.
@@ -78,22 +117,25 @@ def _asset_path(graph: Graph, ref: str, folder: str) -> str | None:
         writes = [n for n in graph.node_list if n.op in ASSIGN_OPS and len(n.inputs) == 2]
         writes = [n for n in writes if resource_behind(graph.nodes, n.inputs[0]) == variable]
         source = source_node(graph.nodes, writes[0].inputs[1]) if len(writes) == 1 else None
-    path = _lone_string(source)
-    return _within(folder, path) if path.startswith(_FOLDER) else None
+    return lone_string(source)
 
 
-def _lone_string(node: Node | None) -> str:
+def lone_string(node: Node | None) -> str:
     value = node.attrs.get("value") if node is not None and node.op == "Const" else None
     if not isinstance(value, Tensor) or value.dtype is not DType.string or value.size != 1:
         return ""
     return str(value.array.item().decode(errors="replace"))
 
 
-def _within(folder: str, path: str) -> str:
+def _leads_out(path: str) -> bool:
     parts = path.replace("\\", "/").split("/")
-    if any(part in ("", "..") or "\0" in part or os.path.splitdrive(part)[0] for part in parts):
-        raise GraphError(f"the asset {path.removeprefix(_FOLDER)!r:.200} lies outside the model's folder")
-    return os.path.join(folder, *parts)
+    return any(part in ("", "..") or "\0" in part or os.path.splitdrive(part)[0] for part in parts)
+
+
+def _within(folder: str, path: str) -> str:
+    if _leads_out(path):
+        raise GraphError(f"the asset {path.removeprefix(ASSETS)!r:.200} lies outside the model's folder")
+    return os.path.join(folder, *path.replace("\\", "/").split("/"))
 
 
 def _file(node: Node, content: bytes) -> list[Node]:
@@ -119,8 +161,8 @@ def _table(graph: Graph, node: Node, content: bytes, names: NameUniquer) -> list
         for role, dtype in dtypes.items()
     ]
     inputs = [node.inputs[0], *(column.name for column in columns)]
-    attrs = {"Tkey": dtypes["key"], "Tval": dtypes["value"]}
-    return [*columns, node.replace(op=_TABLE_READERS[node.op], inputs=inputs, attrs=attrs)]
+    types = {"Tkey": dtypes["key"], "Tval": dtypes["value"]}
+    return [*columns, node.replace(op=_TABLE_READERS[node.op], inputs=inputs, attrs=types)]
 
 
 def _column(lines: list[bytes], role: str, dtype: DType, values: Mapping[str, Any]) -> Array:

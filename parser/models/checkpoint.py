@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import codecs
+import functools
 import glob
 import math
 import os
@@ -14,20 +16,24 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from graphdef.ir.dtypes import Array, DType
-from graphdef.ir.errors import GraphError, did_you_mean
+from graphdef.ir.errors import GraphError, did_you_mean, listed
 from graphdef.ir.frozen import Message
 from graphdef.ir.limits import check_tensor_bytes, current_limits, past_limit
 from graphdef.ir.shape import Shape
 from graphdef.ir.tensor import Tensor
 from graphdef.ir.wire import read_varints
 from graphdef.parser.binary_reader import decode_message
+from graphdef.parser.foreign import ends_as_table
 from graphdef.parser.models.crc32c import masked_crc32c
 from graphdef.parser.models.sstable import read_table
+from graphdef.parser.overwriting import saved_model_file
+from graphdef.parser.text_reader import parse_message
 
 Fields: TypeAlias = Mapping[str, Any]
 Extents: TypeAlias = Sequence[tuple[int, int]]  # A start and a length for each axis; a length of -1 means all.
 
 _BIG_ENDIAN = 1
+OBJECT_GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
 
 
 class Checkpoint(ABC):
@@ -35,6 +41,30 @@ class Checkpoint(ABC):
         self.path = path
         self._entries: dict[str, Fields] = {}
         self._whole: dict[str, Tensor] = {}
+
+    @functools.cached_property
+    def described(self) -> Mapping[str, Tensor]:
+        """For each key, in order, a tensor with the right type and shape but no elements."""
+        return {
+            key: Tensor(entry.get("dtype") or entry.get("type", DType.invalid), entry.get("shape"))
+            for key, entry in sorted(self._entries.items())
+        }
+
+    @property
+    def weights(self) -> Mapping[str, Tensor]:
+        """`described`, without TensorFlow's own record of objects and without what is no array."""
+        arrays = {key: t for key, t in self.described.items() if t.dtype not in (DType.variant, DType.resource)}
+        return {key: tensor for key, tensor in arrays.items() if key != OBJECT_GRAPH_KEY}
+
+    def keys_by_variable_name(self) -> dict[str, str]:
+        """TensorFlow 1 uses a variable's name as its key. TensorFlow 2 records the names apart."""
+        named: dict[str, list[str]] = {}
+        for data in self.read(OBJECT_GRAPH_KEY).array.flat if OBJECT_GRAPH_KEY in self._entries else ():
+            for item in decode_message("TrackableObjectGraph", bytes(data)).fields.get("nodes", ()):
+                for value in (attribute.fields for attribute in item.fields.get("attributes", ())):
+                    named.setdefault(value.get("full_name", ""), []).append(value.get("checkpoint_key", ""))
+        unambiguous = {name: keys[0] for name, keys in named.items() if name and len(keys) == 1}
+        return unambiguous | {key: key for key in self._entries}
 
     def read(self, key: str, part: str = "") -> Tensor:
         """A tensor, or the part of it that a restore op spells like "4 5 0,2:-" (the shape, then the extents)."""
@@ -63,13 +93,32 @@ def open_checkpoint(path: str | os.PathLike[str]) -> Checkpoint:
     return _OldCheckpoint(prefix, shards)
 
 
+def names_checkpoint(path: str) -> bool:
+    """Whether `path` is for `open_checkpoint`, and is not that of a graph."""
+    if os.path.isdir(path):
+        return not saved_model_file(path) and any(n == "checkpoint" or n.endswith(".index") for n in os.listdir(path))
+    if os.path.isfile(path):
+        return bool(re.search(r"\.data-\d{5}-of-\d{5}$", path)) or ends_as_table(path)
+    return os.path.isfile(f"{path}.index") or bool(glob.glob(f"{glob.escape(path)}-?????-of-?????"))
+
+
 def _latest_in(folder: str) -> str:
-    state = read_part_of_file(os.path.join(folder, "checkpoint"))
-    match = re.search(rb'^\s*model_checkpoint_path:\s*"([^"\n\0]+)"', state, re.MULTILINE)
-    if match is None:
-        raise GraphError(f"{os.path.join(folder, 'checkpoint')} does not name a checkpoint")
-    # It often holds a path of the machine that trained the model.
-    return os.path.join(folder, re.split(r"[/\\]", os.fsdecode(match[1]))[-1])
+    state = os.path.join(folder, "checkpoint")
+    if not os.path.exists(state):
+        indexes = glob.glob(os.path.join(glob.escape(folder), "*.index"))
+        if len(indexes) != 1:
+            found = f"Name one of {listed(sorted(indexes))}." if indexes else "Nor has it an .index file."
+            raise GraphError(f"{state} is missing, which would name the folder's latest checkpoint. {found}")
+        return indexes[0]
+    text = read_part_of_file(state).removeprefix(codecs.BOM_UTF8)
+    latest = parse_message("CheckpointState", text, state).fields.get("model_checkpoint_path", "")
+    if not latest or "\0" in latest:
+        raise GraphError(f"{state} does not name a checkpoint")
+    # It often holds a path of the machine that trained the model, and it may never lead out of the folder.
+    parts = re.split(r"[/\\]", latest)
+    inside = os.path.join(folder, *parts)
+    is_inside = ".." not in parts and ":" not in latest and os.path.exists(f"{inside}.index")
+    return inside if is_inside else os.path.join(folder, parts[-1])
 
 
 class _Bundle(Checkpoint):

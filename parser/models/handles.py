@@ -13,8 +13,8 @@ from graphdef.ir.names import NameUniquer
 from graphdef.ir.node import Node
 from graphdef.ir.refs import producer
 from graphdef.ir.shape import Shape
+from graphdef.ir.state.resources import constant_behind, constant_node, resource_of, source_node
 from graphdef.ir.tensor import Tensor
-from graphdef.parser.models.resources import constant_behind, constant_node, resource_of, source_node
 
 _CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 _NAMED_TABLES = {

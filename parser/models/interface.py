@@ -11,8 +11,8 @@ from graphdef.ir.ops.traits import PLACEHOLDERS
 from graphdef.ir.refs import Ref, producer, split_ref, to_ref
 from graphdef.ir.rewiring import redirect, with_node_names
 from graphdef.ir.shape import Shape
+from graphdef.ir.state.resources import resource_of
 from graphdef.parser.models.meta_graph import Port
-from graphdef.parser.models.resources import resource_of
 
 
 def with_placeholder_inputs(graph: Graph, ports: Mapping[str, Port]) -> Graph:

@@ -12,12 +12,16 @@ from graphdef.ir.errors import GraphError, did_you_mean, listed
 from graphdef.ir.frozen import Message
 from graphdef.ir.graph import Graph
 from graphdef.ir.refs import producer
+from graphdef.ir.serving import Endpoint
 from graphdef.ir.shape import Shape
+from graphdef.ir.state.resources import VARIABLE_OPS
 from graphdef.parser.binary_reader import decode_message
 
 DEFAULT_SIGNATURE = "serving_default"
+EVERY_SIGNATURE = "*"
+MAIN_OP = "saved_model_main_op"
 _INIT_SIGNATURE = "__saved_model_init_op"
-_SPARSE_PARTS = ("indices", "values", "dense_shape")
+SPARSE_PARTS = ("indices", "values", "dense_shape")
 
 
 @attrs.frozen
@@ -56,6 +60,11 @@ class MetaGraph:
         return tuple(_get(self.message, "meta_info_def", "tags", default=()))
 
     @property
+    def has_objects(self) -> bool:
+        """Whether TensorFlow 2 wrote it."""
+        return "object_graph_def" in self.message.fields
+
+    @property
     def restore_op(self) -> str:
         return str(_get(self.message, "saver_def", "restore_op_name", default=""))
 
@@ -69,7 +78,7 @@ class MetaGraph:
         declared = _get(self.message, "signature_def", default={})
         if _INIT_SIGNATURE in declared:
             return [port.tensor for port in _ports(declared[_INIT_SIGNATURE]).outputs.values()]
-        for key in "saved_model_main_op", "legacy_init_op":
+        for key in MAIN_OP, "legacy_init_op":
             if names := self._collection(key, "node_list"):
                 return names
         # A checkpoint does not hold local variables, such as the totals of a metric.
@@ -77,7 +86,8 @@ class MetaGraph:
 
     @property
     def variable_initializers(self) -> set[str]:
-        return set(self._initializers("variables"))
+        by_name = (f"{node.name}/Assign" for node in self.graph.node_list if node.op in VARIABLE_OPS)
+        return set(self._initializers("variables") or by_name)
 
     def _initializers(self, collection: str) -> list[str]:
         names = (_get(record, "initializer_name", default="") for record in self._variables(collection))
@@ -107,23 +117,31 @@ class MetaGraph:
     def _collection(self, key: str, kind: str) -> Sequence[Any]:
         return tuple(_get(_get(self.message, "collection_def", default={}).get(key), kind, "value", default=()))
 
-    def ports(self, signature: str | Iterable[str] | None) -> Ports:
-        """The tensors of one signature by their keys, or of several by "signature/key"."""
+    def endpoints(self, signature: str | Iterable[str] | None) -> list[Endpoint]:
+        """The chosen signatures. Those of a list have their names as prefixes, and so have all but the default of "*"."""
         known = self.signatures
-        if signature is None:
-            if len(known) != 1 and DEFAULT_SIGNATURE not in known:
+        default = next(iter(known)) if len(known) == 1 else DEFAULT_SIGNATURE
+        if signature == EVERY_SIGNATURE and known:
+            prefixes = {name: "" if name == default else f"{name}/" for name in known}
+        elif signature is None or signature == EVERY_SIGNATURE:
+            if default not in known:
                 raise GraphError(f"the model has no default signature. {_choices(known)}")
-            signature = DEFAULT_SIGNATURE if DEFAULT_SIGNATURE in known else next(iter(known))
-        keys = [signature] if isinstance(signature, str) else list(signature)
-        for key in keys:
-            if key not in known:
-                raise GraphError(f"the model has no signature {key!r}.{did_you_mean(key, known)} {_choices(known)}")
-        if isinstance(signature, str):
-            return known[signature]
-        return Ports(
-            {f"{key}/{name}": port for key in keys for name, port in known[key].inputs.items()},
-            {f"{key}/{name}": port for key in keys for name, port in known[key].outputs.items()},
-        )
+            prefixes = {default: ""}
+        else:
+            prefixes = {signature: ""} if isinstance(signature, str) else {name: f"{name}/" for name in signature}
+        for name in prefixes:
+            if name not in known:
+                raise GraphError(f"the model has no signature {name!r}.{did_you_mean(name, known)} {_choices(known)}")
+        return [Endpoint(name, prefix, _get(self.message, "signature_def")[name]) for name, prefix in prefixes.items()]
+
+
+def ports_of(endpoints: Iterable[Endpoint]) -> Ports:
+    """The tensors of some signatures, by their public names."""
+    each = [(endpoint.prefix, _ports(endpoint.declared)) for endpoint in endpoints]
+    return Ports(
+        {prefix + key: port for prefix, ports in each for key, port in ports.inputs.items()},
+        {prefix + key: port for prefix, ports in each for key, port in ports.outputs.items()},
+    )
 
 
 def _spelt_part(part: Message) -> str:
@@ -165,7 +183,7 @@ def _flatten(infos: Mapping[str, Message]) -> dict[str, Port]:
     for key in sorted(infos):
         info = infos[key]
         if sparse := _get(info, "coo_sparse"):
-            ports |= {f"{key}/{part}": Port(_get(sparse, f"{part}_tensor_name", default="")) for part in _SPARSE_PARTS}
+            ports |= {f"{key}/{part}": Port(_get(sparse, f"{part}_tensor_name", default="")) for part in SPARSE_PARTS}
         elif parts := _get(info, "composite_tensor", "components"):
             ports |= _flatten({f"{key}/{index}": part for index, part in enumerate(parts)})
         else:

@@ -1,9 +1,9 @@
 """The sorted table format (LevelDB's) that holds a checkpoint's index."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from graphdef.ir.errors import GraphError
-from graphdef.ir.wire import read_varints
+from graphdef.ir.wire import encode_varint, read_varints
 from graphdef.parser.models import snappy
 from graphdef.parser.models.crc32c import masked_crc32c
 
@@ -11,6 +11,7 @@ _MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
 _FOOTER_BYTES = 48
 _TRAILER_BYTES = 5
 _SNAPPY = 1
+_ENTRIES_PER_BLOCK = 256
 _LONGEST_KEY = 4096  # Keys share prefixes, so without a bound a small file could spell very many long ones.
 
 
@@ -50,3 +51,33 @@ def _block_entries(data: bytes, start: int, size: int) -> Iterator[tuple[bytes, 
         key = key[:shared] + block[position : position + fresh]
         position += fresh + value_size
         yield key, block[position - value_size : position]
+
+
+def table_chunks(entries: Mapping[bytes, bytes]) -> list[bytes]:
+    """The inverse of `read_table`, in pieces."""
+    chunks: list[bytes] = []
+    position = 0
+
+    def add_block(pairs: Iterable[tuple[bytes, bytes]]) -> bytes:
+        nonlocal position
+        block = _block(pairs)
+        handle = encode_varint(position) + encode_varint(len(block))
+        chunks.append(block + b"\0" + masked_crc32c(block + b"\0").to_bytes(4, "little"))
+        position += len(chunks[-1])
+        return handle
+
+    ordered = sorted(entries.items())
+    groups = (ordered[start : start + _ENTRIES_PER_BLOCK] for start in range(0, len(ordered), _ENTRIES_PER_BLOCK))
+    index = [(group[-1][0], add_block(group)) for group in groups]
+    handles = add_block([]) + add_block(index)
+    return [*chunks, handles.ljust(_FOOTER_BYTES - len(_MAGIC), b"\0") + _MAGIC]
+
+
+def _block(pairs: Iterable[tuple[bytes, bytes]]) -> bytes:
+    """No key shares a prefix with the one before, so a search may start at each. The block ends with those offsets."""
+    entries, starts = bytearray(), []
+    for key, value in pairs:
+        starts.append(len(entries))
+        entries += b"\0" + encode_varint(len(key)) + encode_varint(len(value)) + key + value
+    starts = starts or [0]
+    return bytes(entries) + b"".join(number.to_bytes(4, "little") for number in [*starts, len(starts)])

@@ -8,8 +8,10 @@ def add_parser(commands: Commands) -> None:
         commands,
         "convert",
         convert,
-        summary="write a graph as text or binary, or freeze a SavedModel",
-        example="graphdef convert model.pb model.pbtxt\ngraphdef convert export/ frozen.pb --signature serving_default",
+        summary="write a model as text, binary or a SavedModel, with its variables frozen",
+        example="graphdef convert model.pb model.pbtxt\n"
+        "graphdef convert export/ frozen.pb --signature serving_default\n"
+        "graphdef convert graph.pbtxt export/ --checkpoint model.ckpt-1000 --output logits",
     )
     parser.add_argument("model", metavar="IN", help=MODEL_HELP)
     add_target(parser)

@@ -10,6 +10,7 @@ from graphdef.ir.errors import GraphError, listed
 from graphdef.ir.graph import Graph
 from graphdef.ir.refs import producer, to_ref
 from graphdef.ir.validation import validate
+from graphdef.saving import format_of
 
 
 class _AddEdit(argparse.Action):
@@ -62,7 +63,7 @@ def edit(args: argparse.Namespace) -> None:
     with status_line("checking"):
         _refuse_new_problems(original, graph)
     save_graph(graph, args.target, keep_layout=args.keep_layout)
-    for note in _interface_notes(graph):
+    for note in _interface_notes(graph) if format_of(args.target) == "graphdef" else ():
         warn(f"note: {note}")
 
 

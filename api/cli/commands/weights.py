@@ -1,8 +1,13 @@
 import argparse
+import math
+from collections.abc import Mapping
 
 from graphdef.cli.options import MODEL_HELP, Commands, add_command, load_graph
 from graphdef.cli.terminal import say, status_line, warn
+from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
+from graphdef.ir.shape import format_dims
+from graphdef.ir.state.resources import VARIABLE_OPS
 
 
 def add_parser(commands: Commands) -> None:
@@ -10,29 +15,56 @@ def add_parser(commands: Commands) -> None:
         commands,
         "weights",
         weights,
-        summary="write a model's weights to a .npz file; `edit --weights` puts them back",
-        example="graphdef weights model.pb weights.npz\ngraphdef edit model.pb tuned.pb --weights weights.npz",
+        summary="list the weights of a model or checkpoint, or write them to a .npz file for `edit --weights`",
+        example="graphdef weights model.ckpt-1000\n"
+        "graphdef weights model.pb weights.npz\n"
+        "graphdef edit model.pb tuned.pb --weights weights.npz",
     )
-    parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
-    parser.add_argument("target", metavar="OUT", help="the .npz file to write")
+    parser.add_argument("model", metavar="MODEL", help=f"a checkpoint, {MODEL_HELP}")
+    parser.add_argument("arrays", metavar="OUT", nargs="?", help="the .npz file to write; without it, they are listed")
 
 
 def weights(args: argparse.Namespace) -> None:
-    from graphdef.parser.models.resources import VARIABLE_OPS
+    from graphdef.parser import load_checkpoint
+    from graphdef.parser.models.checkpoint import names_checkpoint, open_checkpoint
     from graphdef.parser.npz import save_arrays
+
+    if args.arrays == "-":
+        raise GraphError("arrays cannot go to standard output; name a .npz file")
+    is_checkpoint = names_checkpoint(args.model)
+    if is_checkpoint and args.arrays is None:  # Its index tells all that a list needs.
+        _list({key: (str(tensor.dtype), tensor.shape) for key, tensor in open_checkpoint(args.model).weights.items()})
+        return
+    arrays = load_checkpoint(args.model) if is_checkpoint else _weights_of_graph(args)
+    if args.arrays is None:
+        _list({key: (array.dtype.name, array.shape) for key, array in arrays.items()})
+    else:
+        with status_line(f"writing {args.arrays}"):
+            save_arrays(arrays, args.arrays)
+        _count([array.shape for array in arrays.values()])
+
+
+def _weights_of_graph(args: argparse.Namespace) -> dict[str, Array]:
     from graphdef.passes.editing.weights import get_weights
 
-    if args.target == "-":
-        raise GraphError("arrays cannot go to standard output; name a .npz file")
     graph = load_graph(args.model, args)
     arrays = get_weights(graph)
     if not arrays:
         raise GraphError(f"{args.model} holds no weights. If they are in a checkpoint, give it with --checkpoint.")
-    with status_line(f"writing {args.target}"):
-        save_arrays(arrays, args.target)
-    say(f"{len(arrays):,} arrays with {sum(array.size for array in arrays.values()):,} elements")
     if variables := sum(node.op in VARIABLE_OPS for node in graph.node_list):
         warn(
             f"These are the constants, and {variables:,} variables are not among them by name. "
             "To make constants of trained variables, give --checkpoint and --output."
         )
+    return arrays
+
+
+def _list(described: Mapping[str, tuple[str, tuple[int, ...]]]) -> None:
+    width = min(max(map(len, described), default=0), 80)
+    for key, (dtype, shape) in described.items():
+        say(f"{key:<{width}}  {dtype}{format_dims(shape)}")
+    _count([shape for _, shape in described.values()])
+
+
+def _count(shapes: list[tuple[int, ...]]) -> None:
+    say(f"{len(shapes):,} arrays with {sum(map(math.prod, shapes)):,} elements")

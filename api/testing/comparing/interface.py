@@ -35,7 +35,10 @@ def needed_inputs(graph: Graph, fetches: Sequence[str], pinned: Collection[str])
     roots = [graph.fetch_ref(name) for name in fetches]
     nodes = ancestors(graph.nodes, [ref for ref in roots if ref not in fed], fed)
     read = {*roots, *(ref for name in nodes for ref in graph.nodes[name].inputs), *nodes}
-    return [name for name, ref in graph.inputs.items() if to_ref(ref) in read and to_ref(ref) not in given]
+    first: dict[str, str] = {}
+    for name, ref in graph.inputs.items():
+        first.setdefault(to_ref(ref), name)  # A signature may list one tensor under several keys.
+    return [name for ref, name in first.items() if ref in read and ref not in given]
 
 
 def interface_difference(

@@ -13,6 +13,18 @@ Resource: TypeAlias = tuple[object, object]
 REF_VARIABLE_OPS = frozenset({"Variable", "VariableV2"})
 VARIABLE_OPS = REF_VARIABLE_OPS | {"VarHandleOp"}
 ASSIGN_OPS = frozenset({"Assign", "AssignVariableOp"})
+# For each op that calls functions: the attributes that name them, and how many inputs come before their arguments.
+CALLERS = {
+    "PartitionedCall": (("f",), 0),
+    "StatefulPartitionedCall": (("f",), 0),
+    "If": (("then_branch", "else_branch"), 1),
+    "StatelessIf": (("then_branch", "else_branch"), 1),
+    "Case": (("branches",), 1),
+    "StatelessCase": (("branches",), 1),
+    "While": (("cond", "body"), 0),
+    "StatelessWhile": (("cond", "body"), 0),
+}
+DEEPEST_CALL = 64
 
 
 def resource_of(node: Node) -> Resource | None:

@@ -19,8 +19,17 @@ from graphdef.ir.ops.signatures import RESULT_OP
 from graphdef.ir.refs import Ref, make_ref, to_ref
 from graphdef.ir.shape import Shape
 from graphdef.ir.signature import Arg
+from graphdef.ir.state.resources import (
+    CALLERS,
+    DEEPEST_CALL,
+    REF_VARIABLE_OPS,
+    VARIABLE_OPS,
+    Resource,
+    constant_node,
+    resource_of,
+)
+from graphdef.ir.state.seeds import SEED_WRITES, unused_seeds
 from graphdef.ir.tensor import Tensor
-from graphdef.parser.models.resources import REF_VARIABLE_OPS, VARIABLE_OPS, Resource, constant_node, resource_of
 
 # For each of some tensors, the variable whose value it will carry in place of a handle.
 Carried: TypeAlias = tuple[Resource | None, ...]
@@ -28,27 +37,19 @@ Carried: TypeAlias = tuple[Resource | None, ...]
 # Each of these hands its first input on, and becomes the op on the right.
 _PASS_ALONG = {"Identity": "Identity", "Enter": "Enter", "Switch": "Switch", RESULT_OP: RESULT_OP}
 _REF_PASS_ALONG = {"RefIdentity": "Identity", "RefEnter": "Enter", "RefSwitch": "Switch"}
-# For each op that calls functions: the attributes that name them, and how many inputs come before their arguments.
-_CALLERS = {
-    "PartitionedCall": (("f",), 0),
-    "StatefulPartitionedCall": (("f",), 0),
-    "If": (("then_branch", "else_branch"), 1),
-    "StatelessIf": (("then_branch", "else_branch"), 1),
-    "Case": (("branches",), 1),
-    "StatelessCase": (("branches",), 1),
-    "While": (("cond", "body"), 0),
-    "StatelessWhile": (("cond", "body"), 0),
-}
 _HINTS_ABOUT_HANDLES = dict.fromkeys(("_output_shapes", "_read_only_resource_inputs", "_class"))
-_DEEPEST_CALL = 64
 
 
 def freeze(graph: Graph, values: Mapping[Resource, Tensor]) -> tuple[Graph, set[Resource]]:
-    """The graph with a constant for each of these variables that it only reads, and which ones those are."""
+    """The graph with a constant for each of these variables that it only reads, and which ones those are.
+
+    A random seed that it advances but never uses counts as only read.
+    """
     in_functions = {resource_of(node) for function in graph.functions.values() for node in function.node_list}
     values = {resource: value for resource, value in values.items() if resource not in in_functions}
+    seeds = unused_seeds(graph, values)
     while values:
-        freezer = _Freezer(graph, values)
+        freezer = _Freezer(graph, values, seeds)
         frozen = freezer.main_graph()
         if not freezer.blocked:
             return frozen, set(values)
@@ -59,8 +60,8 @@ def freeze(graph: Graph, values: Mapping[Resource, Tensor]) -> tuple[Graph, set[
 class _Freezer:
     """One attempt. A variable that turns out to be used in any other way than by reading goes into `blocked`."""
 
-    def __init__(self, graph: Graph, values: Mapping[Resource, Tensor]) -> None:
-        self.graph, self.values = graph, values
+    def __init__(self, graph: Graph, values: Mapping[Resource, Tensor], seeds: set[Resource]) -> None:
+        self.graph, self.values, self.seeds = graph, values, seeds
         self.blocked: set[Resource] = set()
         self.functions: list[Function] = []
         self.function_names = NameUniquer(taken=graph.functions)
@@ -114,11 +115,13 @@ class _Freezer:
         first = carried[0] if not any(carried[1:]) else None
         if first and node.op in _PASS_ALONG:
             return [node.with_attrs(T=self.values[first].dtype)], (first,) * (2 if node.op == "Switch" else 1)
+        if first in self.seeds and node.op in SEED_WRITES:
+            return [Node(node.name, "NoOp", (), node.predecessors)], ()
         if node.op == "IdentityN":
             return [node.with_attrs(T=self._dtypes(node.attrs.get("T", ()), carried))], carried
         if first and (readers := _readers(node, graph.attrs_of(node), self.values[first].dtype, names)):
             return readers, ()
-        if (node.op in _CALLERS or node.op in graph.functions) and (call := self._call(graph, node, carried)):
+        if (node.op in CALLERS or node.op in graph.functions) and (call := self._call(graph, node, carried)):
             return [call[0]], call[1]
         self.blocked.update(filter(None, carried))
         return [], ()
@@ -127,7 +130,7 @@ class _Freezer:
         if node.op in graph.functions:
             direct = self._specialize(FunctionRef(node.op, node.attrs), carried)
             return direct and (node.replace(op=direct[0], attrs={}), direct[1])
-        keys, skipped = _CALLERS[node.op]
+        keys, skipped = CALLERS[node.op]
         arguments, changes, results = carried[skipped:], {}, []
         for key in keys:
             value, renamed = node.attrs.get(key), []
@@ -156,7 +159,7 @@ class _Freezer:
         if (callee, arguments) in self.specialized:
             return self.specialized[callee, arguments]
         function = self.graph.functions.get(callee.name)
-        if function is None or callee.name in self.calls_in_progress or len(self.calls_in_progress) > _DEEPEST_CALL:
+        if function is None or callee.name in self.calls_in_progress or len(self.calls_in_progress) > DEEPEST_CALL:
             return None
         body = function_body(self.graph, callee.name, callee.attrs)
         if len(body.inputs) != len(arguments):

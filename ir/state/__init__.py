@@ -1,0 +1,1 @@
+"""Variables and tables: which one a tensor stands for, and when a variable can become a constant."""
