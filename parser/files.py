@@ -10,6 +10,7 @@ from typing import Any, BinaryIO, Literal, TypeAlias, overload
 from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError, ParseError, did_you_mean, listed
 from graphdef.ir.graph import Graph, require_graph
+from graphdef.ir.state.resources import every_node
 from graphdef.ir.tensor import Tensor
 from graphdef.ir.wire import Buffer
 from graphdef.parser import binary_writer
@@ -191,7 +192,7 @@ def _encoded(graph: Graph, name: str) -> list[bytes]:
 
 
 def _weight_bytes(graph: Graph) -> int:
-    values = (node.attrs.get("value") for holder in (graph, *graph.functions.values()) for node in holder.node_list)
+    values = (node.attrs.get("value") for node in every_node(graph))
     return sum(stored_bytes(value) for value in values if type(value) is Tensor)
 
 

@@ -12,6 +12,7 @@ from typing import Any
 
 import attrs
 
+from graphdef.ir.ops.traits import ASSIGNMENTS, INITIALIZATION_TESTS, VARIABLES
 from graphdef.inspecting.costs import count_flops
 from graphdef.inspecting.wording import plain
 from graphdef.interp.program import missing_kernels
@@ -20,10 +21,10 @@ from graphdef.ir.errors import GraphError
 from graphdef.ir.frozen import FrozenDict, Message
 from graphdef.ir.graph import Graph
 from graphdef.ir.shape import Dims, Shape, format_dims
-from graphdef.ir.state.resources import VARIABLE_OPS, source_node
+from graphdef.ir.state.resources import source_node
 from graphdef.parser.documents import Document
 from graphdef.parser.files import graph_in, read_document
-from graphdef.parser.models.meta_graph import Port, meta_graphs, pick_meta_graph
+from graphdef.parser.models.meta_graph import SignatureTensor, meta_graphs, pick_meta_graph
 from graphdef.passes.editing.control_flow import is_branch_marker
 from graphdef.passes.editing.weights import constants, is_weight
 from graphdef.passes.shapes import Fact, infer_shapes
@@ -31,7 +32,6 @@ from graphdef.passes.shapes import Fact, infer_shapes
 _KINDS = {"graph": "GraphDef", "meta_graph": "MetaGraph", "saved_model": "SavedModel"}
 _MOST_LISTED = 12
 _LEFTOVER_SCOPE = re.compile(r"(^|/)(save|gradients)(_\d+)?/")
-_LEFTOVER_OPS = VARIABLE_OPS | {"Const", "Assign", "ReadVariableOp", "IsVariableInitialized", "VarIsInitializedOp"}
 
 
 @attrs.frozen
@@ -181,11 +181,12 @@ def _with_likely_interface(graph: Graph) -> Graph:
 def _is_leftover(graph: Graph, name: str) -> bool:
     node = graph.nodes[name]
     source = source_node(graph.nodes, name) or node
-    return source.op in _LEFTOVER_OPS or bool(_LEFTOVER_SCOPE.search(name)) or is_branch_marker(graph, node)
+    is_state = source.op in VARIABLES | ASSIGNMENTS | INITIALIZATION_TESTS or source.op in ("Const", "ReadVariableOp")
+    return is_state or bool(_LEFTOVER_SCOPE.search(name)) or is_branch_marker(graph, node)
 
 
 def _signatures(document: Document) -> Iterator[SignatureSummary]:
-    def tensors(ports: Mapping[str, Port]) -> tuple[TensorSummary, ...]:
+    def tensors(ports: Mapping[str, SignatureTensor]) -> tuple[TensorSummary, ...]:
         return tuple(
             TensorSummary(
                 name, port.tensor, port.dtype.name if port.dtype.value else None, (port.shape or Shape()).dims
@@ -209,6 +210,6 @@ def _count_parameters(graph: Graph) -> int:
         value.declared_shape for key, _, value in constants(graph) if is_weight(value) and not is_initial_value(key)
     ]
     shapes = [shape for shape in shapes if shape and shape.dims]
-    shapes += [node.attrs.get("shape") for node in graph.node_list if node.op in VARIABLE_OPS]
+    shapes += [node.attrs.get("shape") for node in graph.node_list if node.op in VARIABLES]
     known = (shape.dims for shape in shapes if isinstance(shape, Shape) and shape.dims is not None)
     return sum(math.prod(max(size or 0, 0) for size in dims) for dims in known)

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import attrs
 
+from graphdef.ir.ops.traits import MERGES, REF_VARIABLES, VARIABLES
 from graphdef.ir.analysis.order import execution_order
 from graphdef.ir.attributes import FunctionRef
 from graphdef.ir.bodies import body_results, function_body, make_function
@@ -22,8 +23,8 @@ from graphdef.ir.signature import Arg
 from graphdef.ir.state.resources import (
     CALLERS,
     DEEPEST_CALL,
-    REF_VARIABLE_OPS,
-    VARIABLE_OPS,
+    
+    
     Resource,
     constant_node,
     resource_of,
@@ -71,10 +72,10 @@ class _Freezer:
     def main_graph(self) -> Graph:
         constants, handles, refs = [], dict[Ref, Resource](), dict[Ref, Resource]()
         for node in self.graph.node_list:
-            resource = resource_of(node) if node.op in VARIABLE_OPS else None
+            resource = resource_of(node) if node.op in VARIABLES else None
             if resource is not None and resource in self.values:
                 constants.append(_constant(node, self.values[resource]))
-                (refs if node.op in REF_VARIABLE_OPS else handles)[node.name] = resource
+                (refs if node.op in REF_VARIABLES else handles)[node.name] = resource
         changed = self._rewrite(self.graph, handles, refs)
         self.blocked.update(handles[ref] for ref in map(to_ref, self.graph.outputs.values()) if ref in handles)
         return self.graph.with_nodes([*constants, *changed]).with_functions(self.functions)
@@ -91,7 +92,7 @@ class _Freezer:
             elif any(ref in refs for ref in node.inputs):
                 changed += self._with_constant_refs(graph, node, refs)
         # A loop's back edge is met before the handle that it carries is known.
-        merges = (node for node in graph.node_list if node.op in ("Merge", "RefMerge"))
+        merges = (node for node in graph.node_list if node.op in MERGES)
         self.blocked.update(handles[ref] for node in merges for ref in node.inputs if ref in handles)
         return changed
 

@@ -1,5 +1,6 @@
 """The variables of a graph that nothing writes once it has started."""
 
+from graphdef.ir.ops.traits import ASSIGNMENTS, VARIABLES
 from graphdef.ir.analysis.order import ancestors
 from graphdef.ir.analysis.reachability import keeping_only, without_unused_functions
 from graphdef.ir.dtypes import DType
@@ -9,16 +10,16 @@ from graphdef.ir.node import Node
 from graphdef.ir.refs import to_ref
 from graphdef.ir.shape import Shape, dims_compatible
 from graphdef.ir.state.freezing import freeze
-from graphdef.ir.state.resources import ASSIGN_OPS, VARIABLE_OPS, Resource, constant_behind, resource_of, source_node
+from graphdef.ir.state.resources import Resource, constant_behind, resource_of, source_node
 from graphdef.ir.tensor import Tensor
 
 
 def constant_assignment(graph: Graph, assign: Node) -> tuple[Node, Tensor] | None:
     """The variable and the value, if the node gives a variable a constant."""
-    if assign.op not in ASSIGN_OPS or len(assign.inputs) != 2:
+    if assign.op not in ASSIGNMENTS or len(assign.inputs) != 2:
         return None
     variable, value = source_node(graph.nodes, assign.inputs[0]), constant_behind(graph.nodes, assign.inputs[1])
-    if variable is None or variable.op not in VARIABLE_OPS or value is None or value.dtype is DType.variant:
+    if variable is None or variable.op not in VARIABLES or value is None or value.dtype is DType.variant:
         return None
     return variable, value
 
@@ -62,7 +63,7 @@ def with_constant_variables(graph: Graph) -> Graph:
     after, frozen = freeze_assigned(graph, [node for name, node in steps.items() if name not in served])
     if not frozen:
         return graph
-    done = {name for name, node in steps.items() if after.nodes[name].op != node.op and node.op in ASSIGN_OPS}
+    done = {name for name, node in steps.items() if after.nodes[name].op != node.op and node.op in ASSIGNMENTS}
     after = after.with_nodes(
         node.replace(control_inputs=[name for name in node.control_inputs if name not in done])
         for node in gatherers.values()
@@ -79,7 +80,7 @@ def require_values(graph: Graph, advice: str, *, even_if_written: bool = False) 
     fed = set(map(to_ref, graph.inputs.values()))
     started = {resource_of(graph.nodes[name]) for name in ancestors(graph.nodes, graph.init)}
     served = ancestors(graph.nodes, set(map(to_ref, graph.outputs.values())) - fed, fed)
-    variables = {resource_of(n): n for n in graph.node_list if n.op in VARIABLE_OPS and n.name in served}
+    variables = {resource_of(n): n for n in graph.node_list if n.op in VARIABLES and n.name in served}
     unset = {resource: node for resource, node in variables.items() if resource and resource not in started}
     if unset and not even_if_written:
         # Only what is never written can be frozen, whatever its value.

@@ -1,8 +1,10 @@
 """Telling which variable or table a tensor stands for."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import TypeAlias
 
+from graphdef.ir.ops.traits import CALLS, CASES, IFS, WHILES
+from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
 from graphdef.ir.ops.signatures import op_signature
 from graphdef.ir.refs import Ref, split_ref
@@ -10,21 +12,21 @@ from graphdef.ir.tensor import Tensor
 
 Resource: TypeAlias = tuple[object, object]
 
-REF_VARIABLE_OPS = frozenset({"Variable", "VariableV2"})
-VARIABLE_OPS = REF_VARIABLE_OPS | {"VarHandleOp"}
-ASSIGN_OPS = frozenset({"Assign", "AssignVariableOp"})
 # For each op that calls functions: the attributes that name them, and how many inputs come before their arguments.
 CALLERS = {
-    "PartitionedCall": (("f",), 0),
-    "StatefulPartitionedCall": (("f",), 0),
-    "If": (("then_branch", "else_branch"), 1),
-    "StatelessIf": (("then_branch", "else_branch"), 1),
-    "Case": (("branches",), 1),
-    "StatelessCase": (("branches",), 1),
-    "While": (("cond", "body"), 0),
-    "StatelessWhile": (("cond", "body"), 0),
+    **dict.fromkeys(CALLS, (("f",), 0)),
+    **dict.fromkeys(IFS, (("then_branch", "else_branch"), 1)),
+    **dict.fromkeys(CASES, (("branches",), 1)),
+    **dict.fromkeys(WHILES, (("cond", "body"), 0)),
 }
 DEEPEST_CALL = 64
+
+
+def every_node(graph: Graph) -> Iterator[Node]:
+    """Those of the graph, and those of its functions."""
+    yield from graph.node_list
+    for function in graph.functions.values():
+        yield from function.node_list
 
 
 def resource_of(node: Node) -> Resource | None:

@@ -69,7 +69,7 @@ class _Flow:
             return _joined([self._call(callee, given[skipped:]) for callee in callees])
         if "handle" in given or node.op in SWITCHES | ENTERS or scope.library.is_stateful(node):
             raise _Used
-        return ("value",) * len(scope.output_dtypes(node) or ())
+        return tuple("value" for _ in scope.output_dtypes(node) or ())
 
     def _loop(self, node: Node, given: Marks) -> Marks:
         while (after := _joined([given, self._call(node.attrs.get("body"), given)])) != given:

@@ -8,6 +8,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from graphdef.ir.ops.traits import ASSIGNMENTS
 from graphdef.ir.bodies import function_body, make_function
 from graphdef.ir.builder import Builder
 from graphdef.ir.dtypes import Array, DType
@@ -17,7 +18,7 @@ from graphdef.ir.names import NameUniquer
 from graphdef.ir.node import Node
 from graphdef.ir.refs import producer
 from graphdef.ir.serving import Serving, Vocabulary
-from graphdef.ir.state.resources import ASSIGN_OPS, constant_node, resource_behind, source_node
+from graphdef.ir.state.resources import constant_node, resource_behind, source_node
 from graphdef.ir.tensor import Tensor
 from graphdef.parser.models.checkpoint import read_part_of_file
 
@@ -114,7 +115,7 @@ def _path_behind(graph: Graph, ref: str) -> str:
     if source is not None and source.op == "ReadVariableOp" and source.inputs:
         # TensorFlow 2 keeps the path in a variable.
         variable = resource_behind(graph.nodes, source.inputs[0])
-        writes = [n for n in graph.node_list if n.op in ASSIGN_OPS and len(n.inputs) == 2]
+        writes = [n for n in graph.node_list if n.op in ASSIGNMENTS and len(n.inputs) == 2]
         writes = [n for n in writes if resource_behind(graph.nodes, n.inputs[0]) == variable]
         source = source_node(graph.nodes, writes[0].inputs[1]) if len(writes) == 1 else None
     return lone_string(source)

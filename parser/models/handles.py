@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
+from graphdef.ir.ops.traits import CALLS
 from graphdef.ir.analysis.order import ancestors
 from graphdef.ir.attributes import FunctionRef
 from graphdef.ir.bodies import body_results, function_body
@@ -16,7 +17,6 @@ from graphdef.ir.shape import Shape
 from graphdef.ir.state.resources import constant_behind, constant_node, resource_of, source_node
 from graphdef.ir.tensor import Tensor
 
-_CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 _NAMED_TABLES = {
     f"Anonymous{kind}": f"{kind}V2"
     for kind in ("HashTable", "MutableHashTable", "MutableHashTableOfTensors", "MutableDenseHashTable")
@@ -51,7 +51,7 @@ def _named_handle(node: Node, scope: Graph, handle: Node, names: NameUniquer) ->
 def _handle_behind(graph: Graph, node: Node) -> tuple[Graph, Node] | None:
     """The node that makes a handle, behind calls that do nothing else, and the graph or body that holds it."""
     scope, seen = graph, set()
-    while node.op in _CALLS and not node.inputs:
+    while node.op in CALLS and not node.inputs:
         callee = node.attrs.get("f")
         if type(callee) is not FunctionRef or callee.name in seen or callee.name not in graph.functions:
             return None

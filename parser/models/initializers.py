@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import attrs
 
+from graphdef.ir.ops.traits import CALLS, REQUIRED_INPUTS, RESTORES
 from graphdef.ir.analysis.order import ancestors, execution_order
 from graphdef.ir.attributes import FunctionRef
 from graphdef.ir.bodies import body_effects, body_results, function_body
@@ -23,7 +24,6 @@ from graphdef.ir.state.resources import Resource, resource_behind, resource_of
 RESTORED_NODE = "graphdef/restored"
 _SCOPE = "graphdef/"
 _TABLE_FILLERS = ("InitializeTable", "LookupTableImport")
-_NOT_AT_START = ("Placeholder", "PlaceholderV2", "Restore", "RestoreSlice", "RestoreV2")
 _MOST_CALLS = 100_000
 _PLAIN_OPS = {RESULT_OP: "Identity", EFFECTS_OP: "NoOp"}
 
@@ -70,8 +70,7 @@ class Initializers:
         return self._names.unique(_SCOPE + name.removeprefix(_SCOPE))
 
     def _inline(self, call: Node) -> list[Node]:
-        is_indirect = call.op in ("PartitionedCall", "StatefulPartitionedCall")
-        callee = call.attrs.get("f") if is_indirect else FunctionRef(call.op, call.attrs)
+        callee = call.attrs.get("f") if call.op in CALLS else FunctionRef(call.op, call.attrs)
         if type(callee) is not FunctionRef or callee.name not in self._graph.functions:
             return []
         self._calls += 1
@@ -146,11 +145,8 @@ def resources_in(nodes: Mapping[str, Node], roots: Iterable[str]) -> set[Resourc
 def table_initializers(graph: Graph) -> list[str]:
     """The nodes that fill a table without a feed or a checkpoint."""
     fillers = (node.name for node in graph.node_list if node.op.startswith(_TABLE_FILLERS) and node.inputs)
-    return [
-        name
-        for name in fillers
-        if not any(graph.nodes[source].op in _NOT_AT_START for source in ancestors(graph.nodes, [name]))
-    ]
+    later = REQUIRED_INPUTS | RESTORES
+    return [name for name in fillers if not any(graph.nodes[n].op in later for n in ancestors(graph.nodes, [name]))]
 
 
 def with_init_node(graph: Graph, stages: Sequence[Sequence[InitStep]], names: NameUniquer) -> Graph:

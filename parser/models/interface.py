@@ -12,10 +12,10 @@ from graphdef.ir.refs import Ref, producer, split_ref, to_ref
 from graphdef.ir.rewiring import redirect, with_node_names
 from graphdef.ir.shape import Shape
 from graphdef.ir.state.resources import resource_of
-from graphdef.parser.models.meta_graph import Port
+from graphdef.parser.models.meta_graph import SignatureTensor
 
 
-def with_placeholder_inputs(graph: Graph, ports: Mapping[str, Port]) -> Graph:
+def with_placeholder_inputs(graph: Graph, ports: Mapping[str, SignatureTensor]) -> Graph:
     """A placeholder for each input that is an inner tensor, unless another input can compute it."""
     names, placeholders, moves = NameUniquer(taken=graph.nodes), [], dict[Ref, Ref]()
     fed_nodes = set(map(producer, graph.inputs.values()))

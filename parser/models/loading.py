@@ -6,6 +6,7 @@ import functools
 import os
 from collections.abc import Callable, Iterable, Sequence
 
+from graphdef.ir.ops.traits import INITIALIZATION_TESTS, RESTORES, SAVES, VARIABLES
 from graphdef.ir.errors import GraphError
 from graphdef.ir.frozen import Message
 from graphdef.ir.graph import INIT_NODE, Graph
@@ -14,7 +15,7 @@ from graphdef.ir.ops.traits import PLACEHOLDERS
 from graphdef.ir.refs import producer
 from graphdef.ir.serving import Endpoint, Serving
 from graphdef.ir.state.read_only import require_values
-from graphdef.ir.state.resources import VARIABLE_OPS, source_node
+from graphdef.ir.state.resources import source_node
 from graphdef.parser.documents import Document
 from graphdef.parser.models.assets import ASSETS, with_asset_names, with_asset_readers, with_other_files
 from graphdef.parser.models.checkpoint import Checkpoint, open_checkpoint
@@ -30,11 +31,9 @@ from graphdef.parser.models.meta_graph import (
     pick_meta_graph,
     ports_of,
 )
-from graphdef.parser.models.restoring import RESTORE_OPS, with_originals_restored, with_restore_op
+from graphdef.parser.models.restoring import with_originals_restored, with_restore_op
 from graphdef.parser.models.standalone import Sources, pruned, stand_alone
 
-_SAVER_OPS = RESTORE_OPS | {"Save", "SaveSlices", "SaveV2"}
-_INITIALIZED_OPS = frozenset({"IsVariableInitialized", "VarIsInitializedOp"})
 
 
 def load_model(
@@ -147,7 +146,7 @@ def _ends_apart_from_saving(meta: MetaGraph) -> list[str]:
     """The nodes that nothing reads, less those that save, restore or initialise variables."""
     graph = meta.graph
     starts = {*meta.variable_initializers, *map(producer, meta.init_ops)}
-    pending = [node for node in graph.node_list if node.op in _SAVER_OPS or node.name in starts]
+    pending = [node for node in graph.node_list if node.op in RESTORES or node.op in SAVES or node.name in starts]
     dropped: set[str] = set()
     for node in pending:
         if node.name not in dropped:
@@ -155,9 +154,9 @@ def _ends_apart_from_saving(meta: MetaGraph) -> list[str]:
             pending += graph.consumers[node.name]
 
     def is_end(node: Node) -> bool:
-        if node.name in dropped or node.op in _INITIALIZED_OPS or graph.consumers[node.name]:
+        if node.name in dropped or node.op in INITIALIZATION_TESTS or graph.consumers[node.name]:
             return False
         source = source_node(graph.nodes, node.name)
-        return source is None or source.op not in (*VARIABLE_OPS, "ReadVariableOp")
+        return source is None or source.op not in (*VARIABLES, "ReadVariableOp")
 
     return [node.name for node in graph.node_list if is_end(node)]

@@ -3,14 +3,15 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from graphdef.ir.ops.traits import ASSIGNMENTS, RESTORES, VARIABLES
 from graphdef.ir.analysis.order import ancestors
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
 from graphdef.ir.refs import split_ref
 from graphdef.ir.shape import Shape
-from graphdef.ir.state.resources import ASSIGN_OPS, VARIABLE_OPS, behind_identities, source_node
+from graphdef.ir.state.resources import behind_identities, source_node
 from graphdef.parser.models.checkpoint import Checkpoint
-from graphdef.parser.models.restoring import RESTORE_OPS, Place, restored_place
+from graphdef.parser.models.restoring import Place, restored_place
 
 _PARTITION = re.compile(r"(.+)/part_(\d{1,9})")
 _RESTORE_ALL = re.compile(r"(^|/)restore_all(_\d+)?$")
@@ -24,11 +25,11 @@ def find_variables(graph: Graph, checkpoint: Checkpoint) -> tuple[dict[str, Plac
     by_savers: dict[str, dict[Place, None]] = {}
     tables: dict[str, str] = {}
     for node, target, place in _saver_writes(graph):
-        if place[0] in checkpoint.described and node.op in ASSIGN_OPS:
+        if place[0] in checkpoint.described and node.op in ASSIGNMENTS:
             by_savers.setdefault(target, {})[place] = None
         elif place[0] in checkpoint.described:
             tables.setdefault(target, node.name)
-    variables = [node for node in graph.node_list if node.op in VARIABLE_OPS]
+    variables = [node for node in graph.node_list if node.op in VARIABLES]
     partitions, keys, found = _partitions(variables, checkpoint), checkpoint.keys_by_variable_name(), {}
     for node in variables:
         saved = list(by_savers.get(node.name, ()))
@@ -44,10 +45,10 @@ def _saver_writes(graph: Graph) -> Iterator[tuple[Node, str, Place]]:
     """Each node that a saver restores through, the handle that it writes to, and where its value comes from."""
     savers = ancestors(graph.nodes, filter(_RESTORE_ALL.search, graph.nodes))
     for node in graph.node_list:
-        if node.name in savers and len(node.inputs) > 1 and node.op not in RESTORE_OPS:
+        if node.name in savers and len(node.inputs) > 1 and node.op not in RESTORES:
             name, port = split_ref(behind_identities(graph.nodes, node.inputs[1]))
             target = source_node(graph.nodes, node.inputs[0])
-            if target is not None and name in graph.nodes and graph.nodes[name].op in RESTORE_OPS:
+            if target is not None and name in graph.nodes and graph.nodes[name].op in RESTORES:
                 yield node, target.name, restored_place(graph, graph.nodes[name], port)
 
 

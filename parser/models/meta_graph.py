@@ -7,6 +7,7 @@ from typing import Any
 
 import attrs
 
+from graphdef.ir.ops.traits import VARIABLES
 from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError, did_you_mean, listed
 from graphdef.ir.frozen import Message
@@ -14,7 +15,6 @@ from graphdef.ir.graph import Graph
 from graphdef.ir.refs import producer
 from graphdef.ir.serving import Endpoint
 from graphdef.ir.shape import Shape
-from graphdef.ir.state.resources import VARIABLE_OPS
 from graphdef.parser.binary_reader import decode_message
 
 DEFAULT_SIGNATURE = "serving_default"
@@ -25,7 +25,7 @@ SPARSE_PARTS = ("indices", "values", "dense_shape")
 
 
 @attrs.frozen
-class Port:
+class SignatureTensor:
     """One tensor of a signature."""
 
     tensor: str
@@ -34,9 +34,9 @@ class Port:
 
 
 @attrs.frozen
-class Ports:
-    inputs: Mapping[str, Port]
-    outputs: Mapping[str, Port]
+class SignatureTensors:
+    inputs: Mapping[str, SignatureTensor]
+    outputs: Mapping[str, SignatureTensor]
 
 
 def _get(message: Message | None, *path: str, default: Any = None) -> Any:
@@ -69,7 +69,7 @@ class MetaGraph:
         return str(_get(self.message, "saver_def", "restore_op_name", default=""))
 
     @property
-    def signatures(self) -> dict[str, Ports]:
+    def signatures(self) -> dict[str, SignatureTensors]:
         declared = _get(self.message, "signature_def", default={})
         return {key: _ports(declared[key]) for key in sorted(declared) if not key.startswith("__saved_model_")}
 
@@ -86,7 +86,7 @@ class MetaGraph:
 
     @property
     def variable_initializers(self) -> set[str]:
-        by_name = (f"{node.name}/Assign" for node in self.graph.node_list if node.op in VARIABLE_OPS)
+        by_name = (f"{node.name}/Assign" for node in self.graph.node_list if node.op in VARIABLES)
         return set(self._initializers("variables") or by_name)
 
     def _initializers(self, collection: str) -> list[str]:
@@ -118,7 +118,7 @@ class MetaGraph:
         return tuple(_get(_get(self.message, "collection_def", default={}).get(key), kind, "value", default=()))
 
     def endpoints(self, signature: str | Iterable[str] | None) -> list[Endpoint]:
-        """The chosen signatures. Those of a list have their names as prefixes, and so have all but the default of "*"."""
+        """The chosen signatures. Their names are prefixes if they are listed, or with "*" unless the default."""
         known = self.signatures
         default = next(iter(known)) if len(known) == 1 else DEFAULT_SIGNATURE
         if signature == EVERY_SIGNATURE and known:
@@ -135,10 +135,10 @@ class MetaGraph:
         return [Endpoint(name, prefix, _get(self.message, "signature_def")[name]) for name, prefix in prefixes.items()]
 
 
-def ports_of(endpoints: Iterable[Endpoint]) -> Ports:
+def ports_of(endpoints: Iterable[Endpoint]) -> SignatureTensors:
     """The tensors of some signatures, by their public names."""
     each = [(endpoint.prefix, _ports(endpoint.declared)) for endpoint in endpoints]
-    return Ports(
+    return SignatureTensors(
         {prefix + key: port for prefix, ports in each for key, port in ports.inputs.items()},
         {prefix + key: port for prefix, ports in each for key, port in ports.outputs.items()},
     )
@@ -150,7 +150,7 @@ def _spelt_part(part: Message) -> str:
     return " ".join([*map(str, shape), extents])
 
 
-def _choices(signatures: Mapping[str, Ports]) -> str:
+def _choices(signatures: Mapping[str, SignatureTensors]) -> str:
     return f"Choose among {listed(list(signatures), 20)}." if signatures else "It has none: name its outputs."
 
 
@@ -173,20 +173,20 @@ def pick_meta_graph(candidates: Sequence[MetaGraph], tags: str | Iterable[str] |
     raise GraphError(f"the model has no meta graph with the tags {sorted(wanted)}. Choose among {choices}.")
 
 
-def _ports(signature: Message) -> Ports:
-    return Ports(_flatten(_get(signature, "inputs", default={})), _flatten(_get(signature, "outputs", default={})))
+def _ports(signature: Message) -> SignatureTensors:
+    return SignatureTensors(_flatten(_get(signature, "inputs", default={})), _flatten(_get(signature, "outputs", default={})))
 
 
-def _flatten(infos: Mapping[str, Message]) -> dict[str, Port]:
+def _flatten(infos: Mapping[str, Message]) -> dict[str, SignatureTensor]:
     """Sparse and other composite tensors become one port for each of their parts."""
-    ports: dict[str, Port] = {}
+    ports: dict[str, SignatureTensor] = {}
     for key in sorted(infos):
         info = infos[key]
         if sparse := _get(info, "coo_sparse"):
-            ports |= {f"{key}/{part}": Port(_get(sparse, f"{part}_tensor_name", default="")) for part in SPARSE_PARTS}
+            ports |= {f"{key}/{part}": SignatureTensor(_get(sparse, f"{part}_tensor_name", default="")) for part in SPARSE_PARTS}
         elif parts := _get(info, "composite_tensor", "components"):
             ports |= _flatten({f"{key}/{index}": part for index, part in enumerate(parts)})
         else:
             dtype = _get(info, "dtype", default=DType.invalid)
-            ports[key] = Port(_get(info, "name", default=""), dtype, _get(info, "tensor_shape"))
+            ports[key] = SignatureTensor(_get(info, "name", default=""), dtype, _get(info, "tensor_shape"))
     return ports

@@ -3,25 +3,25 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import TypeAlias
 
+from graphdef.ir.ops.traits import RESTORES, VARIABLES
 from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.names import NameUniquer
 from graphdef.ir.node import Node
 from graphdef.ir.refs import Ref, producer, split_ref
-from graphdef.ir.state.resources import VARIABLE_OPS, constant_behind, constant_node
+from graphdef.ir.state.resources import constant_behind, constant_node
 from graphdef.ir.tensor import Tensor
 from graphdef.parser.models.checkpoint import Checkpoint
 
 # A tensor's key in a checkpoint, and which part of it is meant, if not all.
 Place: TypeAlias = tuple[str, str]
 
-RESTORE_OPS = frozenset({"Restore", "RestoreSlice", "RestoreV2"})
 
 
 def with_restored_tensors(graph: Graph, checkpoint: Callable[[], Checkpoint]) -> Graph:
     """Read only the tensors that some node uses, and open the checkpoint only if there is one."""
-    restores = {node.name: node for node in graph.node_list if node.op in RESTORE_OPS}
+    restores = {node.name: node for node in graph.node_list if node.op in RESTORES}
     names, constants, changed = NameUniquer(taken=graph.nodes), dict[Ref, Node](), []
     dtypes = {name: graph.output_dtypes(node) or () for name, node in restores.items()}
     for node in graph.node_list:
@@ -72,7 +72,7 @@ def with_restore_op(graph: Graph, saved: Mapping[str, Place], others: Iterable[s
         return add("Const", dtype=DType.string, value=Tensor.of(value))
 
     for variable in graph.node_list:
-        if variable.op in VARIABLE_OPS and variable.name in saved:
+        if variable.op in VARIABLES and variable.name in saved:
             key, part = saved[variable.name]
             dtype = variable.attrs.get("dtype")
             value = add("RestoreV2", [text(""), text([key]), text([part])], dtypes=[dtype])

@@ -12,7 +12,7 @@ from graphdef.ir.names import NameUniquer
 from graphdef.ir.refs import producer
 from graphdef.ir.rewiring import with_node_names
 from graphdef.ir.state.read_only import freeze_assigned
-from graphdef.ir.state.resources import Resource, resource_of
+from graphdef.ir.state.resources import Resource, every_node, resource_of
 from graphdef.parser.models.assets import with_assets_read
 from graphdef.parser.models.checkpoint import Checkpoint
 from graphdef.parser.models.handles import with_dense_tables_inserted
@@ -73,5 +73,4 @@ def _needed_stages(graph: Graph, copies: Initializers, sources: Sources) -> list
 
 def _resources_of(graph: Graph) -> set[Resource]:
     """A function may make its own handle of a table or a variable."""
-    holders = (graph, *without_unused_functions(graph).functions.values())
-    return {resource for holder in holders for node in holder.node_list if (resource := resource_of(node))}
+    return set(filter(None, map(resource_of, every_node(without_unused_functions(graph)))))

@@ -2,12 +2,12 @@ import argparse
 import math
 from collections.abc import Mapping
 
+from graphdef.ir.ops.traits import VARIABLES
 from graphdef.cli.options import MODEL_HELP, Commands, add_command, load_graph
 from graphdef.cli.terminal import say, status_line, warn
 from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
 from graphdef.ir.shape import format_dims
-from graphdef.ir.state.resources import VARIABLE_OPS
 
 
 def add_parser(commands: Commands) -> None:
@@ -51,7 +51,7 @@ def _weights_of_graph(args: argparse.Namespace) -> dict[str, Array]:
     arrays = get_weights(graph)
     if not arrays:
         raise GraphError(f"{args.model} holds no weights. If they are in a checkpoint, give it with --checkpoint.")
-    if variables := sum(node.op in VARIABLE_OPS for node in graph.node_list):
+    if variables := sum(node.op in VARIABLES for node in graph.node_list):
         warn(
             f"These are the constants, and {variables:,} variables are not among them by name. "
             "To make constants of trained variables, give --checkpoint and --output."

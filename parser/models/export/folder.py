@@ -21,7 +21,7 @@ from graphdef.parser.models.export.signatures import DimsOf, signature_defs, spl
 from graphdef.parser.models.export.startup import split_startup, with_tables_filled
 from graphdef.parser.models.export.vocabularies import assets_of, with_vocabulary_files
 from graphdef.parser.models.interface import with_placeholder_inputs
-from graphdef.parser.models.meta_graph import DEFAULT_SIGNATURE, MAIN_OP, Port
+from graphdef.parser.models.meta_graph import DEFAULT_SIGNATURE, MAIN_OP, SignatureTensor
 
 
 def write_saved_model(
@@ -76,7 +76,7 @@ def _model(
 
 def _cut_at_inputs(graph: Graph, dims_of: DimsOf) -> tuple[Graph, DimsOf]:
     """A caller of a signature gives every input, so what would compute one is not needed."""
-    ports = {key: Port(ref, shape=Shape(dims_of(to_ref(ref)))) for key, ref in graph.inputs.items()}
+    ports = {key: SignatureTensor(ref, shape=Shape(dims_of(to_ref(ref)))) for key, ref in graph.inputs.items()}
     cut = with_placeholder_inputs(graph, ports)
     origins = {to_ref(ref): to_ref(graph.inputs[key]) for key, ref in cut.inputs.items()}
     return cut, lambda ref: dims_of(origins.get(ref, ref))

@@ -11,7 +11,7 @@ from graphdef.ir.node import Node
 from graphdef.ir.ops.traits import ENTERS
 from graphdef.ir.refs import make_ref
 from graphdef.ir.shape import Shape
-from graphdef.ir.state.resources import resource_of
+from graphdef.ir.state.resources import every_node, resource_of
 from graphdef.ir.tensor import Tensor
 from graphdef.parser.binary_writer import encode_message, stored_bytes
 
@@ -33,7 +33,7 @@ def with_saver(graph: Graph, saved: Mapping[str, Tensor]) -> tuple[Graph, dict[s
         return build.add(Node(build.unique_name(f"{_SCOPE}/{name}"), op, inputs, after, attrs=attrs))
 
     values = add("values", "RestoreV2", [file, keys, parts], dtypes=dtypes)
-    handles = Counter(resource_of(node) for holder in (graph, *graph.functions.values()) for node in holder.node_list)
+    handles = Counter(map(resource_of, every_node(graph)))
     assigns, reads, records = [], [], []
     for port, (variable, dtype) in enumerate(zip(variables, dtypes, strict=True)):
         is_resource, operands = variable.op == "VarHandleOp", [variable.name, make_ref(values, port)]

@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 import attrs
 
+from graphdef.ir.ops.traits import REQUIRED_INPUTS
 from graphdef.ir.analysis.order import ancestors
 from graphdef.ir.builder import Builder
 from graphdef.ir.dtypes import DType
@@ -54,7 +55,7 @@ def _with_needed_inputs(graph: Graph, signature: KeyedTensors) -> KeyedTensors:
     inputs, fed = dict(signature.inputs), set(signature.inputs.values())
     public = {to_ref(ref): name for name, ref in graph.inputs.items()}
     for name in sorted(ancestors(graph.nodes, set(signature.outputs.values()) - fed, fed) - fed):
-        if graph.nodes[name].op in ("Placeholder", "PlaceholderV2"):
+        if graph.nodes[name].op in REQUIRED_INPUTS:
             if name not in public or public[name] in inputs:
                 raise GraphError(
                     f"the outputs need {graph.describe(graph.nodes[name])}, which is not among the inputs. "

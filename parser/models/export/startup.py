@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import attrs
 
+from graphdef.ir.ops.traits import REQUIRED_INPUTS
 from graphdef.ir.analysis.order import ancestors
 from graphdef.ir.analysis.reachability import without_dead_nodes
 from graphdef.ir.errors import GraphError
@@ -39,7 +40,7 @@ def with_tables_filled(graph: Graph) -> Graph:
 
 def split_startup(graph: Graph) -> Startup:
     for name in sorted(ancestors(graph.nodes, graph.init)):
-        if graph.nodes[name].op in ("Placeholder", "PlaceholderV2"):
+        if graph.nodes[name].op in REQUIRED_INPUTS:
             raise GraphError(f"`init` needs {graph.describe(graph.nodes[name])}, but nothing is fed when a model loads")
     require_values(graph, "Give a checkpoint with --checkpoint, or name an initialiser with --init.")
     copies = Initializers(graph, taken=())
