@@ -12,7 +12,6 @@ from typing import Any
 
 import attrs
 
-from graphdef.ir.ops.traits import ASSIGNMENTS, INITIALIZATION_TESTS, VARIABLES
 from graphdef.inspecting.costs import count_flops
 from graphdef.inspecting.wording import plain
 from graphdef.interp.program import missing_kernels
@@ -20,6 +19,7 @@ from graphdef.ir.analysis.order import ancestors
 from graphdef.ir.errors import GraphError
 from graphdef.ir.frozen import FrozenDict, Message
 from graphdef.ir.graph import Graph
+from graphdef.ir.ops.traits import ASSIGNMENTS, INITIALIZATION_TESTS, VARIABLES
 from graphdef.ir.shape import Dims, Shape, format_dims
 from graphdef.ir.state.resources import source_node
 from graphdef.parser.documents import Document

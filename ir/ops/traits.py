@@ -21,7 +21,9 @@ class Trait(set[str]):
 PLAIN_IDENTITIES = Trait("Identity Snapshot StopGradient PreventGradient")
 IDENTITIES = Trait("DeepCopy GuaranteeConst DebugGradientIdentity DebugIdentityV2", PLAIN_IDENTITIES)
 
-PLACEHOLDERS = Trait("Placeholder PlaceholderV2 PlaceholderWithDefault")
+# Placeholders that have no default, and so must be fed.
+REQUIRED_INPUTS = Trait("Placeholder PlaceholderV2")
+PLACEHOLDERS = Trait("PlaceholderWithDefault", REQUIRED_INPUTS)
 # Every element of the result is the same.
 FILLS = Trait("Fill ZerosLike OnesLike")
 

@@ -7,7 +7,6 @@ from typing import Any, TypeAlias
 
 import attrs
 
-from graphdef.ir.ops.traits import MERGES, REF_VARIABLES, VARIABLES
 from graphdef.ir.analysis.order import execution_order
 from graphdef.ir.attributes import FunctionRef
 from graphdef.ir.bodies import body_results, function_body, make_function
@@ -17,14 +16,13 @@ from graphdef.ir.library import FUNCTION_NAME_ATTRS, Function
 from graphdef.ir.names import NameUniquer
 from graphdef.ir.node import Node
 from graphdef.ir.ops.signatures import RESULT_OP
+from graphdef.ir.ops.traits import MERGES, REF_VARIABLES, VARIABLES
 from graphdef.ir.refs import Ref, make_ref, to_ref
 from graphdef.ir.shape import Shape
 from graphdef.ir.signature import Arg
 from graphdef.ir.state.resources import (
     CALLERS,
     DEEPEST_CALL,
-    
-    
     Resource,
     constant_node,
     resource_of,

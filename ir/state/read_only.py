@@ -1,12 +1,12 @@
 """The variables of a graph that nothing writes once it has started."""
 
-from graphdef.ir.ops.traits import ASSIGNMENTS, VARIABLES
 from graphdef.ir.analysis.order import ancestors
 from graphdef.ir.analysis.reachability import keeping_only, without_unused_functions
 from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError, listed
 from graphdef.ir.graph import INIT_NODE, Graph
 from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import ASSIGNMENTS, VARIABLES
 from graphdef.ir.refs import to_ref
 from graphdef.ir.shape import Shape, dims_compatible
 from graphdef.ir.state.freezing import freeze

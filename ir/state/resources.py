@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import TypeAlias
 
-from graphdef.ir.ops.traits import CALLS, CASES, IFS, WHILES
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
 from graphdef.ir.ops.signatures import op_signature
+from graphdef.ir.ops.traits import CALLS, CASES, IFS, WHILES
 from graphdef.ir.refs import Ref, split_ref
 from graphdef.ir.tensor import Tensor
 

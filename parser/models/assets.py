@@ -8,7 +8,6 @@ from typing import Any
 import attrs
 import numpy as np
 
-from graphdef.ir.ops.traits import ASSIGNMENTS
 from graphdef.ir.bodies import function_body, make_function
 from graphdef.ir.builder import Builder
 from graphdef.ir.dtypes import Array, DType
@@ -16,6 +15,7 @@ from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.names import NameUniquer
 from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import ASSIGNMENTS
 from graphdef.ir.refs import producer
 from graphdef.ir.serving import Serving, Vocabulary
 from graphdef.ir.state.resources import constant_node, resource_behind, source_node

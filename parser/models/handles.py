@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from graphdef.ir.ops.traits import CALLS
 from graphdef.ir.analysis.order import ancestors
 from graphdef.ir.attributes import FunctionRef
 from graphdef.ir.bodies import body_results, function_body
@@ -12,6 +11,7 @@ from graphdef.ir.dtypes import Array
 from graphdef.ir.graph import Graph
 from graphdef.ir.names import NameUniquer
 from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import CALLS
 from graphdef.ir.refs import producer
 from graphdef.ir.shape import Shape
 from graphdef.ir.state.resources import constant_behind, constant_node, resource_of, source_node

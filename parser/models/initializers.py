@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import attrs
 
-from graphdef.ir.ops.traits import CALLS, REQUIRED_INPUTS, RESTORES
 from graphdef.ir.analysis.order import ancestors, execution_order
 from graphdef.ir.attributes import FunctionRef
 from graphdef.ir.bodies import body_effects, body_results, function_body
@@ -16,7 +15,7 @@ from graphdef.ir.graph import INIT_NODE, Graph
 from graphdef.ir.names import NameUniquer
 from graphdef.ir.node import Node
 from graphdef.ir.ops.signatures import EFFECTS_OP, RESULT_OP
-from graphdef.ir.ops.traits import ENTERS, SWITCHES
+from graphdef.ir.ops.traits import CALLS, ENTERS, REQUIRED_INPUTS, RESTORES, SWITCHES
 from graphdef.ir.refs import producer
 from graphdef.ir.rewiring import renamed_node
 from graphdef.ir.state.resources import Resource, resource_behind, resource_of

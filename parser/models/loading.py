@@ -6,12 +6,11 @@ import functools
 import os
 from collections.abc import Callable, Iterable, Sequence
 
-from graphdef.ir.ops.traits import INITIALIZATION_TESTS, RESTORES, SAVES, VARIABLES
 from graphdef.ir.errors import GraphError
 from graphdef.ir.frozen import Message
 from graphdef.ir.graph import INIT_NODE, Graph
 from graphdef.ir.node import Node
-from graphdef.ir.ops.traits import PLACEHOLDERS
+from graphdef.ir.ops.traits import INITIALIZATION_TESTS, PLACEHOLDERS, RESTORES, SAVES, VARIABLES
 from graphdef.ir.refs import producer
 from graphdef.ir.serving import Endpoint, Serving
 from graphdef.ir.state.read_only import require_values
@@ -33,7 +32,6 @@ from graphdef.parser.models.meta_graph import (
 )
 from graphdef.parser.models.restoring import with_originals_restored, with_restore_op
 from graphdef.parser.models.standalone import Sources, pruned, stand_alone
-
 
 
 def load_model(

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from graphdef.ir.ops.traits import ASSIGNMENTS, RESTORES, VARIABLES
 from graphdef.ir.analysis.order import ancestors
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import ASSIGNMENTS, RESTORES, VARIABLES
 from graphdef.ir.refs import split_ref
 from graphdef.ir.shape import Shape
 from graphdef.ir.state.resources import behind_identities, source_node

@@ -7,11 +7,11 @@ from typing import Any
 
 import attrs
 
-from graphdef.ir.ops.traits import VARIABLES
 from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError, did_you_mean, listed
 from graphdef.ir.frozen import Message
 from graphdef.ir.graph import Graph
+from graphdef.ir.ops.traits import VARIABLES
 from graphdef.ir.refs import producer
 from graphdef.ir.serving import Endpoint
 from graphdef.ir.shape import Shape
@@ -174,7 +174,9 @@ def pick_meta_graph(candidates: Sequence[MetaGraph], tags: str | Iterable[str] |
 
 
 def _ports(signature: Message) -> SignatureTensors:
-    return SignatureTensors(_flatten(_get(signature, "inputs", default={})), _flatten(_get(signature, "outputs", default={})))
+    return SignatureTensors(
+        _flatten(_get(signature, "inputs", default={})), _flatten(_get(signature, "outputs", default={}))
+    )
 
 
 def _flatten(infos: Mapping[str, Message]) -> dict[str, SignatureTensor]:
@@ -183,7 +185,10 @@ def _flatten(infos: Mapping[str, Message]) -> dict[str, SignatureTensor]:
     for key in sorted(infos):
         info = infos[key]
         if sparse := _get(info, "coo_sparse"):
-            ports |= {f"{key}/{part}": SignatureTensor(_get(sparse, f"{part}_tensor_name", default="")) for part in SPARSE_PARTS}
+            ports |= {
+                f"{key}/{part}": SignatureTensor(_get(sparse, f"{part}_tensor_name", default=""))
+                for part in SPARSE_PARTS
+            }
         elif parts := _get(info, "composite_tensor", "components"):
             ports |= _flatten({f"{key}/{index}": part for index, part in enumerate(parts)})
         else:

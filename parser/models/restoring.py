@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import TypeAlias
 
-from graphdef.ir.ops.traits import RESTORES, VARIABLES
 from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.names import NameUniquer
 from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import RESTORES, VARIABLES
 from graphdef.ir.refs import Ref, producer, split_ref
 from graphdef.ir.state.resources import constant_behind, constant_node
 from graphdef.ir.tensor import Tensor
@@ -16,7 +16,6 @@ from graphdef.parser.models.checkpoint import Checkpoint
 
 # A tensor's key in a checkpoint, and which part of it is meant, if not all.
 Place: TypeAlias = tuple[str, str]
-
 
 
 def with_restored_tensors(graph: Graph, checkpoint: Callable[[], Checkpoint]) -> Graph:

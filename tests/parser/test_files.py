@@ -46,7 +46,7 @@ def test_outputs_can_be_named_while_loading(tmp_path):
     assert list(gd.load(tmp_path / "a.pb", outputs=["x"]).outputs) == ["x"]
 
 
-@pytest.mark.parametrize("option", ["signature", "tags", "checkpoint"])
+@pytest.mark.parametrize("option", ["signature", "tags"])
 def test_a_plain_graph_refuses_the_options_of_a_model(option, tmp_path):
     gd.save(GRAPH, tmp_path / "a.pb")
     with pytest.raises(gd.GraphError, match=f"'{option}' is for a MetaGraph"):

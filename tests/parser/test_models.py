@@ -10,12 +10,11 @@ from hypothesis import strategies as st
 from support.corpus import CORPUS, assert_close, decode_tensor, feeds_of
 
 import graphdef as gd
-from graphdef.ir.ops.traits import VARIABLES
 from graphdef.parser.models import checkpoint, crc32c, snappy
 
 EXPORTS = CORPUS / "exports"
 FUZZ_ROUNDS = int(os.environ.get("GRAPHDEF_FUZZ_ROUNDS", 40))
-VARIABLES = {"VarHandleOp", "VariableV2", "ReadVariableOp"}
+VARIABLE_OPS = {"VarHandleOp", "VariableV2", "ReadVariableOp"}
 
 
 def calls(name):
@@ -53,7 +52,7 @@ def test_a_frozen_file_has_the_signatures_interface_and_answers(folder):
 
 def test_variables_read_in_loops_branches_and_calls_become_constants():
     graph = gd.load(EXPORTS / "control_flow")
-    assert not ops_in(graph) & VARIABLES
+    assert not ops_in(graph) & VARIABLE_OPS
     assert graph.init == ()
     assert gd.validate(graph) == []
     for call in calls("control_flow"):
@@ -71,13 +70,13 @@ def test_signatures_loaded_together_share_state_in_the_saved_file_too():
 
 def test_a_variable_that_only_another_signature_writes_is_frozen():
     graph = gd.load(EXPORTS / "shared_state", signature="read")
-    assert not ops_in(graph) & VARIABLES
+    assert not ops_in(graph) & VARIABLE_OPS
     assert gd.run(graph, {"x": 1.0})["sum"] == 11
 
 
 def test_shards_partitions_and_an_asset_are_read():
     graph = saved_and_loaded(gd.load(EXPORTS / "partitioned"))
-    assert not ops_in(graph) & VARIABLES
+    assert not ops_in(graph) & VARIABLE_OPS
     assert_answers(gd.Interpreter(graph), calls("partitioned")[0])
 
 
@@ -104,7 +103,7 @@ def test_local_variables_start_from_their_initialisers():
 
 def test_a_model_without_a_saver_or_tags_is_restored_from_its_collection_of_variables():
     graph = gd.load(EXPORTS / "hub_module")
-    assert not ops_in(graph) & VARIABLES
+    assert not ops_in(graph) & VARIABLE_OPS
     assert_answers(gd.Interpreter(graph), calls("hub_module")[0])
 
 
@@ -123,7 +122,7 @@ def test_a_missing_signature_lists_those_that_exist(signature):
 @pytest.mark.parametrize(("meta", "prefix"), [("model.meta", "model"), ("model.meta", "."), ("old.meta", "old")])
 def test_a_checkpoint_is_frozen_for_the_given_outputs(meta, prefix):
     graph = gd.load(EXPORTS / "training" / meta, checkpoint=EXPORTS / "training" / prefix, outputs=["y"])
-    assert not ops_in(graph) & VARIABLES
+    assert not ops_in(graph) & VARIABLE_OPS
     assert_answers(gd.Interpreter(graph), calls("training")[0])
 
 

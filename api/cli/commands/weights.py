@@ -2,11 +2,11 @@ import argparse
 import math
 from collections.abc import Mapping
 
-from graphdef.ir.ops.traits import VARIABLES
 from graphdef.cli.options import MODEL_HELP, Commands, add_command, load_graph
 from graphdef.cli.terminal import say, status_line, warn
 from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
+from graphdef.ir.ops.traits import VARIABLES
 from graphdef.ir.shape import format_dims
 
 

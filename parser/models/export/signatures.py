@@ -5,13 +5,13 @@ from typing import Any, TypeAlias
 
 import attrs
 
-from graphdef.ir.ops.traits import REQUIRED_INPUTS
 from graphdef.ir.analysis.order import ancestors
 from graphdef.ir.builder import Builder
 from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import REQUIRED_INPUTS
 from graphdef.ir.refs import Ref, producer, split_ref, to_ref
 from graphdef.ir.serving import Endpoint
 from graphdef.ir.shape import Dims, Shape

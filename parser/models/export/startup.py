@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 
 import attrs
 
-from graphdef.ir.ops.traits import REQUIRED_INPUTS
 from graphdef.ir.analysis.order import ancestors
 from graphdef.ir.analysis.reachability import without_dead_nodes
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.names import NameUniquer
 from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import REQUIRED_INPUTS
 from graphdef.ir.state.read_only import constant_assignment, require_values
 from graphdef.ir.state.resources import Resource, resource_behind, resource_of
 from graphdef.ir.tensor import Tensor
