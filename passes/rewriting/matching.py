@@ -4,7 +4,7 @@ One attempt walks the pattern once and never goes back. Where it has a choice (w
 alternative), it follows a list of choices, and the next attempt changes the last choice that this one came to.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,7 +13,7 @@ from graphdef.ir.attributes import to_attr
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError, listed
 from graphdef.ir.node import Node
-from graphdef.ir.ops.traits import COMMUTATIVE
+from graphdef.ir.ops.traits import ADDITIONS, COMMUTATIVE
 from graphdef.ir.refs import Ref, split_ref
 from graphdef.ir.tensor import Tensor
 from graphdef.passes.rewriting.patterns import (
@@ -52,6 +52,15 @@ class Matcher:
         self._sole_reads: list[tuple[Op | str, Cell, str, int]] = []
         self._choices: list[list[int]] = []  # The option that is taken, and how many there are.
         self._turn = 0
+
+    def at_root(self, whole: Part, root: Op, cell: Cell, is_swapped: bool) -> Iterable[Bindings]:
+        """The matches at a node that `admits` has let through. Most patterns then have nothing left to check."""
+        if root._bare_names is None or is_swapped:
+            return self.matches(whole, self.ordered, root, cell, is_swapped)
+        found: Bindings = dict(zip(root._bare_names, cell.node.inputs, strict=False))
+        if root._name is not None:
+            found[root._name] = cell.node
+        return (found,)
 
     def matches(self, whole: Part, attempt: Callable[..., Miss | None], *arguments: Any) -> Iterator[Bindings]:
         """The bindings of each attempt that succeeds."""
@@ -100,7 +109,7 @@ class Matcher:
         spare = len(refs) - count
         if spare < 0 or (spare and pattern._each is None and not pattern._takes_any):
             return (1, "{!r} has {} inputs, where the pattern has {}", node.name, len(refs), count)
-        if is_swapped and cell.kind.inputs and cell.kind.inputs[0] is DType.string and node.op in ("Add", "AddV2"):
+        if is_swapped and cell.kind.inputs and cell.kind.inputs[0] is DType.string and node.op in ADDITIONS:
             return (0, "{!r} joins strings, so the order of its operands matters", node.name)
         for index, inner in enumerate(pattern._inputs, spare):
             if (miss := self._input(inner, node, 1 - index if is_swapped else index)) is not None:

@@ -91,6 +91,9 @@ class Op:
         self._name, self._single_use = name, single_use
         self._attrs = {key: to_attr(value) for key, value in attrs.items()}
         self._given_attrs = attrs
+        # The names of the inputs, if any node of the right op and number of inputs matches.
+        names = {each.name: None for each in self._inputs if isinstance(each, Var)}
+        self._bare_names = None if attrs or self._each or len(names) < len(self._inputs) else tuple(names)
 
     def output(self, port: int) -> Port:
         """The pattern for another output of this node, counted from 0."""

@@ -200,7 +200,7 @@ class Sweep:
         for root, is_swapped, rule, blame in self._rules.candidates(ops):
             if not (cell.is_plain or rule.stateful):
                 continue
-            for found in self._matcher.matches(rule.pattern, self._matcher.ordered, root, cell, is_swapped):
+            for found in self._matcher.at_root(rule.pattern, root, cell, is_swapped):
                 build._begin(cell.node)
                 answer = rule.function(build, **(rule._absent | found if rule._absent else found))
                 results = None if answer is None else checked_results(build, cell, rule, answer)
