@@ -13,7 +13,7 @@ MAY_IMPORT = {
     "passes": {"ir", "interp", "passes"},
     "targets": {"ir", "parser", "interp", "passes", "targets"},
 }
-OPTIONAL = {"distributed", "graphviz", "hypothesis", "ml_dtypes", "PIL", "google", "tensorflow"}
+OPTIONAL = {"distributed", "graphviz", "hypothesis", "ml_dtypes", "PIL", "z3", "google", "tensorflow"}
 
 
 def imports(folder):

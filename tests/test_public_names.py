@@ -18,7 +18,7 @@ PACKAGES = ["", ".ir", ".parser", ".interp", ".passes", ".testing", ".testing.st
 PACKAGES += [".passes.batching", ".passes.rewriting", ".passes.shapes"]
 # Users get these from us, and never make them.
 HANDED_OUT = {"BackendReport", "BatchBuilder", "Comparison", "Conflict", "Fallback", "PassReport", "Problem"}
-HANDED_OUT |= {"Rewriter", "Rule", "Shapes", "Symbol"}
+HANDED_OUT |= {"Proof", "Rewriter", "Rule", "Shapes", "Symbol"}
 # The manual uses these words for other things.
 PRIVATE_MEMBERS = {"Library": {"effects"}}
 

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from graphdef.testing.fuzzing.conformance import BackendReport, check_backend
     from graphdef.testing.fuzzing.replays import replay
     from graphdef.testing.fuzzing.reports import PassReport
+    from graphdef.testing.proving.proof import Proof, prove
     from graphdef.testing.shrinking.reducing import reduce
 
 __getattr__, __dir__ = lazy_exports(
@@ -22,6 +23,7 @@ __getattr__, __dir__ = lazy_exports(
         "graphdef.testing.comparing.comparison": "Comparison compare",
         "graphdef.testing.fuzzing.conformance": "BackendReport check_backend",
         "graphdef.testing.comparing.measuring": "measure_error",
+        "graphdef.testing.proving.proof": "Proof prove",
         "graphdef.testing.shrinking.reducing": "reduce",
         "graphdef.testing.fuzzing.replays": "replay",
         "graphdef.testing.fuzzing.reports": "PassReport",
@@ -35,10 +37,12 @@ __all__ = [
     "CommandPass",
     "Comparison",
     "PassReport",
+    "Proof",
     "check_backend",
     "check_pass",
     "compare",
     "measure_error",
+    "prove",
     "reduce",
     "replay",
 ]

@@ -107,6 +107,10 @@ MOVES = Trait(
     JOINS,
     PADS,
 )
+# The same where an element may be left out, repeated or made zero.
+REARRANGEMENTS = Trait(
+    "BroadcastTo Diag DiagPart Fill Gather GatherNd GatherV2 MatrixBandPart Reverse ReverseSequence", MOVES
+)
 # Graphs with unknown sizes pick those apart and multiply them with these, to work out a shape.
 SIZE_ARITHMETIC = Trait("StridedSlice Slice Gather GatherV2 Unpack Split Prod Cast Sub Mul")
 # They read nothing of their input but its shape.
