@@ -14,12 +14,12 @@ from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
 from graphdef.ir.ops.traits import (
+    BIAS_ADDITIONS,
     BROADCASTING_BINARY,
     IDENTITIES,
     REARRANGEMENTS,
     REDUCTIONS,
     SELECTS,
-    BIAS_ADDITIONS,
     UNARY_ELEMENTWISE,
 )
 from graphdef.passes.rewriting.kinds import NOTES
@@ -94,7 +94,11 @@ class Operations:
         if len(dtypes) == 1 and (result := elementwise.of(op, attrs, args, dtypes[0])) is not None:
             if op in UNARY_ELEMENTWISE or op in BROADCASTING_BINARY:  # A kernel may refuse the dtype or an attribute.
                 self._run(node, [np.ones((), arg.dtype.numpy) for arg in args])
-            if op.endswith(("Div", "Mod")) and result.dtype.is_integer and (args[1].array is None or not args[1].array.all()):
+            if (
+                op.endswith(("Div", "Mod"))
+                and result.dtype.is_integer
+                and (args[1].array is None or not args[1].array.all())
+            ):
                 is_zero = elementwise.apply("Equal", [args[1], elementwise.number(0, result.dtype)], DType.bool)
                 self._meet("division", None, evolve(is_zero, extent=result.extent))
             return [result]
