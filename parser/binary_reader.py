@@ -124,11 +124,14 @@ class _Reader:
         """Add the items of a field that follow one another within one window of a file. Gives where they stop."""
         position, wanted = 0, field.number << 3 | LENGTH
         with self.in_memory(first, min(end, first + WINDOW)) as window:
-            while position < len(window):
-                try:
-                    tag, start, stop = read_field(window, position, len(window))
-                except WireError:
-                    break  # It ends past the window, or the caller will say what is wrong.
+            while position + 1 < len(window):
+                tag, size, start = window[position], window[position + 1], position + 2
+                stop = start + size
+                if (tag | size) >= 0x80 or stop > len(window):
+                    try:
+                        tag, start, stop = read_field(window, position, len(window))
+                    except WireError:
+                        break  # It ends past the window, or the caller will say what is wrong.
                 if tag != wanted:
                     break
                 items.append(self.item(field, start, stop, depth))

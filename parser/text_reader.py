@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from graphdef.ir.errors import did_you_mean, listed
+from graphdef.ir.node import Node
 from graphdef.ir.origin import SourceText
 from graphdef.ir.wire import LENGTH
 from graphdef.parser.binary_writer import encode_message
@@ -31,6 +32,7 @@ _SEPARATOR, _CLOSER, _NAME, _COLON, _OPENER, _STRING, _WORD = range(1, 8)
 _TYPE_URL = re.compile(rb"\[\s*+([\w./-]*+)\s*+\]")
 # Blocks up to this many bytes are parsed once and shared. Longer ones are mostly weights, which never repeat.
 _LONGEST_SHARED = 4096
+_CARET = ord("^")
 
 
 def parse_message(type_name: str, text: str | bytes, source: str = "", origin: SourceText | None = None) -> Any:
@@ -253,12 +255,15 @@ class _Reader(Scanner):
 
     def usual_node(self, kind: MessageType, head: re.Match[bytes], layout: _Layout, depth: int) -> Any:
         line, origin = self.line_at(head.start(1)), next(self.node_origins)
-        name, op = head[2].decode(), sys.intern(head[3].decode())
-        inputs = [] if head[4] is None else head[4].decode().split(layout.between_inputs)
-        device = sys.intern(head[5].decode()) if head[5] else ""
+        _, raw_name, raw_op, raw_inputs, raw_device = head.groups()
+        name, op = raw_name.decode(), sys.intern(raw_op.decode())
+        inputs = [] if raw_inputs is None else raw_inputs.decode().split(layout.between_inputs)
+        device = sys.intern(raw_device.decode()) if raw_device else ""
         block, stop = self.block(head.end(), layout.node_end)
         if tail := layout.tails.get(block):
             self.position = stop
+            if raw_inputs is None or _CARET not in raw_inputs:  # Nearly every node: spare it a call.
+                return Node(name, op, tuple(inputs), (), device, tail[0], None, None, line, origin)
             return make_node(name, op, inputs, device, tail, line, origin)
         self.position = head.end()
         attrs = self.usual_attrs(kind.by_name["attr"], layout, depth + 1)
