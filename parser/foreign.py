@@ -30,6 +30,7 @@ _STARTS = (
     (rb"(?s).{257}ustar(\x0000|  \x00)", "a tar archive", _ARCHIVE),
     (rb"BZh[1-9]1AY|\xfd7zXZ\x00|\x28\xb5\x2f\xfd", "compressed with bzip2, xz or zstd", "Decompress it first."),
     (rb"(?s).*\bnode:? *\{\s*calculator:", "a MediaPipe graph", ""),
+    (rb"[\s -~]*\x1b\[[\d;]*m", "text with a terminal's colour codes", "Save it without them."),
     (rb"\x93NUMPY", "a NumPy .npy array", ""),
     (rb"\x80[\x02-\x05][\x95\x8ac}\]]", "a Python pickle", ""),
     (rb'\s*\{\s*"[ -~]+"\s*:', "JSON, such as a Keras or TensorFlow.js model", ""),

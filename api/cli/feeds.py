@@ -114,4 +114,4 @@ def _fitted(value: Any, name: str, args: argparse.Namespace, graphs: tuple[Graph
         return sounds.sound_feed(value, fed)
     if _PICTURE.match(value):
         return pictures.picture_feed(value, fed, args.pixel_range, resize=args.resize_pictures)
-    raise GraphError(f"this is not a .npy file, a .json file, a WAV file or a PNG, JPEG, GIF or BMP picture, and {fed}")
+    raise GraphError(f"this is not a .npy file, a .json file, a WAV file, or a PNG, JPEG, GIF, BMP or WebP, and {fed}")

@@ -61,6 +61,13 @@ def test_a_grey_picture_fills_three_channels(fed):
     np.testing.assert_array_equal(fed("grey.png", "uint8", [5, 6, 3]), PIXELS[..., [0, 0, 0]], strict=True)
 
 
+@pytest.mark.parametrize("name", ["p.bmp", "p.png", "p.gif", "p.webp"])
+def test_a_picture_with_a_palette_gives_its_colours(fed, name):
+    picture = Image.fromarray(PIXELS).quantize()
+    picture.save(name, lossless=True)
+    np.testing.assert_array_equal(fed(name, "uint8", [5, 6, 3]), picture.convert("RGB"))
+
+
 def test_pixels_are_scaled_on_request(fed):
     np.testing.assert_allclose(fed("a.png", "float64", [5, 6, 3], "--pixel-range", "-1", "1"), PIXELS / 127.5 - 1)
 

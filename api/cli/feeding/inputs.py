@@ -1,5 +1,6 @@
 """What an input takes, and how a value's axes can be laid out to fit it."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -80,5 +81,5 @@ def computed(op: str, *inputs: Any, **attributes: Any) -> Array:
     try:
         result: Array = Interpreter(build.graph()).run({}, ["file"])["file"]
     except GraphError as error:
-        raise GraphError(str(error).removeprefix(f"node 'file' ({op}): ")) from None
+        raise GraphError(re.sub(r"^node 'file' .*?: ", "", str(error))) from None
     return result

@@ -4,6 +4,7 @@ import numpy as np
 
 from graphdef.cli.feeding.inputs import FedTensor, arranged, computed
 from graphdef.cli.terminal import warn
+from graphdef.interp.kernels._pillow import opened
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError
 
@@ -14,8 +15,7 @@ _GREY_WEIGHTS = (0.299, 0.587, 0.114)
 
 
 def picture_feed(content: bytes, fed: FedTensor, pixel_range: list[float] | None, *, resize: bool) -> Array:
-    depth = DType.uint16 if fed.dtype is DType.uint16 and content.startswith(b"\x89PNG") else DType.uint8
-    pixels = computed("DecodeImage", content, dtype=depth, expand_animations=False)
+    pixels = _decoded(content, fed)
     white = np.iinfo(pixels.dtype).max
     height, width, channels = pixels.shape
     layout = _layout(fed, {"H": height, "W": width})
@@ -36,6 +36,15 @@ def picture_feed(content: bytes, fed: FedTensor, pixel_range: list[float] | None
     elif is_float:
         warn(f"note: the pixels for {fed.name!r} run from 0 to {white}; --pixel-range 0 1 would scale them")
     return values if is_float or values.dtype.kind != "f" else np.rint(values)
+
+
+def _decoded(content: bytes, fed: FedTensor) -> Array:
+    """Height by width by channels."""
+    if content.startswith((b"BM", b"RIFF")):  # DecodeImage has no WebP, and takes a BMP's palette indices for greys.
+        with opened(content, "BMP" if content.startswith(b"BM") else "WEBP") as image:
+            return np.atleast_3d(np.asarray(image if image.mode in ("L", "RGBA") else image.convert("RGB")))
+    depth = DType.uint16 if fed.dtype is DType.uint16 and content.startswith(b"\x89PNG") else DType.uint8
+    return computed("DecodeImage", content, dtype=depth, expand_animations=False)
 
 
 def _layout(fed: FedTensor, sizes: dict[str, int]) -> str | None:
