@@ -1,0 +1,1 @@
+"""Working out what differs between two graphs, and whether any run has put that to the test."""
