@@ -5,7 +5,8 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
-from itertools import islice, takewhile
+from functools import cached_property
+from itertools import chain, islice, takewhile
 from typing import Any, Literal, TypeAlias
 
 import attrs
@@ -18,6 +19,8 @@ from graphdef.ir.graph import Graph, require_graph
 from graphdef.ir.limits import current_limits, limits
 from graphdef.testing.comparing.closeness import describe_type
 from graphdef.testing.comparing.divergence import first_divergence
+from graphdef.testing.comparing.evidence.ledger import Evidence
+from graphdef.testing.comparing.evidence.searching import hunted_feeds, unpinned
 from graphdef.testing.comparing.interface import interface_difference, needed_inputs, with_interface_of
 from graphdef.testing.comparing.judge import Finding, Judge, Rounding, Verdict
 from graphdef.testing.comparing.name_pairs import with_names_of
@@ -33,6 +36,7 @@ _FEWEST_ITERATIONS = 30
 _WORK_FOR_ALL_SAMPLES = 20_000
 _SECONDS_FOR_ALL_SAMPLES = 30
 _FEWEST_SAMPLES, _MOST_SAMPLES = 9, 120
+_HUNTED_PER_SAMPLE = 3
 _MOST_SHOWN_ELEMENTS = 12
 _BYTES_FOR_MADE_UP_INPUTS = 256 << 20
 
@@ -78,8 +82,10 @@ def compare(
 
     `feeds` pins some inputs or all, even ones that only one graph has. `exact` compares bits, and adds inputs of
     extreme sizes. `backend` may be a pair, one for each graph. `samples` is how many inputs to try; by default,
-    fewer for a larger model, and no more once half a minute has passed. `pairs` maps the names of inputs and outputs
-    of `before` to those that `after` has for them; `feeds`, `fetches` and the verdict use the former.
+    fewer for a larger model, and no more once half a minute has passed. Further ones are searched for while
+    something that differs between the graphs has had no effect; if none is found, the result is "unchecked".
+    `pairs` maps the names of inputs and outputs of `before` to those that `after` has for them; `feeds`, `fetches`
+    and the verdict use the former.
     """
     for graph in before, after:
         require_graph(graph)
@@ -110,7 +116,7 @@ def compare(
             # A made-up number may become a trip count. No loop gets more turns than the first run had nodes.
             old = attrs.evolve(old, max_iterations=min(max(start.progress, _FEWEST_ITERATIONS), MAX_ITERATIONS))
         judge = Judge(old, new, Rounding.NOWHERE if exact else Rounding.ANYWHERE)
-        return _sample(judge, start, pinned, _plan(judge, start, samples, seed))
+        return _Sampler(judge, start, pinned, samples, seed).compare()
 
 
 def room_for_made_up_inputs(graph: Graph) -> AbstractContextManager[object]:
@@ -123,39 +129,84 @@ def room_for_made_up_inputs(graph: Graph) -> AbstractContextManager[object]:
     return limits(tensor_bytes=min(current_limits().tensor_bytes, max(largest, _BYTES_FOR_MADE_UP_INPUTS)))
 
 
-def _plan(judge: Judge, start: Attempt, samples: int | None, seed: int) -> Iterator[Iterable[Feeds]]:
-    """For each sample, feeds to try until the first graph takes one."""
-    yield [start.feeds]
-    if not start.guesses or start.error:
-        return
-    deadline = time.monotonic() + _SECONDS_FOR_ALL_SAMPLES if samples is None else math.inf
-    if samples is None:
-        samples = min(max(_WORK_FOR_ALL_SAMPLES // start.work, _FEWEST_SAMPLES), _MOST_SAMPLES)
-    echoes = np.concatenate([constants_of(side.graph) for side in (judge.before, judge.after)])
-    extreme = judge.rounding is Rounding.NOWHERE
-    rng = np.random.default_rng([abs(seed), 1])
-    planned = islice(variations(start.guesses, start.feeds, rng, echoes, extreme), max(samples - 1, 0))
-    yield from takewhile(lambda _: time.monotonic() < deadline, planned)
+class _Sampler:
+    """Judges one input after another, until it has the verdict."""
+
+    def __init__(self, judge: Judge, start: Attempt, pinned: Feeds, samples: int | None, seed: int) -> None:
+        self.judge, self.start, self.pinned, self.seed = judge, start, pinned, seed
+        self.counts: Counter[Finding] = Counter()
+        self.deadline = time.monotonic() + _SECONDS_FOR_ALL_SAMPLES if samples is None else math.inf
+        self.usual = min(max(_WORK_FOR_ALL_SAMPLES // start.work, _FEWEST_SAMPLES), _MOST_SAMPLES)
+        self.samples = self.usual if samples is None else samples
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return Evidence(self.judge.before, self.judge.after, self.pinned)
+
+    def compare(self) -> Comparison:
+        start, pinned = self.start, self.pinned
+        found = self._first_difference(chain([[start.feeds]], self._varied(start)), pinned)
+        if not found and not start.error:
+            found = self._first_difference(self._hunted(start, pinned), pinned)
+        if found:
+            return _different(self.judge, *found, self.counts[Finding.SAME])
+        runs = self.counts[Finding.SAME]
+        if not runs and not any(guess.is_resizable for guess in start.guesses.values()):
+            runs = self.counts[Finding.ONLY_EMPTY]  # The results are empty by design.
+        if not runs:
+            return _nothing_ran(self.counts, start)
+        if pinned and not self.evidence.is_complete:
+            # Where the graphs agree beyond the pins, that is evidence. Where they do not, it may be of no concern.
+            start, pinned = unpinned(self.evidence, start, pinned)
+            lacking = takewhile(lambda _: not self.evidence.is_complete, self._varied(start))
+            self._first_difference(chain(lacking, self._hunted(start, pinned)), pinned)
+        return self._verdict(runs)
+
+    def _verdict(self, runs: int) -> Comparison:
+        agree = f"agree on {runs} input{'s' * (runs > 1)}"
+        if not self.evidence.is_complete:
+            lines = [f"The graphs {agree}, but that is no evidence for all that differs between them:"]
+            lines += [f"  {line}" for line in self.evidence.shortfall()]
+            return Comparison("unchecked", "\n".join([*lines, "Give feeds on which this has an effect."]), runs)
+        if self.evidence.anything_differs:
+            for label in sorted(self.judge.opaque):
+                return _unchecked(f"{label} holds something that cannot be looked into")
+            for label, count in self.judge.cut_short.items():
+                return _unchecked(f"{label} goes on past the {count:,} elements on which they agree")
+        return Comparison("same", f"The graphs {agree}.", runs)
+
+    def _varied(self, start: Attempt) -> Iterator[Iterable[Feeds]]:
+        """For each sample after the first, feeds to try until the first graph takes one."""
+        if start.guesses and not start.error:
+            echoes = np.concatenate([constants_of(side.graph) for side in (self.judge.before, self.judge.after)])
+            extreme = self.judge.rounding is Rounding.NOWHERE
+            rng = np.random.default_rng([abs(self.seed), 1])
+            planned = islice(variations(start.guesses, start.feeds, rng, echoes, extreme), max(self.samples - 1, 0))
+            yield from takewhile(lambda _: time.monotonic() < self.deadline, planned)
+
+    def _hunted(self, start: Attempt, pinned: Feeds) -> Iterator[Iterable[Feeds]]:
+        deadline = time.monotonic() + _SECONDS_FOR_ALL_SAMPLES
+        hunted = hunted_feeds(self.evidence, start, pinned, _HUNTED_PER_SAMPLE * self.usual, self.seed)
+        yield from ([feeds] for feeds in takewhile(lambda _: time.monotonic() < deadline, hunted))
+
+    def _first_difference(self, plan: Iterable[Iterable[Feeds]], pinned: Feeds) -> tuple[Verdict, Feeds] | None:
+        for attempts in plan:
+            for made_up in attempts:
+                feeds = {**made_up, **pinned}
+                verdict = self.judge.judge(feeds)
+                if verdict.finding is Finding.SAME and not self.counts[Finding.SAME]:
+                    verdict = self.judge.judge_schedules(feeds) or verdict
+                if verdict.differs:
+                    return verdict, feeds
+                self.counts[verdict.finding] += 1
+                if verdict.finding is not Finding.ONLY_NAN and not verdict.is_incidental:
+                    self.evidence.observe(feeds)
+                if verdict.finding is not Finding.REFUSED:
+                    break
+        return None
 
 
-def _sample(judge: Judge, start: Attempt, pinned: Feeds, plan: Iterable[Iterable[Feeds]]) -> Comparison:
-    counts: Counter[Finding] = Counter()
-    for attempts in plan:
-        for made_up in attempts:
-            feeds = {**made_up, **pinned}
-            verdict = judge.judge(feeds)
-            if verdict.finding is Finding.SAME and not counts[Finding.SAME]:
-                verdict = judge.judge_schedules(feeds) or verdict
-            if verdict.differs:
-                return _different(judge, verdict, feeds, counts[Finding.SAME])
-            counts[verdict.finding] += 1
-            if verdict.finding is not Finding.REFUSED:
-                break
-    runs = counts[Finding.SAME]
-    if not runs and not any(guess.is_resizable for guess in start.guesses.values()):
-        runs = counts[Finding.ONLY_EMPTY]  # The results are empty by design.
-    if runs:
-        return Comparison("same", f"The graphs agree on {runs} input{'s' * (runs > 1)}.", runs)
+def _nothing_ran(counts: Counter[Finding], start: Attempt) -> Comparison:
     if counts[Finding.ONLY_NAN]:
         return _unchecked("the outputs were all NaN, or came from an overflow, on every input that was tried")
     if counts[Finding.ONLY_EMPTY]:

@@ -46,11 +46,12 @@ class Finding(enum.IntEnum):
 
 @attrs.frozen
 class Verdict:
-    """`label` names the output or the variable that differs."""
+    """`label` names the output or the variable that differs. A refusal `is_incidental` unless a check fired."""
 
     finding: Finding
     message: str = ""
     label: str = ""
+    is_incidental: bool = False
 
     @property
     def differs(self) -> bool:
@@ -164,7 +165,7 @@ class Judge:
     def _compare(self, old: Result, new: Result, slacks: dict[str, Slack] | None = None) -> Verdict:
         if isinstance(old, GraphError):
             if is_incidental(old) or isinstance(new, GraphError):
-                return Verdict(Finding.REFUSED, str(old))
+                return Verdict(Finding.REFUSED, str(old), is_incidental=is_incidental(old))
             return Verdict(Finding.DIFFERENT, f"a check no longer fires: {old}")
         if isinstance(new, GraphError):
             return Verdict(Finding.DIFFERENT, f"the second graph fails where the first runs: {new}")

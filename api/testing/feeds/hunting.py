@@ -54,7 +54,9 @@ class Hunt:
         shape = guesses[name].shape
         size = max(math.prod(shape), 1)
         for start in range(0, len(fitting), size):
-            some = np.resize(np.array(fitting[start : start + size], object if guess.dtype is DType.string else None), shape)
+            some = np.resize(
+                np.array(fitting[start : start + size], object if guess.dtype is DType.string else None), shape
+            )
             base = self._working if guesses is self._guesses else draw_feeds(guesses, self._rng)
             yield {**base, name: _cast(some, guess)}
 

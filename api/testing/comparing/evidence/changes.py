@@ -10,13 +10,13 @@ from graphdef.ir.attributes import FunctionRef
 from graphdef.ir.bodies import function_body
 from graphdef.ir.dtypes import Array
 from graphdef.ir.graph import Graph
-from graphdef.ir.node import PLACEHOLDER_OPS, Node
+from graphdef.ir.node import PLACEHOLDERS, Node
 from graphdef.ir.refs import producer
+from graphdef.ir.tensor import Tensor
 from graphdef.testing.comparing.closeness import Tolerance, is_inexact, mismatches
 from graphdef.testing.comparing.evidence.matching import Body, are_alike, callees, have_one_value, pair_up
 from graphdef.testing.comparing.evidence.plain import TAP_OF, is_hidden
 from graphdef.testing.feeds.values import all_nodes
-from graphdef.ir.tensor import Tensor
 
 READ_ONLY_THE_SHAPE = frozenset({"OnesLike", "Rank", "Shape", "ShapeN", "Size", "ZerosLike"})
 LOOKUPS = frozenset({"Gather", "GatherNd", "GatherV2"})
@@ -45,9 +45,10 @@ class Change:
 
 @attrs.frozen(eq=False)
 class Twin:
-    """A node's counterpart. It is `alike` if it has the same op and attributes, and reads the counterparts or constants.
+    """A node's counterpart.
 
-    It is `swapped` if it reads the very same and has another op or other attributes.
+    It is alike if it has the same op and attributes, and reads constants or the twins of the node's inputs. It is
+    swapped if it reads just the same, and has another op or other attributes.
     """
 
     body: Body
@@ -92,7 +93,7 @@ class Differences:
 
     def _add(self, side: int, flow: "_Flow", node: Node, other: Body, twin: Node | None, is_alike: bool) -> None:
         own = flow.body
-        if node.op == "Const" or node.op in PLACEHOLDER_OPS or is_hidden(own.graph, node):
+        if node.op == "Const" or node.op in PLACEHOLDERS or is_hidden(own.graph, node):
             return  # They count through the nodes that read them, and through their taps.
         inputs, waits_alike = list(range(len(node.inputs))), False
         if twin is not None:

@@ -22,8 +22,8 @@ _LARGEST_CONSTANT = 4096
 class Clues:
     """`places` are the nodes without evidence. What is nearest to them comes first."""
 
-    def __init__(self, sides: Sequence[Side], places: Sequence[tuple[Body, Node]]) -> None:
-        self._sides = sides
+    def __init__(self, sides: Sequence[Side], places: Sequence[tuple[Body, Node]], pinned: Feeds) -> None:
+        self._sides, self._pinned = sides, pinned
         self._nodes = _by_distance(places)
         for node in (node for side in sides for node in all_nodes(side.graph)):
             self._nodes.setdefault(id(node), node)
@@ -44,10 +44,14 @@ class Clues:
         found: dict[int, float] = {}
         for side in self._sides:
             tape = Tape(side.graph)
-            side.run_afresh(feeds, 1, [tape])
+            side.run_afresh({**feeds, **self._pinned}, 1, [tape])
             for execution in tape.executions:
                 op, operands = execution.node.op, execution.inputs
-                if (op in _TURN_AT_A_TIE or op in _TURN_AT_ZERO) and operands[0].dtype.kind in "fiu" and execution.outputs:
+                if (
+                    (op in _TURN_AT_A_TIE or op in _TURN_AT_ZERO)
+                    and operands[0].dtype.kind in "fiu"
+                    and execution.outputs
+                ):
                     with np.errstate(all="ignore"):
                         gaps = operands[0].astype(np.float64) - (operands[1] if op in _TURN_AT_A_TIE else 0)
                         found.setdefault(id(execution.node), float(gaps.sum() / gaps.size))

@@ -11,8 +11,8 @@ from graphdef.ir.errors import GraphError
 from graphdef.ir.ops.signatures import RESULT_OP
 from graphdef.ir.ops.traits import BROADCASTING_BINARY, IDENTITIES, RESHAPES, SAME_SHAPE_BINARY, UNARY_ELEMENTWISE
 from graphdef.testing.comparing.closeness import Tolerance, difference, is_inexact
-from graphdef.testing.comparing.evidence.matching import Body
 from graphdef.testing.comparing.evidence.changes import LOOKUPS, READ_ONLY_THE_SHAPE
+from graphdef.testing.comparing.evidence.matching import Body
 from graphdef.testing.comparing.evidence.tape import Execution
 
 _TRANSPARENT = IDENTITIES | {RESULT_OP, "Add", "AddN", "AddV2", "Cast", "Neg", "Sub"}
@@ -101,6 +101,8 @@ def _responds(execution: Execution, index: int) -> Array:
 def part_ways(first: Execution, second: Execution, body: Body) -> bool:
     """Whether two elementwise ops that agreed on their inputs would not on larger, smaller or equal ones."""
     if first.node.op not in _ELEMENTWISE or second.node.op not in _ELEMENTWISE:
+        return False
+    if any(difference(ours, theirs, FAR) for ours, theirs in zip(first.inputs, second.inputs, strict=True)):
         return False
     for index, x in enumerate(first.inputs):
         if body.constant(first.node.inputs[index]) is None and (is_inexact(x) or x.dtype.kind in "iu"):

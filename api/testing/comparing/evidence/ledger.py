@@ -33,6 +33,9 @@ class Evidence:
 
     def __init__(self, before: Side, after: Side, fed: Iterable[str] = ()) -> None:
         self.sides: list[Side] = []
+        self.one_sided: set[str] = set()
+        self.anything_differs = False
+        self._reached: set[int] = set()
         self._changes: list[dict[int, Change]] = [{}, {}]
         self._hiding: dict[int, tuple[Twin, Array]] = {}
         self._showing: set[int] = set()
@@ -44,10 +47,16 @@ class Evidence:
         self._differences = Differences(self.sides[0].graph, self.sides[1].graph)
         needs = [_needed(side, fed) for side in self.sides]
         self._changes = [{} if needs[i] - needs[1 - i] else self._differences.changes[i] for i in (0, 1)]
+        self.one_sided, self.anything_differs = needs[0] ^ needs[1], any(self._differences.changes)
 
     @property
     def is_complete(self) -> bool:
         return not self.places() and not any(self._unread.values())
+
+    @property
+    def nodes_reached(self) -> int:
+        """How many nodes have run so far. It grows when a run takes a new branch."""
+        return len(self._reached)
 
     def observe(self, feeds: Feeds) -> None:
         """Run both graphs on these feeds, and note what that exercises."""
@@ -69,6 +78,7 @@ class Evidence:
                     self._follow(side, tapes[side].executions, tapes[1 - side].executions)
 
     def _follow(self, side: int, own: list[Execution], other: list[Execution]) -> None:
+        self._reached.update(id(execution.node) for execution in own)
         disputed = disputed_keys(own, other)
         for place, (key, keys) in enumerate(disputed.items()):
             unread = self._unread.setdefault(f"table {place + 1} of the {('first', 'second')[side]} graph", keys)

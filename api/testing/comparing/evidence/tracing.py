@@ -41,7 +41,7 @@ class Trace:
         self.hiding: dict[int, tuple[Twin, Array]] = {}
         """The nodes that gave one result though their inputs or their ops differ, with the elements that did."""
         self.showing: set[int] = set()
-        """The unchanged nodes that handed a difference on."""
+        """The nodes that handed a difference on."""
         self._changes = changes
         self._live: dict[int, Array] = {}
         self._in_question: list[Execution] = []
@@ -69,14 +69,15 @@ class Trace:
 
     def _look_for_hiding(self, twin: Twin, execution: Execution, counterpart: Execution, agreed: bool) -> None:
         op, y = execution.node.op, execution.outputs[0]
-        if twin.is_swapped and agreed and part_ways(execution, counterpart, twin.body):
-            self.hiding[id(twin.node)] = twin, np.ones((), bool)
-        elif not twin.is_alike:
+        if not twin.is_alike and not twin.is_swapped:
             return
-        elif not agreed:
+        if not agreed:
             pairs = zip(execution.outputs, counterpart.outputs, strict=True)
             if any(difference(ours, theirs, FAR) for ours, theirs in pairs):
                 self.showing.add(id(twin.node))
+        elif twin.is_swapped:
+            if part_ways(execution, counterpart, twin.body):
+                self.hiding[id(twin.node)] = twin, np.ones((), bool)
         elif op not in _SYMMETRIC and y.size and not (op == "Softmax" and (y > 1e-4).all()):
             differing = [
                 wrong
