@@ -10,7 +10,8 @@ from graphdef.ir.attributes import FunctionRef
 from graphdef.ir.bodies import function_body
 from graphdef.ir.dtypes import Array
 from graphdef.ir.graph import Graph
-from graphdef.ir.node import PLACEHOLDERS, Node
+from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import PLACEHOLDERS, SHAPE_READERS
 from graphdef.ir.refs import producer
 from graphdef.ir.tensor import Tensor
 from graphdef.testing.comparing.closeness import Tolerance, is_inexact, mismatches
@@ -18,7 +19,6 @@ from graphdef.testing.comparing.evidence.matching import Body, are_alike, callee
 from graphdef.testing.comparing.evidence.plain import TAP_OF, is_hidden
 from graphdef.testing.feeds.values import all_nodes
 
-READ_ONLY_THE_SHAPE = frozenset({"OnesLike", "Rank", "Shape", "ShapeN", "Size", "ZerosLike"})
 LOOKUPS = frozenset({"Gather", "GatherNd", "GatherV2"})
 _MOST_BODIES = 10_000  # A polymorphic function can call ever new instances of itself.
 
@@ -109,7 +109,7 @@ class Differences:
             self.twins[side][id(node)] = Twin(own, node, twin, only_constants, is_swapped)
         if (is_alike and not inputs and waits_alike) or (node.op == "Identity" and not is_alike and not _is_tap(node)):
             return
-        if node.name not in flow.valued or node.op in READ_ONLY_THE_SHAPE:
+        if node.name not in flow.valued or node.op in SHAPE_READERS:
             inputs = []
         unseen: dict[int, Array | None] = {}
         for index in inputs[:1] if node.op == "Assert" else inputs:
@@ -158,7 +158,7 @@ class _Flow:
             for node in reversed(self.body.nodes):
                 if node.name in found or graph.library.is_stateful(node) or TAP_OF in node.attrs:
                     found.add(node.name)
-                    if node.op not in READ_ONLY_THE_SHAPE:
+                    if node.op not in SHAPE_READERS:
                         found.update(map(producer, node.inputs[:1] if node.op == "Assert" else node.inputs))
         return found
 
@@ -167,7 +167,7 @@ class _Flow:
         """The nodes whose values come from the feeds."""
         found = set(map(producer, self.body.fed))
         for node in self.body.nodes:
-            if node.op not in READ_ONLY_THE_SHAPE and not found.isdisjoint(map(producer, node.inputs)):
+            if node.op not in SHAPE_READERS and not found.isdisjoint(map(producer, node.inputs)):
                 found.add(node.name)
         return found
 

@@ -9,9 +9,16 @@ import numpy as np
 from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
 from graphdef.ir.ops.signatures import RESULT_OP
-from graphdef.ir.ops.traits import BROADCASTING_BINARY, IDENTITIES, RESHAPES, SAME_SHAPE_BINARY, UNARY_ELEMENTWISE
+from graphdef.ir.ops.traits import (
+    BROADCASTING_BINARY,
+    IDENTITIES,
+    RESHAPES,
+    SAME_SHAPE_BINARY,
+    SHAPE_READERS,
+    UNARY_ELEMENTWISE,
+)
 from graphdef.testing.comparing.closeness import Tolerance, difference, is_inexact
-from graphdef.testing.comparing.evidence.changes import LOOKUPS, READ_ONLY_THE_SHAPE
+from graphdef.testing.comparing.evidence.changes import LOOKUPS
 from graphdef.testing.comparing.evidence.matching import Body
 from graphdef.testing.comparing.evidence.tape import Execution
 
@@ -40,7 +47,7 @@ def influence(execution: Execution, live: Sequence[Array | None], index: int) ->
     op, x = execution.node.op, execution.inputs[index]
     if execution.enters:
         return live[index]
-    if op in READ_ONLY_THE_SHAPE or all(mask is None for mask in live):
+    if op in SHAPE_READERS or all(mask is None for mask in live):
         return None
     found = None if live[0] is None or not x.size else _by_rule(execution, live[0], index)
     if found is None:

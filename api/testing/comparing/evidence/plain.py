@@ -5,21 +5,18 @@ from collections.abc import Iterable
 
 import attrs
 
-from graphdef.ir.analysis.order import MERGE_OPS, NEXT_ITERATION_OPS
 from graphdef.ir.bodies import map_bodies
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.names import NameUniquer
 from graphdef.ir.node import Node
-from graphdef.ir.ops.traits import ENTERS, EXITS, SWITCHES
+from graphdef.ir.ops.traits import FORKS, MERGES, NEXT_ITERATIONS, ROUTING
 from graphdef.ir.refs import Ref, producer
 from graphdef.passes.optimizing.pipeline import optimize
 from graphdef.testing.comparing.sides import Side, can_feed
 
 # What these change is dead, constant or a matter of spelling, so that no input could put it to the test.
 _PASSES = ("prune", "remove_identities", "inline_functions", "fold_branches", "fold_constants", "fold_shapes")
-_PASS_ON = MERGE_OPS | NEXT_ITERATION_OPS | ENTERS | EXITS
-_ROUTING = _PASS_ON | SWITCHES | {"_SwitchN"}
 
 # Attributes of a tap: the node that it stands before, what that node does with it, and whether that counts as seen.
 TAP_OF, TAP_ROLE, TAP_IS_SEEN = "_tap_of", "tap_role", "_tap_is_seen"
@@ -39,7 +36,11 @@ def plain_side(side: Side, fed: Iterable[str]) -> Side:
 def is_hidden(graph: Graph, node: Node) -> bool:
     """Whether the node routes values or gives a reference, and so runs no kernel that a probe sees."""
     signature = graph.signature(node)
-    return node.op in _ROUTING or (signature is not None and any(arg.is_ref for arg in signature.outputs))
+    return _routes(node) or (signature is not None and any(arg.is_ref for arg in signature.outputs))
+
+
+def _routes(node: Node) -> bool:
+    return node.op in ROUTING and node.op != "LoopCond"
 
 
 def _tapped(graph: Graph) -> Graph:
@@ -49,11 +50,11 @@ def _tapped(graph: Graph) -> Graph:
         inputs = list(node.inputs)
         for index, ref in enumerate(inputs):
             source = graph.nodes.get(producer(ref))
-            if source is None or source.op in NEXT_ITERATION_OPS or _is_reference(graph, source):
+            if source is None or source.op in NEXT_ITERATIONS or _is_reference(graph, source):
                 continue
-            is_seen = node.op not in _ROUTING or (node.op not in _PASS_ON and index == 1)
+            is_seen = not _routes(node) or (node.op in FORKS and index == 1)
             tap = _tap(graph, names.unique(f"{node.name}/tap{index}"), ref, node.name, f"{node.op} {index}", is_seen)
-            changed.append(tap if node.op in MERGE_OPS else tap.replace(control_inputs=node.control_inputs))
+            changed.append(tap if node.op in MERGES else tap.replace(control_inputs=node.control_inputs))
             inputs[index] = tap.name
         changed.append(node.replace(inputs=inputs))
     return graph.with_nodes(changed)

@@ -12,10 +12,10 @@ from typing import TypeAlias
 import numpy as np
 
 from graphdef.ir.dtypes import Array
-from graphdef.ir.ops.traits import BROADCASTING_BINARY, UNARY_ELEMENTWISE
+from graphdef.ir.ops.traits import BROADCASTING_BINARY, SHAPE_READERS, UNARY_ELEMENTWISE
 from graphdef.testing.comparing.closeness import Tolerance, difference, is_inexact, mismatches
 from graphdef.testing.comparing.contents import holds_objects
-from graphdef.testing.comparing.evidence.changes import READ_ONLY_THE_SHAPE, Change, Twin
+from graphdef.testing.comparing.evidence.changes import Change, Twin
 from graphdef.testing.comparing.evidence.influence import FAR, influence, informative, part_ways
 from graphdef.testing.comparing.evidence.tape import Execution
 
@@ -23,7 +23,7 @@ Pair: TypeAlias = tuple[Execution, Execution]
 
 _CLOSE = Tolerance(5, signed_zeros=False)
 # Inputs that differ may rightly give one result, and these hide nothing that other feeds would bring out.
-_SYMMETRIC = READ_ONLY_THE_SHAPE | {"Abs", "Cos", "Cosh", "Mean", "Square", "Sum"}
+_SYMMETRIC = SHAPE_READERS | {"Abs", "Cos", "Cosh", "Mean", "Square", "Sum"}
 _ALL_DATA = UNARY_ELEMENTWISE | BROADCASTING_BINARY | {"ClipByValue", "Select", "SelectV2"}
 
 
