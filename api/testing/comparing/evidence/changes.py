@@ -1,6 +1,6 @@
 """The nodes that differ between two graphs, inside functions too, and what a run must show of each."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 
 import attrs
@@ -11,7 +11,7 @@ from graphdef.ir.bodies import function_body
 from graphdef.ir.dtypes import Array
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
-from graphdef.ir.ops.traits import PLACEHOLDERS, SHAPE_READERS
+from graphdef.ir.ops.traits import PLACEHOLDERS, SELECTS, SHAPE_READERS
 from graphdef.ir.refs import producer
 from graphdef.ir.tensor import Tensor
 from graphdef.testing.comparing.closeness import Tolerance, is_inexact, mismatches
@@ -109,10 +109,9 @@ class Differences:
             self.twins[side][id(node)] = Twin(own, node, twin, only_constants, is_swapped)
         if (is_alike and not inputs and waits_alike) or (node.op == "Identity" and not is_alike and not _is_tap(node)):
             return
-        if node.name not in flow.valued or node.op in SHAPE_READERS:
-            inputs = []
+        valued = _valued_inputs(own, node) if node.name in flow.valued else ()
         unseen: dict[int, Array | None] = {}
-        for index in inputs[:1] if node.op == "Assert" else inputs:
+        for index in (index for index in inputs if index in valued):
             constant = own.constant(node.inputs[index])
             if constant is None:
                 unseen[index] = None
@@ -158,8 +157,7 @@ class _Flow:
             for node in reversed(self.body.nodes):
                 if node.name in found or graph.library.is_stateful(node) or TAP_OF in node.attrs:
                     found.add(node.name)
-                    if node.op not in SHAPE_READERS:
-                        found.update(map(producer, node.inputs[:1] if node.op == "Assert" else node.inputs))
+                    found.update(producer(node.inputs[index]) for index in _valued_inputs(self.body, node))
         return found
 
     @cached_property
@@ -170,6 +168,16 @@ class _Flow:
             if node.op not in SHAPE_READERS and not found.isdisjoint(map(producer, node.inputs)):
                 found.add(node.name)
         return found
+
+
+def _valued_inputs(body: Body, node: Node) -> Sequence[int]:
+    """The inputs whose values can have an effect."""
+    if node.op in SHAPE_READERS:
+        return ()
+    if node.op in SELECTS and (condition := body.constant(node.inputs[0])):
+        chosen = condition.attrs["value"].array
+        return [0, *[1] * bool(chosen.any()), *[2] * (not chosen.all())]
+    return range(1 if node.op == "Assert" else len(node.inputs))
 
 
 def describe(body: Body, node: Node) -> str:

@@ -120,7 +120,13 @@ class Evidence:
 
 
 def was_exercised(before: Side, after: Side, many_feeds: Iterable[Feeds]) -> bool:
-    """Whether these feeds, between them, exercise all that differs. Only as many are run as it takes."""
+    """Whether these feeds, between them, exercise all that differs. Only as many are run as it takes.
+
+    This is for checking a pass: give it `judge.before`, `judge.after` and the feeds on which the judge found no
+    difference, for one graph that the pass changed. It costs about two optimisations and two runs, and searches for no
+    inputs, so ask of one example after another only until the answer is yes. If it never is, the pass is unchecked;
+    `Evidence.shortfall` says what is lacking. A change to dead or constant nodes alone counts as exercised.
+    """
     evidence = Evidence(before, after)
     for feeds in many_feeds:
         evidence.observe(feeds)
