@@ -9,6 +9,7 @@ from typing import Any
 
 from attrs import evolve
 
+from graphdef.ir.analysis.lowering import is_lowered
 from graphdef.ir.analysis.order import ancestors
 from graphdef.ir.attributes import AttrPlaceholder, Attrs, map_attr_leaves
 from graphdef.ir.errors import GraphError, did_you_mean
@@ -18,7 +19,7 @@ from graphdef.ir.library import Function, Library
 from graphdef.ir.names import NameUniquer
 from graphdef.ir.node import Node
 from graphdef.ir.ops.signatures import EFFECTS_OP, RESULT_OP
-from graphdef.ir.ops.traits import DEFINED
+from graphdef.ir.ops.traits import CALLS, DEFINED
 from graphdef.ir.refs import Ref, make_ref, producer, split_ref, to_ref
 from graphdef.ir.shape import Shape
 from graphdef.ir.signature import Arg, Signature
@@ -71,8 +72,7 @@ def body_effects(body: Graph) -> list[str]:
 
 def runs_stray_effects(caller: Node) -> bool:
     """Whether the functions that a node calls run their `STRAY_EFFECTS`. TensorFlow prunes those where it inlines."""
-    is_lowered = caller.attrs.get("_lower_using_switch_merge") is True
-    return not (is_lowered or caller.op in ("PartitionedCall", "StatefulPartitionedCall"))
+    return not (is_lowered(caller) or caller.op in CALLS)
 
 
 class _BodyReader:

@@ -1,5 +1,6 @@
 """Describing test cases, and asking TensorFlow for their answers."""
 
+import contextlib
 import multiprocessing
 import os
 
@@ -54,8 +55,11 @@ def op(name, /, *inputs, ports=None, **attributes):
     return Case(name, build.graph(list(feeds), [outputs[p] for p in ports] if ports else outputs), feeds)
 
 
-def ask_tensorflow(jobs):
-    """For each (graph, feeds): a list of arrays, the error as a string, or None if TensorFlow crashed on it."""
+def ask_tensorflow(jobs, run=None):
+    """For each (graph, feeds): a list of arrays, the error as a string, or None if TensorFlow crashed on it.
+
+    `run(*job)` takes the place of `run_in_tensorflow`.
+    """
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
     import tensorflow  # noqa: F401  (once, before the children fork)
@@ -63,7 +67,8 @@ def ask_tensorflow(jobs):
     answers = []
     while len(answers) < len(jobs):
         receiver, sender = multiprocessing.Pipe(duplex=False)
-        child = multiprocessing.get_context("fork").Process(target=_answer_all, args=(jobs[len(answers) :], sender))
+        arguments = (run or run_in_tensorflow, jobs[len(answers) :], sender)
+        child = multiprocessing.get_context("fork").Process(target=_answer_all, args=arguments)
         child.start()
         sender.close()
         try:
@@ -75,33 +80,44 @@ def ask_tensorflow(jobs):
     return answers
 
 
-def _answer_all(jobs, sender):
-    for graph, feeds in jobs:
+def _answer_all(run, jobs, sender):
+    for job in jobs:
         try:
-            sender.send(run_in_tensorflow(graph, feeds))
+            sender.send(run(*job))
         except Exception as error:
             sender.send(f"{type(error).__name__}: {' '.join(str(error).split())[:300]}")
 
 
-def run_in_tensorflow(graph, feeds):
-    """The graph's outputs, in order, from TensorFlow on the CPU with its optimisers off."""
+@contextlib.contextmanager
+def session_of(graph, *, inline_calls=False):
+    """A TensorFlow session for the graph, on the CPU and with its optimisers off."""
     import tensorflow as tf
 
     config = tf.compat.v1.ConfigProto(allow_soft_placement=True)
     config.inter_op_parallelism_threads = config.intra_op_parallelism_threads = 1
     config.graph_options.rewrite_options.disable_meta_optimizer = True
     config.graph_options.optimizer_options.opt_level = tf.compat.v1.OptimizerOptions.L0
-
-    def tensor_name(ref):
-        return ref if ":" in ref or graph.dtype_of(ref) is None else f"{ref}:0"
-
+    config.graph_options.optimizer_options.do_function_inlining = inline_calls
     with tf.Graph().as_default():
         tf.import_graph_def(tf.compat.v1.GraphDef.FromString(gd.dumps(graph, binary=True)), name="")
         with tf.compat.v1.Session(config=config) as session:
-            for name in graph.init:
-                session.run(name)
-            fetches = [tensor_name(graph.fetch_ref(name)) for name in graph.outputs]
-            results = session.run(fetches, {tensor_name(graph.feed_ref(name)): x for name, x in feeds.items()})
+            yield session
+
+
+def run_in_tensorflow(graph, feeds):
+    """The graph's outputs, in order, after its initialisers."""
+    with session_of(graph) as session:
+        for name in graph.init:
+            session.run(name)
+        return run_in_session(session, graph, feeds)
+
+
+def run_in_session(session, graph, feeds):
+    def tensor_name(ref):
+        return ref if ":" in ref or graph.dtype_of(ref) is None else f"{ref}:0"
+
+    fetches = [tensor_name(graph.fetch_ref(name)) for name in graph.outputs]
+    results = session.run(fetches, {tensor_name(graph.feed_ref(name)): x for name, x in feeds.items()})
     return list(map(_plain_array, results))
 
 

@@ -28,12 +28,17 @@ class Branches:
                 cell.is_dead = bool(forward) and all(map(self._is_dead, forward))
             else:
                 waits_in_vain = any(work.cells[name].is_dead for name in node.control_inputs)
-                cell.is_dead = waits_in_vain or any(map(self._is_dead, node.inputs))
+                cell.is_dead = waits_in_vain or self._reads_in_vain(cell)
         if node.op in SWITCHES and len(node.inputs) == 2 and not cell.is_dead:
             predicate = work.value(node.inputs[1])
             if predicate is not None and predicate.shape == () and predicate.dtype == bool:
                 cell.dead_port, self.has_dead = int(not predicate), True
                 cell.is_alias, cell.blame = cell.is_plain, self._blame
+
+    def _reads_in_vain(self, cell: Cell) -> bool:
+        """Of a node that TensorFlow takes apart, a dead input stops only the parts that need it."""
+        dead = list(map(self._is_dead, cell.node.inputs))
+        return any(dead[: cell.kind.strict_inputs]) or (bool(dead) and all(dead))
 
     def _is_dead(self, ref: Ref) -> bool:
         name, port = split_ref(ref)
@@ -48,6 +53,8 @@ class Branches:
             return None
         chosen, dtype = node.inputs[live[0]], cell.kind.attrs["T"]
         # Effects that come before the dead branch still happen.
+        if scopes.hides_effects(scopes.of_edges(node.inputs) - scopes.of_tensor(chosen)):
+            return None
         before = frozenset(token for token in scopes.of_edges(node.inputs) if isinstance(token, str))
         effects = sorted(map(str, scopes.missing(before, scopes.of_tensor(chosen))))
         controls = tuple(dict.fromkeys([*node.control_inputs, *effects]))

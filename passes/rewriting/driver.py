@@ -2,12 +2,15 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
+from functools import partial
 
+from graphdef.ir.analysis.lowering import lowering_may_show, may_be_lowered
 from graphdef.ir.analysis.reachability import without_dead_nodes, without_unused_functions
 from graphdef.ir.bodies import function_body, make_function
 from graphdef.ir.collector import collector_paused
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
+from graphdef.ir.node import Node
 from graphdef.passes.rewriting.output_names import hand_names_to_producers
 from graphdef.passes.rewriting.pattern_checks import warn_of_unknown_ops
 from graphdef.passes.rewriting.plans import RewritePlan
@@ -39,16 +42,18 @@ def apply_plan(graph: Graph, plan: RewritePlan, removed: Counter[str] | None = N
     """`removed` is told how many nodes each pass took away, less those that it added."""
     tally = Counter[str]() if removed is None else removed
 
-    def on_body(body: Graph) -> Graph:
+    def on_body(name: str, body: Graph) -> Graph:
         try:
-            return _apply_to_nodes(body, plan, tally)
+            return _apply_to_nodes(body, plan, tally, partial(workspace, is_inlined=name in inlined))
         except BrokenGraphError:
             return body
 
     with collector_paused():
-        graph = _apply_to_nodes(graph, plan, tally)
+        workspace = partial(Workspace, removed=tally, lowering_may_show=lowering_may_show(graph))
+        graph = _apply_to_nodes(graph, plan, tally, workspace)
         if not graph.functions:
             return graph
+        inlined = _functions_that_may_be_inlined(graph)
         graph = _map_bodies(graph, on_body, only_used=bool(plan.unused_functions))
         if not plan.unused_functions:
             return graph
@@ -62,9 +67,11 @@ def count_nodes(graph: Graph) -> int:
     return len(graph.node_list) + sum(len(function.node_list) for function in graph.library.function_list)
 
 
-def _apply_to_nodes(graph: Graph, plan: RewritePlan, removed: Counter[str]) -> Graph:
+def _apply_to_nodes(
+    graph: Graph, plan: RewritePlan, removed: Counter[str], workspace: Callable[[Graph], Workspace]
+) -> Graph:
     graph = _pruned(graph, plan, removed)
-    work = Workspace(graph, removed)
+    work = workspace(graph)
     build = Rewriter(work)
     for _ in range(_MOST_SWEEPS):
         before = work.edits
@@ -76,7 +83,7 @@ def _apply_to_nodes(graph: Graph, plan: RewritePlan, removed: Counter[str]) -> G
         return after
     # A loop that nothing needs still holds on to itself.
     pruned = _pruned(after, plan, removed)
-    return after if pruned is after else _apply_to_nodes(pruned, plan, removed)
+    return after if pruned is after else _apply_to_nodes(pruned, plan, removed, workspace)
 
 
 def _pruned(graph: Graph, plan: RewritePlan, removed: Counter[str]) -> Graph:
@@ -87,7 +94,7 @@ def _pruned(graph: Graph, plan: RewritePlan, removed: Counter[str]) -> Graph:
     return pruned
 
 
-def _map_bodies(graph: Graph, change: Callable[[Graph], Graph], *, only_used: bool) -> Graph:
+def _map_bodies(graph: Graph, change: Callable[[str, Graph], Graph], *, only_used: bool) -> Graph:
     """Callers come first, so that no time need go on a function whose last call was inlined."""
     library, changed = graph.library, []
     called = (name for node in graph.node_list for name in library.callees(node))
@@ -99,7 +106,7 @@ def _map_bodies(graph: Graph, change: Callable[[Graph], Graph], *, only_used: bo
             body = None if function.is_polymorphic or name in untouchable else function_body(graph, name)
         except GraphError:
             body = None
-        if body is not None and (after := change(body)) is not body:
+        if body is not None and (after := change(name, body)) is not body:
             function = make_function(name, after, like=function)
             changed.append(function)
         fresh = dict.fromkeys(c for node in function.node_list for c in library.callees(node) if c not in seen)
@@ -108,11 +115,19 @@ def _map_bodies(graph: Graph, change: Callable[[Graph], Graph], *, only_used: bo
     return graph.with_functions(changed)
 
 
+def _functions_that_may_be_inlined(graph: Graph) -> set[str]:
+    library = graph.library
+    return {name for node in _all_nodes(graph) if may_be_lowered(node, library) for name in library.callees(node)}
+
+
+def _all_nodes(graph: Graph) -> list[Node]:
+    return [*graph.node_list, *(node for function in graph.library.function_list for node in function.node_list)]
+
+
 def _differentiated_functions(graph: Graph) -> set[str]:
     """TensorFlow derives a SymbolicGradient from a body's ops, so another body of the same values will not do."""
     library = graph.library
-    bodies = (graph.node_list, *(function.node_list for function in library.function_list))
-    pending = [node for nodes in bodies for node in nodes if node.op == "SymbolicGradient"]
+    pending = [node for node in _all_nodes(graph) if node.op == "SymbolicGradient"]
     found: set[str] = set()
     while pending:
         for name in set(library.callees(pending.pop())) - found:

@@ -1,5 +1,6 @@
 """What an op and its attributes say about a node. Many nodes share one answer, so it is worked out once."""
 
+from graphdef.ir.analysis.lowering import count_strict_inputs, has_effect, may_be_lowered
 from graphdef.ir.attributes import Attrs
 from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError
@@ -20,9 +21,21 @@ class NodeKind:
     """`inputs` and `outputs` are None for an unknown op and for attributes that the op does not take.
 
     `attrs` has the defaults filled in. Two kinds compute the same function if they have the same `meaning`.
+    `strict_inputs` counts the leading inputs that every result and effect waits for. It is None where all are so, as
+    they are unless TensorFlow may take the node apart.
     """
 
-    __slots__ = ("attrs", "gives_refs", "inputs", "is_placeholder", "is_stateful", "meaning", "outputs")
+    __slots__ = (
+        "attrs",
+        "gives_refs",
+        "has_effect",
+        "inputs",
+        "is_placeholder",
+        "is_stateful",
+        "meaning",
+        "outputs",
+        "strict_inputs",
+    )
 
     def __init__(self, node: Node, library: Library) -> None:
         signature = library.signature(node.op)
@@ -37,12 +50,14 @@ class NodeKind:
         self.gives_refs = signature is not None and any(arg.is_ref for arg in signature.outputs)
         self.is_placeholder = node.op in PLACEHOLDERS
         self.is_stateful = self.outputs is None or node.op in _OPAQUE or library.is_stateful(node)
+        self.has_effect = self.is_stateful and has_effect(node, library)
+        self.strict_inputs: int | None = None
         self.meaning = 0
 
 
 class Kinds:
-    def __init__(self, library: Library) -> None:
-        self._library = library
+    def __init__(self, library: Library, lowering_may_show: bool) -> None:
+        self._library, self._lowering_may_show = library, lowering_may_show
         self._known: dict[tuple[str, Attrs], NodeKind] = {}
         self._constants: dict[DType, NodeKind] = {}
         self._meanings: dict[tuple[str, Attrs], int] = {}
@@ -54,6 +69,8 @@ class Kinds:
         kind = self._known.get(key)
         if kind is None:
             kind = self._known[key] = NodeKind(node, self._library)
+            if self._lowering_may_show and may_be_lowered(node, self._library):
+                kind.strict_inputs = count_strict_inputs(node)
             telling = kind.attrs
             if not NOTES.isdisjoint(telling):
                 telling = FrozenDict({name: value for name, value in telling.items() if name not in NOTES})

@@ -1,5 +1,6 @@
 """Removing the Identity that only gives an output its name."""
 
+from graphdef.ir.analysis.lowering import may_be_lowered
 from graphdef.ir.node import Node
 from graphdef.ir.ops.traits import MERGES
 from graphdef.ir.rewiring import renamed_ref
@@ -43,6 +44,8 @@ def _source_that_may_take_name(work: Workspace, output: Cell) -> Cell | None:
     op = source.node.op
     if not source.is_plain or source.node.name in work.graph.interface_nodes or op in FLOW_OPS - {"Merge", "Exit"}:
         return None
+    if len(source.kind.outputs or ()) > 1 and may_be_lowered(source.node, work.graph.library):
+        return None  # To fetch such a node is to compute all its results, and another one may fail.
     if node.control_inputs and (source.holds > 1 or op in MERGES or op == "Exit"):
         return None
     return source if node.device in ("", source.node.device) or not source.node.device else None

@@ -4,6 +4,9 @@ An edge also says in which branch and loop its reader runs, and which effects co
 set of tokens that says all of that. A token is a `Guard`, or the name of an *anchor*: a node that is stateful, or whose
 liveness we cannot tell, and which stands for all that is `behind` it. A rewrite may drop any edge, as long as it waits
 for the tokens that it would lose. Most tensors have an empty scope, and then there is nothing to keep.
+
+Where TensorFlow may take a node apart (see `graphdef.ir.analysis.lowering`), its results and a control edge from it
+each wait for other things. Each then has a token of its own, and none stands in for another.
 """
 
 from collections.abc import Iterable
@@ -23,12 +26,12 @@ FLOW_OPS = LOOP_OPS | SWITCH_OPS | MERGES
 # These two bounds keep the work for one node constant. Past them we keep an edge that may be needless.
 _MOST_TOKENS = 8
 _MOST_STEPS_BEHIND = 64
-_IN_FRAME, _AS_FED = -1, -2
+_IN_FRAME, _AS_FED, _AS_RESULT = -1, -2, -3
 
 
 @frozen(order=True, cache_hash=True)
 class Guard:
-    """The predicate `subject` chose `port`. Other ports mean being in that frame, or reading that fed tensor.
+    """The predicate `subject` chose `port`. Other ports mean being in that frame, or reading that very tensor.
 
     `tensor` is one that is live just when the guard holds, upstream of whatever has the token.
     """
@@ -65,6 +68,20 @@ class Scopes:
         cells = self._work.cells
         scopes = [scope for scope in (*map(self.of_tensor, inputs), *[cells[c].scope for c in controls]) if scope]
         return scopes[0] if len(scopes) == 1 else NOTHING.union(*scopes)
+
+    def of_strict_edges(self, cell: Cell) -> Scope:
+        """What all of a node waits for, however TensorFlow runs it."""
+        return self.of_edges(cell.node.inputs[: cell.kind.strict_inputs], cell.node.control_inputs)
+
+    def lazy_inputs(self, cell: Cell) -> dict[Ref, Scope]:
+        """The inputs that bring tokens to the whole node only if it is not taken apart, with those tokens."""
+        had = self.of_strict_edges(cell)
+        return {ref: more for ref in cell.node.inputs if (more := self.missing(self.of_edges([ref]), had))}
+
+    def hides_effects(self, scope: Scope) -> bool:
+        """Whether effects are behind it that no control edge from an anchor would wait for."""
+        results = (token for token in scope if isinstance(token, Guard) and token.port == _AS_RESULT)
+        return any(self._work.cell(token.tensor).follows_effect for token in results)
 
     def missing(self, wanted: Scope, had: Scope) -> Scope:
         """The tokens of `wanted` that `had` does not imply."""
@@ -112,6 +129,13 @@ class Scopes:
         """Give a node its scope, once it has its final form."""
         node = cell.node
         is_special = node.op in FLOW_OPS or not (cell.is_plain or cell.kind.is_placeholder or cell.is_fed)
+        if self._work.lowering_may_show:
+            is_argument = node.name in self._work.loaded_arguments
+            cell.follows_effect = is_argument or self._follows_effect(cell)
+            if is_argument:
+                self._anchor(cell, NOTHING, False)
+                self.is_trivial = False
+                return
         if self.is_trivial and not is_special:
             cell.scope, cell.port_scopes, cell.depth = NOTHING, None, 0
             return
@@ -126,6 +150,9 @@ class Scopes:
             self._record_loop_node(cell)
         elif node.op in MERGES:
             self._record_merge(cell)
+        elif cell.kind.strict_inputs is not None and self._has_unlike_parts(cell):
+            self._anchor(cell, self.of_strict_edges(cell), self.may_be_dead(inherited))
+            cell.port_scopes = _scope_for_each_port(cell, _AS_RESULT)
         else:
             has_effect = not (cell.is_plain or cell.is_dead or cell.kind.is_placeholder)
             if has_effect or len(inherited) > _MOST_TOKENS:
@@ -155,8 +182,18 @@ class Scopes:
         """To read a fed tensor is not to wait for its node, which does not run for it."""
         if inherited or cell.kind.is_stateful or cell.node.op in FLOW_OPS:
             self._anchor(cell, NOTHING, True)
-            refs = [make_ref(cell.node.name, port) for port in range(len(cell.kind.outputs or [None]))]
-            cell.port_scopes = tuple([frozenset([Guard(ref, _AS_FED, ref)]) for ref in refs])
+            cell.port_scopes = _scope_for_each_port(cell, _AS_FED)
+
+    def _follows_effect(self, cell: Cell) -> bool:
+        node = cell.node
+        if node.op in MERGES and self._has_back_edge(node):
+            return node.name in self._restless_nodes()
+        return cell.kind.has_effect or any(self._work.cells[name].follows_effect for name in node.predecessors)
+
+    def _has_unlike_parts(self, cell: Cell) -> bool:
+        if cell.is_dead:  # Nothing in it runs, so only the effects before it can tell its parts apart.
+            return any(self._work.cell(ref).follows_effect for ref in self.lazy_inputs(cell))
+        return not cell.is_plain
 
     def _record_switch(self, cell: Cell) -> None:
         node = cell.node
@@ -233,7 +270,7 @@ class Scopes:
                 branches = node.op in SWITCH_OPS and (
                     not node.inputs or work.cell(node.inputs[-1]).node.op != "LoopCond"
                 )
-                if cell.kind.is_stateful or branches:
+                if cell.kind.is_stateful or branches or name in work.loaded_arguments:
                     pending.append(name)
             self._restless = set(pending)
             while pending:
@@ -241,6 +278,11 @@ class Scopes:
                 self._restless.update(fresh)
                 pending += fresh
         return self._restless
+
+
+def _scope_for_each_port(cell: Cell, reason: int) -> tuple[Scope, ...]:
+    refs = [make_ref(cell.node.name, port) for port in range(len(cell.kind.outputs or [None]))]
+    return tuple([frozenset([Guard(ref, reason, ref)]) for ref in refs])
 
 
 def _in_frame(enter: Cell, witness: str) -> Scope:

@@ -105,8 +105,9 @@ class Splicer:
         for node in nodes:
             # Outside loops, a constant does no harm wherever it runs, unless it makes a Merge live.
             if node.op != "Const" or in_loop or node is heir or node.name in merged:
-                if confined.isdisjoint(node.predecessors):
-                    inputs = [ref for ref in node.inputs if producer(ref) in cells]
+                strict = node.inputs[: self._work.kinds.of(node).strict_inputs]
+                if confined.isdisjoint([*map(producer, strict), *node.control_inputs]):
+                    inputs = [ref for ref in strict if producer(ref) in cells]
                     had = self._scopes.of_edges(inputs, [name for name in node.control_inputs if name in cells])
                     controls = self._controls(scope, had, heir, helpers, is_shared=len(nodes) > 2)
                     node = rewired(node, node.inputs, node.control_inputs + controls) if controls else node

@@ -2,7 +2,7 @@
 
 from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError
-from graphdef.ir.ops.signatures import RESULT_OP
+from graphdef.ir.ops.signatures import EFFECTS_OP, RESULT_OP
 from graphdef.ir.ops.traits import MAY_ALIAS, MERGES
 from graphdef.ir.refs import Ref, make_ref, split_ref
 from graphdef.passes.rewriting.branches import Branches
@@ -117,6 +117,8 @@ class Sweep:
         cell.is_volatile = kind.gives_refs or cell.is_overwritten or (reads_volatile and self._may_share_buffer(cell))
         can_match = is_sound and not (reads_volatile or cell.is_overwritten or cell.is_fed or kind.is_placeholder)
         cell.is_plain = can_match and not kind.is_stateful
+        if kind.strict_inputs is not None and self._scopes.lazy_inputs(cell):
+            cell.is_plain = False
         return tuple(ops) if can_match else None
 
     def _may_share_buffer(self, cell: Cell) -> bool:
@@ -134,10 +136,12 @@ class Sweep:
     def _step_over_aliases(self, cell: Cell) -> bool:
         node, inputs, blame = cell.node, [], ""
         controls = list(node.control_inputs)
-        for ref in node.inputs:
+        strict = 0 if node.op in _TAKE_NO_CONTROLS else cell.kind.strict_inputs
+        for index, ref in enumerate(node.inputs):
             source = self._work.cell(ref)
             found = self._behind_alias(source, ref) if source.is_alias else None
-            if found is None or (found[1] and node.op in _TAKE_NO_CONTROLS):
+            takes_controls = strict is None or index < strict
+            if found is None or (found[1] and not takes_controls) or self._would_bypass_loop(cell, found[0]):
                 inputs.append(ref)
             else:
                 inputs.append(found[0])
@@ -147,6 +151,14 @@ class Sweep:
             distinct = tuple(dict.fromkeys(controls)) if controls else ()
             self._work.replace(cell, rewired(node, tuple(inputs), distinct), blame)
         return bool(blame)
+
+    def _would_bypass_loop(self, cell: Cell, ref: Ref) -> bool:
+        """A resource that a lowered loop's body gives back as it came no longer waits for the loop."""
+        return (
+            cell.node.op == RESULT_OP
+            and ref in self._work.loaded_arguments
+            and self._work.dtype_of(ref) is DType.resource
+        )
 
     def _behind_alias(self, alias: Cell, ref: Ref) -> tuple[Ref, tuple[str, ...]] | None:
         """The tensor that `ref` stands for, and what its readers must then wait for."""
@@ -166,8 +178,10 @@ class Sweep:
     def _trim_controls(self, cell: Cell) -> None:
         """Wait for the effects and branches behind the control inputs, where the data inputs do not already."""
         node, scopes = cell.node, self._scopes
-        had = scopes.of_edges(node.inputs)
+        had = scopes.of_edges(node.inputs[: cell.kind.strict_inputs])
         controls, unwitnessed = scopes.controls_for(scopes.of_edges((), node.control_inputs), had)
+        if node.op == EFFECTS_OP and not self._work.loaded_arguments.isdisjoint(controls):
+            return  # A function's `control_ret` cannot name an argument.
         if not unwitnessed and sorted(controls) != sorted(node.control_inputs):
             self._work.replace(cell, rewired(node, node.inputs, tuple(controls)), self._plan.controls)
 
@@ -176,7 +190,7 @@ class Sweep:
         work, node = self._work, cell.node
         sources = {ref: work.cell(ref) for ref in node.inputs}
         tied = {ref: source for ref, source in sources.items() if source.scope and source.node.op == "Const"}
-        if not tied or self._scopes.depth_of(node):
+        if not tied or cell.kind.strict_inputs is not None or self._scopes.depth_of(node):
             return None
         had = self._scopes.of_edges([ref for ref in node.inputs if ref not in tied], node.control_inputs)
         copies = {}

@@ -44,8 +44,10 @@ class Cell:
         "blame",
         "dead_port",
         "depth",
+        "follows_effect",
         "holds",
         "is_alias",
+        "is_awaited",
         "is_conditional",
         "is_dead",
         "is_fed",
@@ -64,6 +66,7 @@ class Cell:
         self.node, self.kind = node, kind
         self.holds = 0  # Edges that leave it, and mentions in the interface.
         self.later_port_holds = 0  # Those that read an output other than the first.
+        self.is_awaited = False  # A control edge leaves it, or once did.
         self.blame = ""  # The pass that made it needless.
         self.is_fed = False
         self.is_plain = False  # A pure function of its inputs, which rules may look through and replace.
@@ -77,15 +80,23 @@ class Cell:
         self.scope = self.behind = _NOTHING
         self.port_scopes: tuple[Scope, ...] | None = None
         self.is_conditional = False
+        self.follows_effect = False  # It may have an effect, or come after one. Known only where lowering may show.
         self.depth = 0
 
 
 class Workspace:
-    """`removed` counts, for each pass, the nodes that it removed less those that it added."""
+    """`removed` counts, for each pass, the nodes that it removed less those that it added.
 
-    def __init__(self, graph: Graph, removed: Counter[str]) -> None:
-        self.graph, self.removed = graph, removed
-        self.kinds = Kinds(graph.library)
+    `is_inlined` says that the graph is a function's body which TensorFlow may put in the place of its caller.
+    """
+
+    def __init__(
+        self, graph: Graph, removed: Counter[str], *, lowering_may_show: bool = False, is_inlined: bool = False
+    ) -> None:
+        self.graph, self.removed, self.lowering_may_show = graph, removed, lowering_may_show
+        # Each of these then brings its own effects and branches along, and only to the nodes that need it.
+        self.loaded_arguments = frozenset(graph.inputs.values() if lowering_may_show and is_inlined else ())
+        self.kinds = Kinds(graph.library, lowering_may_show)
         self.edits = 0
         try:
             self.order = [Cell(node, self.kinds.of(node)) for node in execution_order(graph.nodes)]
@@ -174,6 +185,7 @@ class Workspace:
                 cells[ref].holds += 1
         for name in names:
             cells[name].holds += 1
+            cells[name].is_awaited = True
 
     def _release(self, node: Node, blame: str) -> None:
         cells, pending = self.cells, [(node, blame)]

@@ -20,6 +20,7 @@ from graphdef.testing.comparing.probes import DrawRecorder, DrawReplayer, Probe
 from graphdef.testing.comparing.schedules import other_schedules
 from graphdef.testing.comparing.sides import RESOURCE, Feeds, Result, Side, output_label, variable_label
 from graphdef.testing.comparing.slack import ANY_AMOUNT, Slack, widened
+from graphdef.testing.readings.judging import LoweredReadings
 
 _WAYS_TO_PAIR_DRAWS = 60
 _JIGGLES = 6
@@ -69,6 +70,20 @@ class Judge:
         self._running: tuple[Interpreter, Interpreter] | None = None
 
     def judge(self, feeds: Feeds) -> Verdict:
+        """The graphs must agree as they are written, and also where TensorFlow takes their nodes apart."""
+        verdict = self.judge_as_written(feeds)
+        found = None if verdict.differs else self._lowered.difference(feeds)
+        return Verdict(Finding.DIFFERENT, found) if found else verdict
+
+    @cached_property
+    def _lowered(self) -> LoweredReadings:
+        def differ(before: Side, after: Side, feeds: Feeds) -> str | None:
+            verdict = Judge(before, after, self.rounding).judge_as_written(feeds)
+            return verdict.message if verdict.differs else None
+
+        return LoweredReadings(self.before, self.after, differ)
+
+    def judge_as_written(self, feeds: Feeds) -> Verdict:
         """Interpreters are kept while all is well. A difference is looked into with fresh ones."""
         if self._running is None and self._is_stateful:
             # What a first run does to the state may show only in the next.
@@ -101,7 +116,7 @@ class Judge:
         if not self.after.is_stateful or not self._same_backend:
             return None
         for graph in other_schedules(self.after.graph):
-            verdict = Judge(self.before, attrs.evolve(self.after, graph=graph), self.rounding).judge(feeds)
+            verdict = Judge(self.before, attrs.evolve(self.after, graph=graph), self.rounding).judge_as_written(feeds)
             if verdict.differs and not self.first_is_racy(feeds):
                 return attrs.evolve(verdict, message=f"in another order that its edges allow, {verdict.message}")
         return None
@@ -110,7 +125,7 @@ class Judge:
         """Whether the first graph's own results depend on the order in which it is run."""
         graphs = other_schedules(self.before.graph) if self.before.is_stateful else []
         judges = (Judge(self.before, attrs.evolve(self.before, graph=graph), self.rounding) for graph in graphs)
-        return any(judge.judge(feeds).differs for judge in judges)
+        return any(judge.judge_as_written(feeds).differs for judge in judges) or self._lowered.first_is_racy(feeds)
 
     @property
     def _is_stateful(self) -> bool:

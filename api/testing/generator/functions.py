@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from graphdef.ir.analysis.lowering import LOWER_CONTROL_FLOW
 from graphdef.ir.analysis.reachability import without_dead_nodes, without_unused_functions
 from graphdef.ir.attributes import FunctionRef
 from graphdef.ir.builder import Builder
@@ -142,9 +143,14 @@ def _branches(draft: Draft, count: int) -> tuple[list[Value], list[FunctionRef],
     return arguments, [body.close(results) for body, results in drafts], [results for _, results in drafts]
 
 
-def _control_op(draft: Draft, op: str, functions: Sequence[FunctionRef]) -> str:
+def control_flow(draft: Draft, op: str, functions: Sequence[FunctionRef], *inputs: Any, **options: Any) -> str:
+    """An If, a Case or a While of these functions. Most ask to be lowered, as those from TensorFlow's Python do."""
     library = draft.build.graph().functions
-    return draft.pick_op(op if any(library[f.name].signature.is_stateful for f in functions) else f"{op} Stateless{op}")
+    keys = ("cond", "body") if op == "While" else ("then_branch", "else_branch")
+    named: dict[str, Any] = {"branches": functions} if op == "Case" else dict(zip(keys, functions, strict=True))
+    lowering = {LOWER_CONTROL_FLOW: True} if draft.choose.chance(0.7) else {}
+    op = draft.pick_op(op if any(library[f.name].signature.is_stateful for f in functions) else f"{op} Stateless{op}")
+    return draft.emit(op, *inputs, **named, **lowering, **options)
 
 
 @move(8, "If StatelessIf")
@@ -153,8 +159,7 @@ def conditional(draft: Draft) -> list[Value]:
     # Any tensor will do: a number counts if it is not zero, and an array if it is not empty.
     odd = draft.choose.chance(0.2)
     flag = constant(draft, draft.choose.pick(SIGNED), draft.choose.pick(((), (1,), (0,)))) if odd else predicate(draft)
-    op = _control_op(draft, "If", functions)
-    name = draft.emit(op, flag, arguments, then_branch=functions[0], else_branch=functions[1])
+    name = control_flow(draft, "If", functions, flag, arguments)
     return outputs_like(name, results[0 if (flag.array.size if flag.rank else flag.array) else 1])
 
 
@@ -163,7 +168,7 @@ def case(draft: Draft) -> list[Value]:
     choose = draft.choose
     arguments, functions, results = _branches(draft, choose.pick((2, 2, 3)))
     index = draft.const(choose.between(-2, 3)) if choose.chance(0.7) else draft.fresh(DType.int32, (), 4)
-    name = draft.emit(_control_op(draft, "Case", functions), index, arguments, branches=functions)
+    name = control_flow(draft, "Case", functions, index, arguments)
     return outputs_like(name, results[int(index.array) if 0 <= index.array < len(results) else -1])
 
 
@@ -180,7 +185,7 @@ def loop(draft: Draft, carried: list[Value], turn: Callable[[Body], list[Value]]
     test = Body(draft, arguments)
     verdict = test.op("Greater", test.parameters[0], test.const(0))
     functions = [test.close([verdict]), body.close(results, carried=True)]
-    name = draft.emit(_control_op(draft, "While", functions), arguments, cond=functions[0], body=functions[1])
+    name = control_flow(draft, "While", functions, arguments)
     return outputs_like(name, results)[1:]
 
 

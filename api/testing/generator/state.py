@@ -6,7 +6,7 @@ from graphdef.ir.dtypes import DType
 from graphdef.testing.generator.constants import constant
 from graphdef.testing.generator.draft import FLOATS, SIGNED, Draft, Value, require
 from graphdef.testing.generator.elementwise import unary
-from graphdef.testing.generator.functions import Body, call, outputs_like, predicate
+from graphdef.testing.generator.functions import Body, call, control_flow, outputs_like, predicate
 from graphdef.testing.generator.moves import move
 
 _RESOURCE_WRITES = "AssignAddVariableOp AssignAddVariableOp AssignVariableOp AssignSubVariableOp"
@@ -48,19 +48,24 @@ def _write_in_function(draft: Draft, handle: Value, x: Value, earlier: list[str]
     if len(functions) == 1:
         name = call(draft, functions[0], arguments, control_inputs=earlier)
     else:
-        branches = {"then_branch": functions[0], "else_branch": functions[1]}
-        name = draft.emit("If", predicate(draft), arguments, control_inputs=earlier, **branches)
+        name = control_flow(draft, "If", functions, predicate(draft), arguments, control_inputs=earlier)
     return name, outputs_like(name, [x]) if choose.chance(0.7) else []
+
+
+def new_variable(draft: Draft, x: Value) -> Value:
+    """The handle of an initialised variable with the type and shape of `x`."""
+    name = draft.build.unique_name("variable")
+    ref = draft.emit("VarHandleOp", dtype=x.dtype, shape=None, shared_name=name)
+    handle = Value(ref, np.empty((), object), DType.resource)
+    draft.init.append(draft.emit("AssignVariableOp", handle, draft.build.const(draft.array(x.dtype, x.shape))))
+    return handle
 
 
 @move(13, "VarHandleOp ReadVariableOp NoOp", _RESOURCE_WRITES)
 def resource_variable(draft: Draft) -> list[Value]:
     require(draft.is_main)
     choose, x = draft.choose, draft.operand(_VARIABLE_TYPES, 0, 2)
-    name = draft.build.unique_name("variable")
-    ref = draft.emit("VarHandleOp", dtype=x.dtype, shape=None, shared_name=name)
-    handle = Value(ref, np.empty((), object), DType.resource)
-    draft.init.append(draft.emit("AssignVariableOp", handle, draft.build.const(draft.array(x.dtype, x.shape))))
+    handle = new_variable(draft, x)
     results: list[Value] = []
     last: list[str] = []
 
@@ -100,6 +105,12 @@ def ref_variable(draft: Draft) -> Value:
     return x.renamed(draft.emit("Square", variable, control_inputs=_after(draft, last, x)))
 
 
+def assertion(draft: Draft, x: Value) -> str:
+    """An Assert that `x` is no larger than it is for the first feeds."""
+    bound = draft.const(np.ceil(x.array.max(initial=0)), x.dtype)
+    return draft.emit("Assert", draft.op("All", draft.op("LessEqual", x, bound), list(range(x.rank))), [x])
+
+
 @move(5, "Assert CheckNumerics")
 def guard(draft: Draft) -> Value:
     """A check that holds for the first feeds and fails for some others."""
@@ -110,9 +121,7 @@ def guard(draft: Draft) -> Value:
         if choose.chance(0.7):
             return x.renamed(checked)
     else:
-        bound = draft.const(np.ceil(x.array.max(initial=0)), x.dtype)
-        holds = draft.op("All", draft.op("LessEqual", x, bound), list(range(x.rank)))
-        checked = draft.emit("Assert", holds, [x])
+        checked = assertion(draft, x)
     waits = _after(draft, [checked], x)
     return x.renamed(draft.emit(draft.pick_op("Identity Identity Neg"), x, control_inputs=waits))
 

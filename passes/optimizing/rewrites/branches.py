@@ -1,12 +1,13 @@
 """If and Case whose choice is a constant."""
 
 from graphdef.ir.attributes import FunctionRef
-from graphdef.ir.bodies import STRAY_EFFECTS, function_body, runs_stray_effects
+from graphdef.ir.bodies import CONTROL_RET, STRAY_EFFECTS, function_body, runs_stray_effects
 from graphdef.ir.errors import GraphError
 from graphdef.ir.node import Node
 from graphdef.ir.ops.traits import CASES, IFS
 from graphdef.ir.refs import Ref
 from graphdef.passes.rewriting import Each, Op, Rewriter, Var, rule
+from graphdef.passes.rewriting.plain_calls import runs_like_a_plain_call
 
 
 @rule(Op(IFS, Each(Var("inputs")), name="node"), stateful=True)
@@ -31,15 +32,19 @@ def take_case_branch(build: Rewriter, node: Node, inputs: list[Ref]) -> list[Ref
 def _call(build: Rewriter, node: Node, branch: FunctionRef) -> list[Ref] | None:
     types = {key: build.attrs(node)[key] for key in ("Tin", "Tout")}
     try:
-        has_strays = STRAY_EFFECTS in function_body(build.source, branch.name, branch.attrs).outputs
+        body = function_body(build.source, branch.name, branch.attrs)
     except GraphError:
         return None
-    if has_strays and runs_stray_effects(node):  # Only a call by name would run them too.
+    if not runs_like_a_plain_call(build, body):
+        return None
+    if STRAY_EFFECTS in body.outputs and runs_stray_effects(node):  # Only a call by name would run them too.
         call = build.add(Node(build.unique_name("taken"), branch.name, node.inputs[1:], attrs=branch.attrs))
     else:
         op = "StatefulPartitionedCall" if build.source.library.is_stateful(node) else "PartitionedCall"
         call = build.op(op, list(node.inputs[1:]), name="taken", f=branch, **types)
-    if not types["Tout"]:
+    if (
+        not types["Tout"] or CONTROL_RET in body.outputs
+    ):  # TensorFlow may inline the call, and prune what is not awaited.
         build.wait_for(call)
     return list(build.outputs(call))
 

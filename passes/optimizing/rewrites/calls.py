@@ -18,6 +18,7 @@ from graphdef.ir.refs import Ref
 from graphdef.ir.rewiring import renamed_ref
 from graphdef.passes.rewriting import Each, Op, Rewriter, Var, rule
 from graphdef.passes.rewriting.kinds import NOTES
+from graphdef.passes.rewriting.plain_calls import runs_like_a_plain_call
 
 # A function that is called from several places is copied only if the extra copies come to no more nodes than this.
 _MOST_COPIED_NODES = 2000
@@ -32,7 +33,7 @@ def inline_call(build: Rewriter, call: Node, arguments: list[Ref]) -> list[Ref] 
     if (inline_call, callee) not in build.memo:
         build.memo[inline_call, callee] = _movable_body(build.source, callee)
     body = build.memo[inline_call, callee]
-    if body is None or not _fits(build, call, body):
+    if body is None or not _fits(build, call, body) or not runs_like_a_plain_call(build, body):
         return None
     # A call that is just named after its op, as in every TensorFlow 2 export, would be a scope that says nothing.
     under_root = call.name.rstrip("_0123456789") not in CALLS
