@@ -165,7 +165,8 @@ NEXT_ITERATIONS = Trait("NextIteration RefNextIteration")
 FORKS = Trait("_SwitchN", SWITCHES)
 # They hand a tensor on to another frame or iteration.
 FRAME_CROSSINGS = Trait("", ENTERS, EXITS, NEXT_ITERATIONS)
-ROUTING = Trait("LoopCond", FORKS, MERGES, FRAME_CROSSINGS)
+LOOP_PARTS = Trait("LoopCond", FRAME_CROSSINGS)
+ROUTING = Trait("", FORKS, MERGES, LOOP_PARTS)
 
 # Stateful ops that draw random numbers.
 RANDOM_OPS = Trait(

@@ -11,12 +11,12 @@ from graphdef.ir.collector import collector_paused
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import LOOP_PARTS
 from graphdef.passes.rewriting.output_names import hand_names_to_producers
 from graphdef.passes.rewriting.pattern_checks import warn_of_unknown_ops
 from graphdef.passes.rewriting.plans import RewritePlan
 from graphdef.passes.rewriting.rewriter import Rewriter
 from graphdef.passes.rewriting.rules import Rule
-from graphdef.passes.rewriting.scopes import LOOP_OPS
 from graphdef.passes.rewriting.sweep import Sweep
 from graphdef.passes.rewriting.workspace import BrokenGraphError, Workspace
 
@@ -79,7 +79,7 @@ def _apply_to_nodes(
         if work.edits == before and not (plan.output_names and hand_names_to_producers(work, plan.output_names)):
             break
     after = work.freeze()
-    if after is graph or not plan.dead_nodes or not any(node.op in LOOP_OPS for node in after.node_list):
+    if after is graph or not plan.dead_nodes or not any(node.op in LOOP_PARTS for node in after.node_list):
         return after
     # A loop that nothing needs still holds on to itself.
     pruned = _pruned(after, plan, removed)

@@ -4,10 +4,9 @@ from collections.abc import Hashable
 
 from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError
-from graphdef.ir.ops.traits import COMMUTATIVE
+from graphdef.ir.ops.traits import COMMUTATIVE, LOOP_PARTS
 from graphdef.ir.tensor import Tensor
 from graphdef.passes.rewriting.kinds import NOTES
-from graphdef.passes.rewriting.scopes import LOOP_OPS
 from graphdef.passes.rewriting.workspace import Cell, Workspace
 
 # Constants up to this many elements are compared by value, whatever their encoding.
@@ -23,7 +22,7 @@ class Duplicates:
     def original_of(self, cell: Cell) -> Cell | None:
         """An earlier node with the same outputs as this plain one. If there is none, this one is remembered."""
         node, kind = cell.node, cell.kind
-        if node.op in LOOP_OPS or not kind.outputs:
+        if node.op in LOOP_PARTS or not kind.outputs:
             return None
         inputs = node.inputs
         if len(inputs) == 2 and inputs[0] > inputs[1] and _commutes(node.op, kind.outputs[0]):

@@ -4,6 +4,7 @@ from collections import Counter
 
 from graphdef.ir.errors import GraphError, did_you_mean
 from graphdef.ir.graph import Graph, require_graph
+from graphdef.ir.ops.traits import ROUTING
 from graphdef.ir.refs import producer
 from graphdef.passes.rewriting.joint_rules import JointRules
 from graphdef.passes.rewriting.matching import OPAQUE, Matcher, Miss
@@ -11,7 +12,6 @@ from graphdef.passes.rewriting.patterns import Either, Op, Together, alternative
 from graphdef.passes.rewriting.plans import RewritePlan
 from graphdef.passes.rewriting.rewriter import Rewriter
 from graphdef.passes.rewriting.rules import Rule, rule
-from graphdef.passes.rewriting.scopes import FLOW_OPS
 from graphdef.passes.rewriting.splicing import checked_results
 from graphdef.passes.rewriting.sweep import Sweep
 from graphdef.passes.rewriting.workspace import Cell, Workspace
@@ -56,7 +56,7 @@ def why_not(graph: Graph, pattern: Rule | Op | Either | Together, node: str) -> 
 
 
 def _can_replace(build: Rewriter, cell: Cell, asked: Rule) -> bool:
-    if cell.node.op in FLOW_OPS and build.choice(cell.node) is None:
+    if cell.node.op in ROUTING and build.choice(cell.node) is None:
         return False
     return cell.is_plain or (asked.stateful and _obstacle(build._work, cell) == _STATEFUL)
 

@@ -6,13 +6,12 @@ from functools import cached_property
 from graphdef.ir.analysis.order import execution_order
 from graphdef.ir.errors import GraphError
 from graphdef.ir.node import Node
-from graphdef.ir.ops.traits import NEXT_ITERATIONS
+from graphdef.ir.ops.traits import NEXT_ITERATIONS, ROUTING
 from graphdef.ir.refs import Ref, producer
 from graphdef.passes.rewriting.matching import OPAQUE, Bindings, Matcher, Miss
 from graphdef.passes.rewriting.patterns import Op, Part, Together, Var, children, links
 from graphdef.passes.rewriting.rewriter import Rewriter
 from graphdef.passes.rewriting.rules import Rule
-from graphdef.passes.rewriting.scopes import FLOW_OPS
 from graphdef.passes.rewriting.splicing import Splicer, checked_results
 from graphdef.passes.rewriting.workspace import Cell, Workspace
 
@@ -51,7 +50,7 @@ class JointRules:
             if not options:
                 return (2, "no other node near {!r} has the op of root {}", first.node.name, index)
             cell = options[matcher.choose(len(options))]
-            if not cell.is_plain or cell.is_alias or cell.is_dead or cell.node.op in FLOW_OPS:
+            if not cell.is_plain or cell.is_alias or cell.is_dead or cell.node.op in ROUTING:
                 return (2, OPAQUE, cell.node.name)
             if (miss := matcher.node(root, cell)) is not None:
                 return miss

@@ -2,9 +2,8 @@
 
 from graphdef.ir.analysis.lowering import may_be_lowered
 from graphdef.ir.node import Node
-from graphdef.ir.ops.traits import MERGES
+from graphdef.ir.ops.traits import MERGES, ROUTING
 from graphdef.ir.rewiring import renamed_ref
-from graphdef.passes.rewriting.scopes import FLOW_OPS
 from graphdef.passes.rewriting.workspace import Cell, Workspace, rewired
 
 
@@ -42,7 +41,7 @@ def _source_that_may_take_name(work: Workspace, output: Cell) -> Cell | None:
         return None
     source = work.cells[node.inputs[0]]
     op = source.node.op
-    if not source.is_plain or source.node.name in work.graph.interface_nodes or op in FLOW_OPS - {"Merge", "Exit"}:
+    if not source.is_plain or source.node.name in work.graph.interface_nodes or op in ROUTING - {"Merge", "Exit"}:
         return None
     if len(source.kind.outputs or ()) > 1 and may_be_lowered(source.node, work.graph.library):
         return None  # To fetch such a node is to compute all its results, and another one may fail.

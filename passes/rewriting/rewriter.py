@@ -15,7 +15,8 @@ from graphdef.ir.node import Node
 from graphdef.ir.refs import Ref, producer, split_ref
 from graphdef.ir.shape import Dims
 from graphdef.passes.rewriting.facts import Facts
-from graphdef.passes.rewriting.scopes import Guard, Scopes
+from graphdef.passes.rewriting.scopes import Scopes
+from graphdef.passes.rewriting.tokens import Guard
 from graphdef.passes.rewriting.workspace import Workspace
 
 if TYPE_CHECKING:

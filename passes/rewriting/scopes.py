@@ -10,39 +10,17 @@ each wait for other things. Each then has a token of its own, and none stands in
 """
 
 from collections.abc import Iterable
-from typing import TypeAlias
-
-from attrs import field, frozen
 
 from graphdef.ir.node import Node
-from graphdef.ir.ops.traits import ENTERS, EXITS, MERGES, NEXT_ITERATIONS, SWITCHES
+from graphdef.ir.ops.traits import ENTERS, EXITS, FORKS, FRAME_CROSSINGS, MERGES, NEXT_ITERATIONS, ROUTING
 from graphdef.ir.refs import Ref, make_ref, split_ref
+from graphdef.passes.rewriting.tokens import NOTHING, Guard, Scope
 from graphdef.passes.rewriting.workspace import Cell, Workspace
-
-SWITCH_OPS = SWITCHES | {"_SwitchN"}
-LOOP_OPS = ENTERS | EXITS | NEXT_ITERATIONS | {"LoopCond"}
-FLOW_OPS = LOOP_OPS | SWITCH_OPS | MERGES
 
 # These two bounds keep the work for one node constant. Past them we keep an edge that may be needless.
 _MOST_TOKENS = 8
 _MOST_STEPS_BEHIND = 64
 _IN_FRAME, _AS_FED, _AS_RESULT = -1, -2, -3
-
-
-@frozen(order=True, cache_hash=True)
-class Guard:
-    """The predicate `subject` chose `port`. Other ports mean being in that frame, or reading that very tensor.
-
-    `tensor` is one that is live just when the guard holds, upstream of whatever has the token.
-    """
-
-    subject: str
-    port: int
-    tensor: Ref = field(eq=False, order=False)
-
-
-Scope: TypeAlias = frozenset[str | Guard]
-NOTHING: Scope = frozenset()
 
 
 class Scopes:
@@ -128,7 +106,7 @@ class Scopes:
     def record(self, cell: Cell) -> None:
         """Give a node its scope, once it has its final form."""
         node = cell.node
-        is_special = node.op in FLOW_OPS or not (cell.is_plain or cell.kind.is_placeholder or cell.is_fed)
+        is_special = node.op in ROUTING or not (cell.is_plain or cell.kind.is_placeholder or cell.is_fed)
         if self._work.lowering_may_show:
             is_argument = node.name in self._work.loaded_arguments
             cell.follows_effect = is_argument or self._follows_effect(cell)
@@ -146,7 +124,7 @@ class Scopes:
         cell.depth = self.depth_of(node) + (node.op in ENTERS) - (node.op in EXITS)
         if cell.is_fed and (inherited or is_special or not (cell.is_plain or cell.kind.is_placeholder)):
             self._record_fed(cell, inherited)
-        elif node.op in LOOP_OPS - {"LoopCond"} or is_back_edge:
+        elif node.op in FRAME_CROSSINGS or is_back_edge:
             self._record_loop_node(cell)
         elif node.op in MERGES:
             self._record_merge(cell)
@@ -157,7 +135,7 @@ class Scopes:
             has_effect = not (cell.is_plain or cell.is_dead or cell.kind.is_placeholder)
             if has_effect or len(inherited) > _MOST_TOKENS:
                 self._anchor(cell, inherited, self.may_be_dead(inherited))
-            if node.op in SWITCH_OPS:
+            if node.op in FORKS:
                 self._record_switch(cell)
             elif node.op == "Identity" and cell.is_plain and not node.control_inputs:
                 self._record_witness(cell)
@@ -180,7 +158,7 @@ class Scopes:
 
     def _record_fed(self, cell: Cell, inherited: Scope) -> None:
         """To read a fed tensor is not to wait for its node, which does not run for it."""
-        if inherited or cell.kind.is_stateful or cell.node.op in FLOW_OPS:
+        if inherited or cell.kind.is_stateful or cell.node.op in ROUTING:
             self._anchor(cell, NOTHING, True)
             cell.port_scopes = _scope_for_each_port(cell, _AS_FED)
 
@@ -267,9 +245,7 @@ class Scopes:
                 node = cell.node
                 for source in node.predecessors:
                     readers.setdefault(source, []).append(name)
-                branches = node.op in SWITCH_OPS and (
-                    not node.inputs or work.cell(node.inputs[-1]).node.op != "LoopCond"
-                )
+                branches = node.op in FORKS and (not node.inputs or work.cell(node.inputs[-1]).node.op != "LoopCond")
                 if cell.kind.is_stateful or branches or name in work.loaded_arguments:
                     pending.append(name)
             self._restless = set(pending)

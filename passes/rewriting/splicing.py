@@ -6,10 +6,12 @@ from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.frozen import FrozenDict
 from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import FORKS
 from graphdef.ir.refs import Ref, producer, to_ref
 from graphdef.passes.rewriting.rewriter import Rewriter
 from graphdef.passes.rewriting.rules import Rule
-from graphdef.passes.rewriting.scopes import SWITCH_OPS, Scope, Scopes
+from graphdef.passes.rewriting.scopes import Scopes
+from graphdef.passes.rewriting.tokens import Scope
 from graphdef.passes.rewriting.workspace import Cell, Workspace, rewired
 
 # More control edges than this are gathered in a NoOp, where several nodes need them.
@@ -93,7 +95,7 @@ class Splicer:
 
     def _can_take_name(self, node: Node) -> bool:
         # A control edge from a Switch means another thing, and a stateful node may go by its name.
-        return node.op not in SWITCH_OPS and node.op != "Merge" and not self._work.kinds.of(node).is_stateful
+        return node.op not in FORKS and node.op != "Merge" and not self._work.kinds.of(node).is_stateful
 
     def _confined(self, nodes: list[Node], scope: Scope, *, in_loop: bool) -> list[Node]:
         """The nodes, made to run only where and when the matched one would have. The last one is its heir."""

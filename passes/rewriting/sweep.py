@@ -3,7 +3,7 @@
 from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.ops.signatures import EFFECTS_OP, RESULT_OP
-from graphdef.ir.ops.traits import MAY_ALIAS, MERGES
+from graphdef.ir.ops.traits import MAY_ALIAS, MERGES, ROUTING
 from graphdef.ir.refs import Ref, make_ref, split_ref
 from graphdef.passes.rewriting.branches import Branches
 from graphdef.passes.rewriting.duplicates import Duplicates
@@ -11,7 +11,7 @@ from graphdef.passes.rewriting.joint_rules import JointRules
 from graphdef.passes.rewriting.matching import Matcher
 from graphdef.passes.rewriting.plans import RewritePlan
 from graphdef.passes.rewriting.rewriter import Rewriter
-from graphdef.passes.rewriting.scopes import FLOW_OPS, Scopes
+from graphdef.passes.rewriting.scopes import Scopes
 from graphdef.passes.rewriting.splicing import Splicer, alias_node, checked_results
 from graphdef.passes.rewriting.workspace import Cell, Workspace, rewired, stored_bytes
 
@@ -77,7 +77,7 @@ class Sweep:
             self._wait_for_duplicates(cell)
         ops = self._read_inputs(cell)
         node, scopes, branches = cell.node, self._scopes, self._branches
-        if branches is not None and (branches.has_dead or node.op in FLOW_OPS):
+        if branches is not None and (branches.has_dead or node.op in ROUTING):
             branches.mark(cell)
         if not cell.is_dead:
             if node.control_inputs and self._plan.controls and node.op not in MERGES:
@@ -209,7 +209,7 @@ class Sweep:
     def _apply_rules(self, cell: Cell, ops: tuple[str, ...]) -> list[Cell] | None:
         work, build = self._work, self._build
         # These are what makes branches and frames, so no other node can stand in for one.
-        if ops[0] in FLOW_OPS and self._scopes.choice(cell.node) is None:
+        if ops[0] in ROUTING and self._scopes.choice(cell.node) is None:
             return None
         for root, is_swapped, rule, blame in self._rules.candidates(ops):
             if not (cell.is_plain or rule.stateful):

@@ -9,7 +9,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from graphdef.ir.analysis.order import execution_order
 from graphdef.ir.analysis.reachability import colocated_among
@@ -23,13 +22,10 @@ from graphdef.ir.refs import Ref, producer, split_ref
 from graphdef.ir.tensor import Tensor
 from graphdef.ir.validation import validate
 from graphdef.passes.rewriting.kinds import Kinds, NodeKind
-
-if TYPE_CHECKING:
-    from graphdef.passes.rewriting.scopes import Scope
+from graphdef.passes.rewriting.tokens import NOTHING, Scope
 
 # A constant that repeats one value is not spelt out beyond this many elements.
 _MOST_REPEATED_ELEMENTS = 1 << 22
-_NOTHING: Scope = frozenset()
 
 
 class BrokenGraphError(GraphError):
@@ -77,7 +73,7 @@ class Cell:
         self.is_dead = False  # It is in a branch that is never taken.
         self.dead_port: int | None = None
         # The rest is explained in `scopes`.
-        self.scope = self.behind = _NOTHING
+        self.scope = self.behind = NOTHING
         self.port_scopes: tuple[Scope, ...] | None = None
         self.is_conditional = False
         self.follows_effect = False  # It may have an effect, or come after one. Known only where lowering may show.

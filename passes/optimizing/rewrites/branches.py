@@ -42,9 +42,8 @@ def _call(build: Rewriter, node: Node, branch: FunctionRef) -> list[Ref] | None:
     else:
         op = "StatefulPartitionedCall" if build.source.library.is_stateful(node) else "PartitionedCall"
         call = build.op(op, list(node.inputs[1:]), name="taken", f=branch, **types)
-    if (
-        not types["Tout"] or CONTROL_RET in body.outputs
-    ):  # TensorFlow may inline the call, and prune what is not awaited.
+    # TensorFlow may inline the call, and prune what is not awaited.
+    if not types["Tout"] or CONTROL_RET in body.outputs:
         build.wait_for(call)
     return list(build.outputs(call))
 

@@ -9,18 +9,17 @@ from graphdef.ir.errors import GraphError
 from graphdef.ir.limits import current_limits, limits
 from graphdef.ir.node import Node
 from graphdef.ir.ops.signatures import op_signature
-from graphdef.ir.ops.traits import IMAGE_CODECS, NOT_UNIQUE, SCANS
+from graphdef.ir.ops.traits import IMAGE_CODECS, NOT_UNIQUE, ROUTING, SCANS
 from graphdef.ir.refs import Ref
 from graphdef.passes.optimizing.rewrites._common import MOST_FOLDED_BYTES
 from graphdef.passes.rewriting import Const, Each, Op, Rewriter, rule
-from graphdef.passes.rewriting.scopes import FLOW_OPS
 from graphdef.passes.rewriting.workspace import stored_bytes
 
 # What folding may add to one graph in all, beyond the constants that it reads.
 _MOST_GROWTH = 256 << 20
 _HANDLES = (DType.resource, DType.variant)
 # What the optimiser makes must not depend on whether the extra for images is installed.
-_NEVER_FOLDED = FLOW_OPS | NOT_UNIQUE | IMAGE_CODECS | {"IdentityN"}
+_NEVER_FOLDED = ROUTING | NOT_UNIQUE | IMAGE_CODECS | {"IdentityN"}
 # TensorFlow adds these up in 16 bits, and NumPy does not.
 _ACCUMULATE = frozenset({"Sum", "Mean", "Prod", "EuclideanNorm", *SCANS})
 
