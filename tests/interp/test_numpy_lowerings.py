@@ -102,11 +102,22 @@ def test_gelu_is_recognised_and_is_within_two_roundings_of_its_input(gelu):
     np.testing.assert_array_equal(special, [np.inf, np.nan, np.nan])
 
 
-def test_something_like_gelu_with_another_slope_is_not_taken_for_it():
+@pytest.mark.parametrize("slope", [-0.7, -0.7071072])
+def test_something_like_gelu_with_another_slope_is_not_taken_for_it(slope):
     def almost(b, x):
-        return b.op("Mul", b.op("Mul", 0.5, x), b.op("Erfc", b.op("Mul", x, -0.7)))
+        return b.op("Mul", b.op("Mul", 0.5, x), b.op("Erfc", b.op("Mul", x, slope)))
 
     assert "Erfc" in compiled(almost, x=normal(100))
+
+
+def test_swish_is_recognised_unless_a_sum_in_it_cancels():
+    def cancelling(b, x):
+        return b.op("Mul", b.op("AddV2", b.op("AddV2", x, 1e8), -1e8), b.op("Sigmoid", x))
+
+    x = normal(100)
+    np.testing.assert_array_equal(warm_result(cancelling, x), 0)
+    swish = warm_result(lambda b, x: b.op("Mul", b.op("Sigmoid", x), x), x)
+    np.testing.assert_array_equal(swish, x / (1 + np.exp(-x)))
 
 
 def test_erf_keeps_its_relative_accuracy():

@@ -13,66 +13,20 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from graphdef.interp.backends.onednn.expressions import Expressions, constant
-from graphdef.interp.backends.onednn.formulas import Atom, Formula
 from graphdef.interp.backends.onednn.operations import Declined, NativeTensor, decline_unless
 from graphdef.interp.backends.onednn.tracing import Seen, is_plain, seen
 from graphdef.interp.backends.onednn.translation import ACTIVATIONS
 from graphdef.interp.steps import Loop, Plan, Step
 from graphdef.ir.dtypes import Array
+from graphdef.ir.ops.formulas import FORMULAS, Atom, Formula, NoFormulaError, X, activation_of
 
 Express: TypeAlias = Callable[[Expressions, NativeTensor], NativeTensor]
 
 _MOST_STEPS = 24
-_X = Formula.of(Atom("x"))
-_ACTIVATIONS = {
-    _X * 0.5 * ((_X * math.sqrt(0.5)).into("erf") + 1): "GeluExact",
-    _X * 0.5 * (((_X + _X * _X * _X * 0.044715) * math.sqrt(2 / math.pi)).into("tanh") + 1): "GeluApproximate",
-    _X * _X.into("sigmoid"): "_MklSwish",
-    _X * (_X + 3).into("relu6") * (1 / 6): "_FusedHardSwish",
-}
-_CENTRED = _X - _X.into("mean")
+_CENTRED = X - X.into("mean")
 _VARIANCE = (_CENTRED * _CENTRED).into("mean")
 # Keras takes off what rounding has left of the mean.
 _VARIANCES = (_VARIANCE, (_VARIANCE - _CENTRED.into("mean") * _CENTRED.into("mean")).into("relu"))
-
-
-def _power(base: Formula, exponent: Formula) -> Formula:
-    decline_unless(exponent.is_number and exponent.constant_term in (2, 3), "it is no small power")
-    return base * base if exponent.constant_term == 2 else base * base * base
-
-
-def _quotient(x: Formula, y: Formula) -> Formula:
-    for root in y.atoms("sqrt"):
-        if y == Formula.of(root):
-            return x * Formula.of(Atom("rsqrt", root.argument))
-    decline_unless(y.is_number and y.constant_term, "it may divide by zero")
-    return x * (1 / y.constant_term)
-
-
-def _maximum(x: Formula, y: Formula) -> Formula:
-    decline_unless(not y.terms, "it is no ReLU")
-    return x.into("relu")
-
-
-_RULES: dict[str, Callable[..., Formula]] = {
-    "Add": Formula.__add__,
-    "AddV2": Formula.__add__,
-    "Sub": Formula.__sub__,
-    "Mul": Formula.__mul__,
-    "RealDiv": _quotient,
-    "Pow": _power,
-    "Maximum": _maximum,
-    "Neg": lambda x: x * -1,
-    "Square": lambda x: x * x,
-    "SquaredDifference": lambda x, y: (x - y) * (x - y),
-    "Erfc": lambda x: (x * -1).into("erf") + 1,
-    "Identity": lambda x: x,
-    "StopGradient": lambda x: x,
-}
-_RULES |= {
-    op: functools.partial(Formula.into, function=op.lower())
-    for op in ["Erf", "Relu", "Relu6", "Rsqrt", "Sigmoid", "Sqrt", "Tanh"]
-}
 
 
 class Idiom(NamedTuple):
@@ -117,13 +71,13 @@ class _Finder:
 
     def _follow(self, slot: int, source: Seen) -> tuple[dict[int, Formula], dict[int, Step]]:
         """The steps that need only the source and constants, by their index, and the formulas of their slots."""
-        formulas, pending = {slot: _X}, self.readers[slot][:_MOST_STEPS]
+        formulas, pending = {slot: X}, self.readers[slot][:_MOST_STEPS]
         steps: dict[int, Step] = {}
         while pending and len(steps) < _MOST_STEPS:
             index = heapq.heappop(pending)
             step = self._plan.block.steps[index]
             if index not in steps and isinstance(step, Step) and is_plain(step):
-                with contextlib.suppress(Declined):
+                with contextlib.suppress(Declined, NoFormulaError):
                     formula = self._formula(step, formulas, source)
                     formulas[step.outputs[0]], steps[index] = formula, step
                     for reader in self.readers.get(step.outputs[0], [])[:_MOST_STEPS]:
@@ -132,10 +86,10 @@ class _Finder:
 
     def _formula(self, step: Step, formulas: Mapping[int, Formula], source: Seen) -> Formula:
         op, rank = step.node.op, len(source.shape)
-        result = self._traced.get(step.outputs[0]) if op == "Mean" or op in _RULES else None
+        result = self._traced.get(step.outputs[0]) if op == "Mean" or op in FORMULAS else None
         decline_unless(result is not None and len(result.shape) == rank, "it is not part of a known formula")
         if op != "Mean":
-            return _RULES[op](*[formulas.get(slot) or self._constant(slot) for slot in step.inputs])
+            return FORMULAS[op](*[formulas.get(slot) or self._constant(slot) for slot in step.inputs])
         axes = self._plan.template[step.inputs[1]]
         decline_unless(axes is not None and axes.ravel().tolist() in ([-1], [rank - 1]), "it is over other axes")
         decline_unless(step.inputs[0] in formulas, "it is the mean of something else")
@@ -148,8 +102,8 @@ class _Finder:
         return Formula.of(value.item() if value.size == 1 else Atom("row", slot))
 
     def _recognize(self, formula: Formula, width: int) -> Express | None:
-        if formula in _ACTIVATIONS:
-            return functools.partial(Expressions.activate, activation=ACTIVATIONS[_ACTIVATIONS[formula]])
+        if name := activation_of(formula):
+            return functools.partial(Expressions.activate, activation=ACTIVATIONS[name])
         for root in formula.atoms("rsqrt"):
             assert isinstance(root.argument, Formula)
             epsilon = root.argument.constant_term

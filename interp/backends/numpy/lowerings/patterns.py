@@ -1,7 +1,5 @@
 """Lowerings of several nodes at once. Each looks back from the last node, and what it bypasses is dropped later."""
 
-import math
-
 import numpy as np
 
 from graphdef.interp.backends.numpy.code import constant
@@ -12,9 +10,10 @@ from graphdef.interp.backends.numpy.lowerings.table import lowers
 from graphdef.interp.backends.numpy.machine import LONG_ROW
 from graphdef.interp.backends.numpy.terms import Site, Term
 from graphdef.ir.dtypes import Array
-from graphdef.ir.ops.traits import SPLITS
+from graphdef.ir.ops.formulas import FORMULAS, Formula, NoFormulaError, X, activation_of
+from graphdef.ir.ops.traits import ADDITIONS, SPLITS
 
-_MOST_FACTORS = 4
+_MOST_STEPS = 10
 _MOST_WEIGHTS_TO_COPY = 1 << 15
 
 
@@ -27,56 +26,39 @@ def _scalar(term: Term) -> float | None:
     return float(term.sample) if term.is_constant and not term.sample.ndim else None
 
 
-def _factors(term: Term) -> tuple[float, list[Term]]:
-    """A term as a number times other terms."""
-    scale, found, pending = 1.0, [], [term]
-    for _ in range(2 * _MOST_FACTORS):
-        if not pending:
-            break
-        factor = pending.pop()
-        site, number = maker(factor, "Mul", "Neg", "RealDiv"), _scalar(factor)
-        if number is not None:
-            scale *= number
-        elif site is not None and site.op == "Mul":
-            pending += site.inputs
-        elif site is not None and (divisor := -1 if site.op == "Neg" else _scalar(site.inputs[1])):
-            scale /= divisor
-            pending.append(site.inputs[0])
+def _is_factor(site: Site) -> bool:
+    """Of sums, only 1 + erf counts. Others may cancel, and then a polynomial does not tell what rounding does."""
+    if site.op in ADDITIONS:
+        return any(_scalar(term) == 1 and maker(other, "Erf") for term, other in (site.inputs, site.inputs[::-1]))
+    return site.op in ("Mul", "Neg", "RealDiv", "Erf", "Erfc", "Sigmoid")
+
+
+@lowers("Mul", pattern=True)
+def gated_activation(site: Site, *_: Array) -> Array | None:
+    """GELU and swish."""
+    sites, sources = [site], set[Term]()
+    for term in (term for each in sites for term in each.inputs if _scalar(term) is None):
+        if term.site is not None and term.readers == 1 and len(sites) < _MOST_STEPS and _is_factor(term.site):
+            sites.append(term.site)
         else:
-            found.append(factor)
-    return scale, found + pending
-
-
-def _doubled_normal_distribution_of(term: Term) -> Term | None:
-    """The x for which a term is erfc(-x / sqrt(2)) or 1 + erf(x / sqrt(2))."""
-    site, slope = maker(term, "Erfc"), -math.sqrt(0.5)
-    if total := maker(term, "Add", "AddV2"):
-        others = [each for each in total.inputs if _scalar(each) != 1]
-        site, slope = maker(others[0], "Erf") if len(others) == 1 else None, math.sqrt(0.5)
-    if site is None:
+            sources.add(term)
+    x = sources.pop() if len(sources) == 1 else None
+    if x is None or x.array is None or not any(each.op.startswith(("Erf", "Sigmoid")) for each in sites):
         return None
-    scale, factors = _factors(site.inputs[0])
-    return factors[0] if len(factors) == 1 and math.isclose(scale, slope, rel_tol=2e-7) else None
 
+    def formula(step: Site) -> Formula:
+        operands = (
+            X if t is x else formula(t.site) if t.site and t.site in sites else float(t.sample) for t in step.inputs
+        )
+        return FORMULAS[step.op](*map(Formula.of, operands))
 
-@lowers("Mul", pattern=True)
-def gelu(site: Site, *_: Array) -> Array | None:
-    (first_scale, first), (second_scale, second) = map(_factors, site.inputs)
-    if site.dtype != np.float32 or first_scale * second_scale != 0.5 or len(first + second) != 2:
+    try:
+        name = activation_of(formula(site), rtol=2 * float(np.finfo(site.dtype).eps))
+    except NoFormulaError:
         return None
-    for x, other in (first + second, (first + second)[::-1]):
-        if x.array is not None and _doubled_normal_distribution_of(other) is x:
-            return activations.gelu(site, x.array)
-    return None
-
-
-@lowers("Mul", pattern=True)
-def swish(site: Site, *_: Array) -> Array | None:
-    for x, other in (site.inputs, site.inputs[::-1]):
-        gate = maker(other, "Sigmoid")
-        if gate is not None and gate.inputs[0] is x and x.array is not None:
-            return apply(site, np.divide, x.array, activations.one_plus_exp_of_negated(site, x.array))
-    return None
+    if name == "_MklSwish":
+        return apply(site, np.divide, x.array, activations.one_plus_exp_of_negated(site, x.array))
+    return activations.gelu(site, x.array) if name == "GeluExact" and site.dtype == np.float32 else None
 
 
 @lowers("BiasAdd", pattern=True)
