@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from numbers import Integral
 from typing import Any
 
-from graphdef.ir.bodies import function_body, make_function
 from graphdef.ir.builder import Builder
 from graphdef.ir.errors import GraphError
 from graphdef.ir.frozen import FrozenDict
@@ -20,18 +19,24 @@ from graphdef.passes.editing.arguments import require_editable, require_mapping
 from graphdef.passes.editing.control_flow import is_branch_marker, with_whole_loops
 from graphdef.passes.editing.cutting import descendants, without_orphans
 from graphdef.passes.editing.placeholders import with_dims
+from graphdef.passes.editing.resizing.following import with_following_sizes
 from graphdef.passes.optimizing.pipeline import optimize
 from graphdef.passes.shapes import Shapes, infer_shapes
+from graphdef.passes.shapes.facts import Fact
 
 _FOLDING_PASSES = ("fold_constants", "fold_branches", "prune")
 _WITH_SHAPE_HINTS = IFS | CASES | WHILES
 
 
 def set_input_shapes(graph: Graph, shapes: Mapping[str, Iterable[int | None] | None]) -> Graph:
-    """Give placeholders other shapes, with None for what is unknown. It is an error if a node then cannot run."""
+    """Give placeholders other shapes, with None for what is unknown.
+
+    Sizes that are written into a Reshape, a resize, a crop or a transposed convolution follow. It is an error if it
+    cannot be told how, or if a node then cannot run.
+    """
     require_editable(graph)
     require_mapping(shapes, "shapes")
-    return _checked(graph, _with_shapes(graph, {name: _to_dims(sizes) for name, sizes in shapes.items()}))
+    return _resized(graph, infer_shapes(graph), {name: _to_dims(sizes) for name, sizes in shapes.items()})
 
 
 def _to_dims(sizes: Iterable[int | None] | None) -> Dims | None:
@@ -56,7 +61,7 @@ def set_batch_size(graph: Graph, size: int | None) -> Graph:
     """Change the inputs' first size; None lets it vary. It is an error if a node then cannot run.
 
     The input of the highest rank tells the old batch size, and one with another first size stays as it is.
-    A Reshape whose constant target starts with the old batch size follows.
+    Written sizes follow as in `set_input_shapes`.
     """
     require_editable(graph)
     size, facts = _to_size(size), infer_shapes(graph)
@@ -65,16 +70,33 @@ def set_batch_size(graph: Graph, size: int | None) -> Graph:
         raise GraphError("no input has a known rank of 1 or more, so none has a batch size. Set its shape instead.")
     old = max(shapes.values(), key=len)[0]
     batched = {name: dims for name, dims in shapes.items() if dims[0] in (old, None)}
+    return _resized(graph, facts, {name: (size, *dims[1:]) for name, dims in batched.items()})
 
-    def resized(new: int | None) -> Graph:
-        after = _with_shapes(graph, {name: (new, *dims[1:]) for name, dims in batched.items()})
-        if old is not None and old != new:
-            after = _with_free_reshapes(after, facts, old)
-        return _checked(graph, after)
 
-    if size is None and old is not None:
-        resized(old + 1)  # An unknown size conflicts with nothing, so only another known one shows what is rigid.
-    return resized(size)
+def _resized(graph: Graph, facts: Shapes, shapes: Mapping[str, Dims | None]) -> Graph:
+    # An unknown size conflicts with nothing, so only another known one shows what follows it and what is rigid.
+    examples = {name: _example(facts[graph.feed_ref(name)].shape, dims) for name, dims in shapes.items()}
+    inputs = {}
+    for name, dims in examples.items():
+        old = facts[ref := graph.feed_ref(name)]
+        if dims is not None and old.sizes is not None and len(dims) == len(old.sizes):
+            # A size that was unknown is not written anywhere.
+            sizes = [size if isinstance(was, int) else was for size, was in zip(dims, old.sizes, strict=True)]
+            inputs[ref] = Fact(old.dtype, sizes)
+    plain = _with_shapes(graph, shapes)
+    followed = with_following_sizes(plain, facts, inputs, is_final=examples == shapes)
+    if examples != shapes:
+        if followed is plain:  # Then another size of a later axis at worst fails, as a matrix product does.
+            examples = {name: dims and (*(examples[name] or ())[:1], *dims[1:]) for name, dims in shapes.items()}
+        _checked(facts, _with_shapes(followed, examples))
+    return _checked(facts, followed)
+
+
+def _example(old: Dims | None, new: Dims | None) -> Dims | None:
+    """Twice a size divides by all that the size does."""
+    if old is None or new is None or len(old) != len(new):
+        return new
+    return tuple(2 * was if size is None and was else size for was, size in zip(old, new, strict=True))
 
 
 def _with_shapes(graph: Graph, shapes: Mapping[str, Dims | None]) -> Graph:
@@ -107,45 +129,8 @@ def _function_without_hints(function: Function) -> Function:
     )
 
 
-def _with_free_reshapes(graph: Graph, facts: Shapes, batch: int) -> Graph:
-    """Let each Reshape that keeps the batch as its first axis take any size there. `facts` has the old shapes."""
-    functions = []
-    for name, function in graph.functions.items():
-        if function.is_polymorphic or not any(node.op == "Reshape" for node in function.node_list):
-            continue
-        try:
-            body, inner = function_body(graph, name), facts.in_function(name)
-        except GraphError:  # It is broken, or holds an op that we do not know.
-            continue
-        after = _free_reshapes(body, inner, batch)
-        if after is not body:
-            functions.append(make_function(name, after, like=function))
-    return _free_reshapes(graph, facts, batch).with_functions(functions)
-
-
-def _free_reshapes(graph: Graph, facts: Shapes, batch: int) -> Graph:
-    build, computed = Builder(graph), descendants(graph, graph.inputs.values())
-    for node in graph.node_list:
-        if node.op != "Reshape" or len(node.inputs) != 2 or producer(node.inputs[0]) not in computed:
-            continue
-        given, target, result = facts[node.inputs[0]].shape, facts[node.inputs[1]].value, facts[node.name].shape
-        if target is None or producer(node.inputs[1]) in computed or not (given and result and target.ndim == 1):
-            continue
-        # With the batch at -1, each other size must be known. It is, wherever the old shapes were.
-        if target[0] == given[0] == batch and all(result):
-            free = build.const(
-                [-1, *result[1:]],
-                target.dtype,
-                name=f"{node.name}/shape",
-                control_inputs=graph.nodes[producer(node.inputs[1])].control_inputs,
-            )
-            build.add(node.replace(inputs=[node.inputs[0], free]))
-    after = build.graph()
-    return graph if after is graph else without_orphans(graph, after)
-
-
-def _checked(before: Graph, after: Graph) -> Graph:
-    known = {(problem.function, problem.node) for problem in infer_shapes(before).conflicts}
+def _checked(before: Shapes, after: Graph) -> Graph:
+    known = {(problem.function, problem.node) for problem in before.conflicts}
     for problem in infer_shapes(after).conflicts:
         if (problem.function, problem.node) not in known:
             raise GraphError(f"the graph cannot take that shape: {problem}")

@@ -16,6 +16,7 @@ from graphdef.ir.node import Node
 from graphdef.ir.ops.signatures import EFFECTS_OP, RESULT_OP
 from graphdef.ir.refs import Ref, producer, to_ref
 from graphdef.ir.validation import Problem, problem_at
+from graphdef.passes.shapes.binding import UninferableError
 from graphdef.passes.shapes.calls import Analysis
 from graphdef.passes.shapes.engine import GraphFacts
 from graphdef.passes.shapes.facts import UNKNOWN, Fact
@@ -117,6 +118,16 @@ class Shapes(Mapping[str, Fact]):
             return binding.apply(node, inputs, self._analysis.context(self._graph) if binding.needs_context else None)
         except GraphError:
             return binding.unknown_outputs()
+
+    def conflict_at(self, node: Node, inputs: Sequence[Fact]) -> str | None:
+        """Why a node fails whenever it gets such inputs, if it does. Calls are not followed."""
+        binding = self._analysis.bindings.of(node)
+        try:
+            if not binding.needs_context:
+                binding.apply(node, inputs, None)
+        except GraphError as error:
+            return None if isinstance(error, UninferableError) else str(error)
+        return None
 
     def function_inputs(self, name: str) -> Mapping[str, Fact]:
         """What holds for a function's arguments in every call, as `inputs` for `infer_shapes` of its body."""

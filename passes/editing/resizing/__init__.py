@@ -1,0 +1,1 @@
+"""Giving inputs other sizes, and making the sizes that are written into the graph follow."""
