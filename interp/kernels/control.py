@@ -2,6 +2,9 @@
 
 import itertools
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -16,6 +19,7 @@ from graphdef.ir.ops.signatures import EFFECTS_OP, RESULT_OP
 from graphdef.ir.shape import Shape
 
 _MOST_SUMMARIZED = 10_000
+_is_silenced = ContextVar("is_silenced", default=False)
 
 
 @kernel("NoOp", "ControlTrigger", EFFECTS_OP)
@@ -100,14 +104,29 @@ def assert_(condition: Array, data: list[Array], *, summarize: int) -> None:
         raise GraphError(f"assertion failed: {_summary(data, summarize)}")
 
 
+@contextmanager
+def silenced() -> Iterator[None]:
+    """No node prints in this thread: a check runs a graph many times, on inputs that mean nothing to the user."""
+    token = _is_silenced.set(True)
+    try:
+        yield
+    finally:
+        _is_silenced.reset(token)
+
+
+def _show(text: str) -> None:
+    if not _is_silenced.get():
+        print(text, end="", file=sys.stderr)
+
+
 @kernel("Print")
 def print_(x: Array, data: list[Array], *, message: bytes, first_n: int, summarize: int, context: Context) -> Array:
     if first_n < 0 or next(context.private("prints", itertools.count)) < first_n:
-        print(_printable(message) + _summary(data, summarize), file=sys.stderr)
+        _show(_printable(message) + _summary(data, summarize) + "\n")
     return x
 
 
 @kernel("PrintV2")
 def print_v2(text: Array, *, end: bytes) -> None:
     """Whatever `output_stream` says, which may be a file, this goes to standard error."""
-    print(_printable(scalar(text, "the text") + end), end="", file=sys.stderr)
+    _show(_printable(scalar(text, "the text") + end))

@@ -42,6 +42,13 @@ UNARY_ELEMENTWISE = Trait(
     """
 )
 
+# Whether a float is a NaN or an infinity.
+FLOAT_TESTS = Trait("IsFinite IsInf IsNan")
+# Their results are whole numbers, and flat between the steps.
+ROUNDINGS = Trait("Ceil Floor FloorDiv Rint Round Sign TruncateDiv")
+# They change what is negative, or past a bound, and hand on the rest.
+RECTIFIERS = Trait("Elu LeakyRelu Relu Relu6")
+
 COMPARISONS = Trait("Equal NotEqual Greater GreaterEqual Less LessEqual")
 
 # Two inputs that broadcast as in NumPy, and one output.
@@ -85,6 +92,9 @@ SAME_SHAPE_BINARY = Trait(
     """
 )
 
+# Each element of the result depends on its counterparts in the inputs alone.
+ELEMENTWISE = Trait("ClipByValue", UNARY_ELEMENTWISE, BROADCASTING, SAME_SHAPE_BINARY)
+
 # (input, axes), with `keep_dims`.
 REDUCTIONS = Trait("All Any EuclideanNorm Max Mean Min Prod Sum")
 # (input, axis), giving indices without that axis.
@@ -99,6 +109,8 @@ SPLITS = Trait("Split SplitV")
 SLICES = Trait("Slice StridedSlice Unpack", SPLITS)
 JOINS = Trait("Concat ConcatV2 Pack")
 PADS = Trait("Pad PadV2 MirrorPad")
+# (table, indices, ...)
+GATHERS = Trait("Gather GatherNd GatherV2")
 # Each element of a result is one of the input's, or padding.
 MOVES = Trait(
     "BatchToSpaceND DepthToSpace ReverseV2 Roll SpaceToBatchND SpaceToDepth Tile Transpose",

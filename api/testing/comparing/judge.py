@@ -11,6 +11,7 @@ import numpy as np
 
 from graphdef.interp.errors import CheckFailedError
 from graphdef.interp.interpreter import Interpreter
+from graphdef.interp.kernels.control import silenced
 from graphdef.ir.analysis.order import ancestors
 from graphdef.ir.errors import GraphError
 from graphdef.testing.comparing.closeness import BITS, Tolerance, difference, is_inexact
@@ -242,6 +243,7 @@ class Judge:
         return lost or bool(old.functions)
 
     @cached_property
+    @silenced()
     def _initial_variables(self) -> dict[str, Any]:
         """A variable that no run writes may be frozen into a constant."""
         return {variable_label(name): value for name, value in self.before.start().variables().items()}

@@ -16,34 +16,36 @@ import numpy as np
 
 from graphdef.ir.dtypes import Array
 from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import (
+    DIVISIONS,
+    FUSED_BATCH_NORMS,
+    MOVES,
+    PLAIN_IDENTITIES,
+    PRODUCTS,
+    RECTIFIERS,
+    ROUTING,
+    SUMS,
+)
 from graphdef.testing.comparing.closeness import as_reals, is_inexact, relative_tolerance
 from graphdef.testing.comparing.probes import Compute, Probe
 from graphdef.testing.feeds.values import float_info
 
 
-def _ops(names: str) -> frozenset[str]:
-    return frozenset(names.split())
-
-
-PRODUCTS = _ops("""
-    BatchMatMul BatchMatMulV2 BatchMatMulV3 Conv2D Conv2DBackpropInput Conv3D Conv3DBackpropInputV2
-    DepthwiseConv2dNative DepthwiseConv2dNativeBackpropInput Einsum MatMul
-""")
-_SUMS = _ops("Add AddN AddV2 BiasAdd BiasAddV1 Cumsum Mean Sub Sum")
-_QUOTIENTS = _ops("Div RealDiv")
-_BATCH_NORMS = _ops("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3")
-# These make an error no larger, and a pass may remove them or fuse them into a product.
-_CARRIERS = _ops("""
-    BatchToSpaceND Cast Concat ConcatV2 DepthToSpace Elu ExpandDims LeakyRelu Neg Pack Pad PadV2 Relu Relu6 Reshape
-    ReverseV2 Roll Slice SpaceToBatchND SpaceToDepth Split SplitV Squeeze StridedSlice Tile Transpose Unpack
-""")
-_KEEP_PLACES = _ops("Cast Elu LeakyRelu Neg Relu Relu6")
-_LINEAR = _SUMS | _QUOTIENTS | _BATCH_NORMS | _CARRIERS | {"Mul"}
-_PASSING = _ops("Enter Exit Identity IdentityN Merge NextIteration Snapshot StopGradient Switch")
-
-
 def is_product(op: str) -> bool:
     return op in PRODUCTS or (op.startswith("_") and ("Conv" in op or "MatMul" in op))
+
+
+def _passes_on(op: str) -> bool:
+    return op in PLAIN_IDENTITIES or op in ROUTING or op == "IdentityN"
+
+
+def _keeps_places(op: str) -> bool:
+    return op in RECTIFIERS or op in ("Cast", "Neg")
+
+
+def _carries(op: str) -> bool:
+    """Whether it makes an error no larger, and a pass may remove it or fuse it into a product."""
+    return op in MOVES or _keeps_places(op)
 
 
 @attrs.frozen(eq=False)
@@ -91,13 +93,13 @@ class Settler(Probe):
         return 0 if noise is None else noise.slack(value) / 8
 
     def kernel(self, node: Node, inputs: list[Any], compute: Compute) -> list[Any]:
-        if node.op in _PASSING:
+        if _passes_on(node.op):
             return compute(inputs)
         carried = _carried_inputs(node, len(inputs))
         inputs = [value if index < carried else self._settle(value) for index, value in enumerate(inputs)]
         outputs = compute(inputs)
         if carried or is_product(node.op):
-            self._follow(node, inputs, outputs[:1] if node.op in _BATCH_NORMS else outputs, compute)
+            self._follow(node, inputs, outputs[:1] if node.op in FUSED_BATCH_NORMS else outputs, compute)
         return outputs
 
     def results(self, values: dict[str, Any]) -> dict[str, Any]:
@@ -109,7 +111,7 @@ class Settler(Probe):
     def _follow(self, node: Node, inputs: list[Any], outputs: list[Any], compute: Compute) -> None:
         operands = list(filter(is_inexact, inputs))
         known = [self._noise_of(value) for value in operands]
-        if not operands or (node.op in _CARRIERS and not any(known)) or not all(map(is_inexact, outputs)):
+        if not operands or (_carries(node.op) and not any(known)) or not all(map(is_inexact, outputs)):
             return
         if is_product(node.op):
             known = [None if noise and noise.licensed else noise for noise in known]  # Those are settled.
@@ -171,14 +173,14 @@ class Jiggler(Probe):
 
     def kernel(self, node: Node, inputs: list[Any], compute: Compute) -> list[Any]:
         outputs = compute(inputs)
-        if not inputs or node.op in _PASSING or (node.op in _CARRIERS and node.op != "Elu"):
+        if not inputs or _passes_on(node.op) or (_carries(node.op) and node.op != "Elu"):
             return outputs
-        if not is_product(node.op) and node.op not in _SUMS | _BATCH_NORMS:
+        if not is_product(node.op) and node.op not in SUMS and node.op not in FUSED_BATCH_NORMS:
             return [self._jiggled(value, 0) if is_inexact(value) else value for value in outputs]
         terms = [_plain(value) for value in inputs if is_inexact(value)]
         sizes = [term.magnitude for term in terms]
         most = math.prod(sizes[:2]) if is_product(node.op) else sum(sizes)
-        each = _each(node, inputs, terms, compute) if node.op in _SUMS and terms else None
+        each = _each(node, inputs, terms, compute) if node.op in SUMS and terms else None
         bound = most if each is None else np.fmin(each[0], most)
         return [self._jiggled(value, bound) if is_inexact(value) else value for value in outputs]
 
@@ -192,35 +194,37 @@ class Jiggler(Probe):
 
 def _carried_inputs(node: Node, count: int) -> int:
     """How many of the node's first inputs pass their noise on to its result."""
-    if node.op in _BATCH_NORMS:
+    if node.op in FUSED_BATCH_NORMS:
         return 0 if node.attrs.get("is_training", True) else 1
     if node.op == "Cast":
         return int(node.attrs["DstT"].is_floating)
-    return 1 if node.op in _QUOTIENTS else count if node.op in _LINEAR else 0
+    if node.op in DIVISIONS:
+        return 1
+    return count if node.op in SUMS or node.op == "Mul" or _carries(node.op) else 0
 
 
 def _combine(node: Node, operands: list[Array], sizes: list[float], least: float) -> float:
     """The size of a result's terms from those of its operands, with no factor taken as smaller than `least`."""
     if node.op == "Mul" or is_product(node.op):
         return math.prod(sizes[:2]) + sum(sizes[2:])
-    if node.op in _QUOTIENTS:
+    if node.op in DIVISIONS:
         return sizes[0] * max(float(1 / np.abs(as_reals(operands[1])).min(initial=np.inf)), least)
-    if node.op in _BATCH_NORMS:
+    if node.op in FUSED_BATCH_NORMS:
         x, scale, offset, mean, _ = sizes
         deviation = np.sqrt(as_reals(operands[4]).min(initial=np.inf) + node.attrs.get("epsilon", 1e-4))
         return (x + mean) * scale * max(float(1 / deviation), least) + offset
-    return sum(sizes) if node.op in _SUMS else max(sizes)
+    return sum(sizes) if node.op in SUMS else max(sizes)
 
 
 def _each(node: Node, inputs: list[Any], terms: list[_Noise], compute: Compute) -> list[Array] | None:
     """For each element of each result, the size of its terms: the op itself tells, when it is run on their sizes."""
     sizes = [term.each for term in terms]
-    if node.op in _BATCH_NORMS or node.op.startswith("_"):
+    if node.op in FUSED_BATCH_NORMS or node.op.startswith("_"):
         return None
-    if node.op in _KEEP_PLACES:
+    if _keeps_places(node.op):
         return sizes
     with np.errstate(all="ignore"):
-        if node.op in _QUOTIENTS:
+        if node.op in DIVISIONS:
             return [sizes[0] / np.abs(inputs[1])]
         if node.op == "Sub":
             return [sizes[0] + sizes[1]]

@@ -8,10 +8,8 @@ from graphdef.ir.bodies import map_bodies
 from graphdef.ir.dtypes import DType
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import ENTERS, FORKS, REF_VARIABLES
 from graphdef.ir.refs import producer, to_ref
-
-_STARTS_A_BRANCH = frozenset({"Enter", "RefEnter", "RefSwitch", "Switch"})
-_REF_VARIABLES = frozenset({"Variable", "VariableV2"})
 
 
 def other_schedules(graph: Graph) -> list[Graph]:
@@ -40,7 +38,7 @@ def _chained(graph: Graph, sign: int) -> Graph:
 
 def _touches_a_variable(graph: Graph, node: Node) -> bool:
     return any(
-        graph.dtype_of(ref) is DType.resource or graph.nodes[producer(ref)].op in _REF_VARIABLES for ref in node.inputs
+        graph.dtype_of(ref) is DType.resource or graph.nodes[producer(ref)].op in REF_VARIABLES for ref in node.inputs
     )
 
 
@@ -56,7 +54,7 @@ def _ordered(graph: Graph, movable: set[str], sign: int) -> list[Node]:
     order = []
     while ready:
         is_movable, _, name = heapq.heappop(ready)
-        if graph.nodes[name].op in _STARTS_A_BRANCH:
+        if graph.nodes[name].op in FORKS or graph.nodes[name].op in ENTERS:
             continue
         if is_movable:
             order.append(graph.nodes[name])

@@ -8,12 +8,14 @@ import attrs
 
 from graphdef.interp.backend import Backend
 from graphdef.interp.interpreter import Interpreter, state_of
+from graphdef.interp.kernels.control import silenced
 from graphdef.interp.kernels.queues import Queue
 from graphdef.interp.kernels.tables import StaticTable, Table
 from graphdef.interp.values import box
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
+from graphdef.ir.ops.effects import STATELESS, effect_of
 from graphdef.ir.ops.signatures import op_signature
 from graphdef.ir.ops.traits import RANDOM_OPS
 from graphdef.testing.comparing.contents import Contents
@@ -26,7 +28,6 @@ Result: TypeAlias = Contents | GraphError
 
 RESOURCE = "resource"
 _SEED = 20
-_KEEP_NO_STATE = frozenset({"Assert", "Case", "CheckNumerics", "If", "StatefulPartitionedCall", "While"})
 
 
 def output_label(name: str) -> str:
@@ -56,8 +57,7 @@ class Side:
 
     @cached_property
     def is_stateful(self) -> bool:
-        signatures = map(op_signature, self.ops - _KEEP_NO_STATE)
-        return any(signature and signature.is_stateful for signature in signatures)
+        return any(effect_of(op) & ~STATELESS for op in self.ops if op_signature(op))
 
     @property
     def is_random(self) -> bool:
@@ -83,6 +83,7 @@ class Side:
         inputs = self.graph.inputs
         return {name: value for name, value in feeds.items() if name in inputs or can_feed(self.graph, name)}
 
+    @silenced()
     def run(self, interpreter: Interpreter, feeds: Feeds) -> Result:
         try:
             values = {output_label(name): v for name, v in interpreter.run(self.own(feeds), self.fetches).items()}
@@ -106,6 +107,7 @@ class Side:
             results.append(result)
         return results
 
+    @silenced()
     def watch(self, feeds: Feeds) -> dict[str, list[Any]]:
         """The outputs of each node of the main graph, in the order of running and up to any failure."""
         seen: dict[str, list[Any]] = {}

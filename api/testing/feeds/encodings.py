@@ -3,25 +3,31 @@
 import io
 import math
 import wave
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import compress
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from graphdef.ir.analysis.order import ancestors
+from graphdef.ir.analysis.order import execution_order
+from graphdef.ir.bodies import function_body
 from graphdef.ir.dtypes import DType
+from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.limits import check_tensor_bytes
 from graphdef.ir.node import Node
-from graphdef.ir.ops.traits import EXAMPLE_PARSERS
-from graphdef.ir.refs import producer
+from graphdef.ir.ops.traits import CALLS, EXAMPLE_PARSERS, IDENTITIES
+from graphdef.ir.refs import Ref, producer
+from graphdef.ir.tensor import Tensor
 from graphdef.ir.wire import delimited, pack_varints
 from graphdef.testing.feeds.values import Flavour, draw_array
 
-Encoder: TypeAlias = Callable[[np.random.Generator], bytes]
+Encoder: TypeAlias = Callable[[np.random.Generator, Sequence[Any]], bytes]
+"""Makes one string, with some of the given numbers and words in it if they fit."""
 
 _SAMPLE_RATE = 16_000
+_MOST_CALLS = 300
 
 
 class Encoding(NamedTuple):
@@ -38,18 +44,58 @@ class _Feature(NamedTuple):
 
 
 def encoding_of(graph: Graph, name: str) -> Encoding | None:
-    """What the string tensor of this node must hold, if it goes into a decoder."""
-    for node in graph.node_list:
-        is_decoder = node.op == "DecodeWav" or node.op in EXAMPLE_PARSERS
-        if is_decoder and name in ancestors(graph.nodes, node.inputs[:1]):
-            if node.op == "DecodeWav":
-                return Encoding(_wav, ())
-            shape = () if node.op == "ParseSingleExample" else (2,)
-            return Encoding(partial(_example, _features(graph, node)), shape)
-    return None
+    """What the string tensor of this node must hold, if it goes into a decoder, in a function or not."""
+    decoders = list(_decoders(graph, [name], {}, set()))
+    if not decoders:
+        return None
+    first = decoders[0][0]
+    if first.op == "DecodeWav":
+        return Encoding(_wav, ())
+    features = {each.key: each for _, found in decoders for each in found}
+    return Encoding(partial(_example, list(features.values())), () if first.op == "ParseSingleExample" else (2,))
 
 
-def _wav(rng: np.random.Generator) -> bytes:
+def _decoders(
+    graph: Graph, sources: Iterable[str], arguments: Mapping[str, Tensor | None], entered: set[Hashable]
+) -> Iterator[tuple[Node, list[_Feature]]]:
+    """The decoders that these nodes lead to. `arguments` has what is known of the values of a function's inputs."""
+    reached = set(sources)
+    constant = partial(_constant, graph, arguments)
+    for node in execution_order(graph.nodes, []):
+        fed = [producer(ref) in reached for ref in node.inputs]
+        if not any(fed):
+            continue
+        if node.op == "DecodeWav" or node.op in EXAMPLE_PARSERS:
+            if fed[0]:
+                yield node, [] if node.op == "DecodeWav" else _features(graph, node, constant)
+            continue
+        reached.add(node.name)
+        for callee in graph.library.callees(node):
+            if (callee, *fed) in entered or len(entered) > _MOST_CALLS:
+                continue
+            entered.add((callee, *fed))
+            try:
+                body = function_body(graph, callee, node.attrs)
+            except GraphError:
+                continue
+            names = list(map(producer, body.inputs.values()))
+            if node.op in CALLS or node.op == callee:
+                known = dict(zip(names, map(constant, node.inputs), strict=False))
+                yield from _decoders(body, compress(names, fed), known, entered)
+            else:  # A loop or a dataset may hand the strings to any argument.
+                yield from _decoders(body, names, {}, entered)
+
+
+def _constant(graph: Graph, arguments: Mapping[str, Tensor | None], ref: Ref) -> Tensor | None:
+    node = graph.nodes.get(producer(ref))
+    for _ in graph.nodes:  # A broken graph may have a cycle.
+        if node is None or node.op not in IDENTITIES or not node.inputs:
+            break
+        node = graph.nodes.get(producer(node.inputs[0]))
+    return None if node is None else node.attrs.get("value") if node.op == "Const" else arguments.get(node.name)
+
+
+def _wav(rng: np.random.Generator, hints: Sequence[Any]) -> bytes:
     """A second of noise."""
     buffer = io.BytesIO()
     with wave.open(buffer, "wb") as file:
@@ -58,13 +104,13 @@ def _wav(rng: np.random.Generator) -> bytes:
     return buffer.getvalue()
 
 
-def _features(graph: Graph, node: Node) -> list[_Feature]:
+def _features(graph: Graph, node: Node, constant: Callable[[Ref], Tensor | None]) -> list[_Feature]:
     attrs = graph.attrs_of(node)
     if node.op == "ParseSingleExample":
         keys = [*attrs["sparse_keys"], *attrs["dense_keys"]]
     else:
         count = attrs["Nsparse"] + attrs["Ndense"] if node.op == "ParseExample" else 3
-        constants = [graph.nodes[producer(ref)].attrs.get("value") for ref in node.inputs[2 : 2 + count]]
+        constants = map(constant, node.inputs[2 : 2 + count])
         keys = [key for tensor in constants if tensor is not None for key in tensor.array.flat]
     dense_sizes = [math.prod(size or 1 for size in shape.dims or ()) for shape in attrs["dense_shapes"]]
     ragged = attrs.get("ragged_value_types", ())
@@ -73,16 +119,23 @@ def _features(graph: Graph, node: Node) -> list[_Feature]:
     return list(map(_Feature, keys, dtypes, sizes))
 
 
-def _example(features: list[_Feature], rng: np.random.Generator) -> bytes:
+def _example(features: list[_Feature], rng: np.random.Generator, hints: Sequence[Any]) -> bytes:
     entries = (
-        delimited(1, delimited(1, key) + delimited(2, _feature(rng, dtype, size))) for key, dtype, size in features
+        delimited(1, delimited(1, key) + delimited(2, _feature(rng, dtype, size, hints)))
+        for key, dtype, size in features
     )
     return delimited(1, b"".join(entries))
 
 
-def _feature(rng: np.random.Generator, dtype: DType, size: int) -> bytes:
+def _feature(rng: np.random.Generator, dtype: DType, size: int, hints: Sequence[Any]) -> bytes:
     check_tensor_bytes(8 * size)
     values: Any = draw_array(rng, dtype, (size,), Flavour.POSITIVE if dtype.is_integer else Flavour.PLAIN)
+    fitting = [hint for hint in hints if isinstance(hint, bytes) == (dtype is DType.string)]
+    # Some features keep their usual values, since one that is an index would fail on most numbers.
+    if fitting and (dtype is DType.string or rng.random() < 0.7):
+        with np.errstate(all="ignore"):
+            values = np.array(fitting, object if dtype is DType.string else None)
+            values = values[rng.integers(len(fitting), size=size)].astype(dtype.numpy)
     if dtype is DType.string:
         return delimited(1, b"".join(delimited(1, item) for item in values))
     if dtype.is_floating:

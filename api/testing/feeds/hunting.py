@@ -26,6 +26,7 @@ class Hunt:
     def __init__(self, guesses: Guesses, working: Mapping[str, Array], rng: np.random.Generator) -> None:
         self._guesses, self._working, self._rng = guesses, dict(working), rng
         self._numeric = [name for name, each in guesses.items() if each.dtype.is_floating or each.dtype.is_integer]
+        self._encoders = [name for name, each in guesses.items() if each.encoder]
 
     def go_on_from(self, feeds: Mapping[str, Array]) -> None:
         self._working = dict(feeds)
@@ -41,6 +42,8 @@ class Hunt:
     def _keys_in(self, name: str, keys: Sequence[Any]) -> Iterator[Made]:
         guess = self._guesses[name]
         fitting = [key for key in keys if isinstance(key, bytes) == (guess.dtype is DType.string)]
+        if guess.encoder:
+            yield from (self._encoded(name, [key]) for key in keys for _ in range(1 if isinstance(key, bytes) else 2))
         if not fitting or guess.encoder or guess.dtype is DType.bool:
             return
         guesses = self._guesses
@@ -63,7 +66,10 @@ class Hunt:
     def _with_constants(self, constants: Iterable[Array]) -> Iterator[Made]:
         for constant in constants:
             is_text = constant.dtype == object
-            names = [name for name, guess in self._guesses.items() if guess.dtype is DType.string]
+            for name in self._encoders if constant.size else ():
+                items = constant.ravel().tolist()
+                yield self._encoded(name, items if is_text else [item + step for item in items for step in (-1, 0, 1)])
+            names = [name for name, each in self._guesses.items() if each.dtype is DType.string and not each.encoder]
             for name in names if is_text else self._numeric:
                 if constant.size > 1 and constant.shape == self._guesses[name].shape:
                     yield self._filled(name, constant)
@@ -88,7 +94,7 @@ class Hunt:
                 if root is not None:
                     self._working = self._filled(name, root)
                     yield from self._around(name, root)
-                    yield from (self._filled(name, root * factor) for factor in (2, 0.5))
+                    yield from (self._filled(name, root * factor) for factor in (1 + 1e-6, 1 - 1e-6, 2, 0.5))
                     break
 
     def _root(self, name: str, predicate: Hashable, margins: Margins) -> float | None:
@@ -106,6 +112,8 @@ class Hunt:
         return points[-1] if len(points) > 2 else None
 
     def _scaled(self) -> Iterator[Made]:
+        for name, scale in product(self._encoders, _SCALES):
+            yield self._encoded(name, (scale * self._rng.standard_normal(8)).tolist())
         groups = [self._numeric, *([name] for name in self._numeric if len(self._numeric) > 1)]
         for names, scale, sign in product(groups if self._numeric else (), _SCALES, (0, 1, -1)):
             feeds = dict(self._working)
@@ -118,6 +126,9 @@ class Hunt:
 
     def _filled(self, name: str, value: Any) -> Made:
         return {**self._working, name: _cast(np.broadcast_to(value, self._shape(name)), self._guesses[name])}
+
+    def _encoded(self, name: str, hints: Sequence[Any]) -> Made:
+        return {**self._working, name: self._guesses[name].encoded(self._rng, hints)}
 
     def _shape(self, name: str) -> tuple[int, ...]:
         return self._working[name].shape if name in self._working else self._guesses[name].shape

@@ -62,12 +62,16 @@ class Guess:
     def unconstrained(self) -> "Guess":
         return Guess(self.dtype, self.dims, self.shape, encoder=self.encoder)
 
+    def encoded(self, rng: np.random.Generator, hints: Sequence[Any]) -> Array:
+        assert self.encoder is not None
+        return np.array([self.encoder(rng, hints) for _ in range(math.prod(self.shape))], object).reshape(self.shape)
+
     def draw(self, rng: np.random.Generator, flavour: Flavour, echoes: Array | None) -> Array:
         check_tensor_bytes(8 * math.prod(self.shape))
         if self.value is not None:
             return np.broadcast_to(self.value, self.shape).astype(self.dtype.numpy)
         if self.encoder is not None:
-            return np.array([self.encoder(rng) for _ in range(math.prod(self.shape))], object).reshape(self.shape)
+            return self.encoded(rng, echoes.tolist() if flavour is Flavour.ECHO and echoes is not None else ())
         if self.bound is None:
             return draw_array(rng, self.dtype, self.shape, flavour, echoes)
         if self.dtype is DType.string:

@@ -13,6 +13,7 @@ import attrs
 import numpy as np
 
 from graphdef.interp.errors import RunError
+from graphdef.interp.kernels.control import silenced
 from graphdef.ir.analysis.order import ancestors
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError
@@ -75,6 +76,7 @@ class _Search:
         self.interpreter = side.start()
         self.upstream: dict[str, set[str]] = {}
 
+    @silenced()
     def attempt(self, guesses: Guesses) -> Attempt:
         progress = work = 0
 

@@ -11,7 +11,7 @@ from graphdef.ir.bodies import function_body
 from graphdef.ir.dtypes import Array
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
-from graphdef.ir.ops.traits import PLACEHOLDERS, SELECTS, SHAPE_READERS
+from graphdef.ir.ops.traits import GATHERS, PLACEHOLDERS, SELECTS, SHAPE_READERS
 from graphdef.ir.refs import producer
 from graphdef.ir.tensor import Tensor
 from graphdef.testing.comparing.closeness import Tolerance, is_inexact, mismatches
@@ -19,7 +19,6 @@ from graphdef.testing.comparing.evidence.matching import Body, are_alike, callee
 from graphdef.testing.comparing.evidence.plain import TAP_OF, is_hidden
 from graphdef.testing.feeds.values import all_nodes
 
-LOOKUPS = frozenset({"Gather", "GatherNd", "GatherV2"})
 _MOST_BODIES = 10_000  # A polymorphic function can call ever new instances of itself.
 
 
@@ -116,7 +115,7 @@ class Differences:
             if constant is None:
                 unseen[index] = None
             elif _could_matter(constant.attrs["value"].array):
-                unseen[index] = self._new_elements(constant, 1 - side, index == 0 and node.op in LOOKUPS)
+                unseen[index] = self._new_elements(constant, 1 - side, index == 0 and node.op in GATHERS)
         varying = frozenset(index for index in unseen if producer(node.inputs[index]) in flow.varying)
         self.changes[side][id(node)] = Change(own, node, unseen, varying)
 

@@ -7,15 +7,13 @@ import numpy as np
 
 from graphdef.ir.dtypes import Array
 from graphdef.ir.node import Node
-from graphdef.ir.ops.traits import COMPARISONS
+from graphdef.ir.ops.traits import COMPARISONS, FUSED_ACTIVATIONS
 from graphdef.ir.tensor import Tensor
 from graphdef.testing.comparing.evidence.matching import Body
 from graphdef.testing.comparing.evidence.tape import Tape
 from graphdef.testing.comparing.sides import Feeds, Side
 from graphdef.testing.feeds.values import all_nodes
 
-_TURN_AT_A_TIE = COMPARISONS | {"Maximum", "Minimum"}
-_TURN_AT_ZERO = frozenset({"Relu", "Relu6", "Sigmoid", "Sqrt", "Rsqrt", "Log", "Tanh"})
 _LARGEST_CONSTANT = 4096
 
 
@@ -47,13 +45,11 @@ class Clues:
             side.run_afresh({**feeds, **self._pinned}, 1, [tape])
             for execution in tape.executions:
                 op, operands = execution.node.op, execution.inputs
-                if (
-                    (op in _TURN_AT_A_TIE or op in _TURN_AT_ZERO)
-                    and operands[0].dtype.kind in "fiu"
-                    and execution.outputs
-                ):
+                turns_at_a_tie = op in COMPARISONS or op in ("Maximum", "Minimum")
+                turns_at_zero = op in FUSED_ACTIVATIONS or op in ("Log", "Rsqrt", "Sqrt")
+                if (turns_at_a_tie or turns_at_zero) and operands[0].dtype.kind in "fiu" and execution.outputs:
                     with np.errstate(all="ignore"):
-                        gaps = operands[0].astype(np.float64) - (operands[1] if op in _TURN_AT_A_TIE else 0)
+                        gaps = operands[0].astype(np.float64) - (operands[1] if turns_at_a_tie else 0)
                         found.setdefault(id(execution.node), float(gaps.sum() / gaps.size))
         return {key: found[key] for key in sorted(found, key=lambda key: self._ranks.get(key, len(self._ranks)))}
 

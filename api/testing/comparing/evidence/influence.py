@@ -10,23 +10,20 @@ from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
 from graphdef.ir.ops.signatures import RESULT_OP
 from graphdef.ir.ops.traits import (
-    BROADCASTING_BINARY,
+    ADDITIONS,
+    ELEMENTWISE,
+    FLOAT_TESTS,
+    GATHERS,
     IDENTITIES,
     RESHAPES,
-    SAME_SHAPE_BINARY,
+    ROUNDINGS,
+    SELECTS,
     SHAPE_READERS,
-    UNARY_ELEMENTWISE,
 )
 from graphdef.testing.comparing.closeness import Tolerance, difference, is_inexact
-from graphdef.testing.comparing.evidence.changes import LOOKUPS
 from graphdef.testing.comparing.evidence.matching import Body
 from graphdef.testing.comparing.evidence.tape import Execution
 
-_TRANSPARENT = IDENTITIES | {RESULT_OP, "Add", "AddN", "AddV2", "Cast", "Neg", "Sub"}
-_ELEMENTWISE = UNARY_ELEMENTWISE | BROADCASTING_BINARY | SAME_SHAPE_BINARY | {"ClipByValue"}
-_STEPS = frozenset({"Ceil", "Floor", "FloorDiv", "Rint", "Round", "Sign", "TruncateDiv"})
-_TESTS = frozenset({"IsFinite", "IsInf", "IsNan"})
-_FADE_OUT = frozenset({"Sigmoid", "Softplus"})
 _FAINT = 1e-6
 _REFUSALS = (GraphError, ArithmeticError, ValueError)  # A divisor has become 0, say.
 
@@ -51,27 +48,27 @@ def influence(execution: Execution, live: Sequence[Array | None], index: int) ->
         return None
     found = None if live[0] is None or not x.size else _by_rule(execution, live[0], index)
     if found is None:
-        found = informative(x) if op not in _TESTS else np.ones(x.shape, bool)
+        found = informative(x) if op not in FLOAT_TESTS else np.ones(x.shape, bool)
     return found if found.any() or not x.size else None
 
 
 def _by_rule(execution: Execution, live: Array, index: int) -> Array | None:
     op, inputs, x = execution.node.op, execution.inputs, execution.inputs[index]
-    if op in _TRANSPARENT:
+    if op in IDENTITIES or op in ADDITIONS or op in (RESULT_OP, "AddN", "Cast", "Neg", "Sub"):
         return _unbroadcast(live, x)
     if op in RESHAPES and index == 0:
         return live.reshape(x.shape)
-    if op in ("Select", "SelectV2") and index:
+    if op in SELECTS and index:
         chosen = inputs[0] if index == 1 else ~inputs[0]
         if op == "Select":
             chosen = chosen.reshape(chosen.shape + (1,) * (live.ndim - chosen.ndim))
         return _unbroadcast(live & chosen, x)
-    if op in _ELEMENTWISE and op not in _TESTS and x.dtype != object:
+    if op in ELEMENTWISE and op not in FLOAT_TESTS and x.dtype != object:
         return _unbroadcast(live & _responds(execution, index), x)
     if op == "Softmax":
         shares = execution.outputs[0]
         return np.asarray(live.any(-1, keepdims=True) & (shares > _FAINT) & (shares < 1 - _FAINT))
-    if op in LOOKUPS and index == 0:
+    if op in GATHERS and index == 0:
         return _looked_up(execution, live)
     return None
 
@@ -92,7 +89,7 @@ def _responds(execution: Execution, index: int) -> Array:
     if x.dtype == bool:
         others = [~x]
     else:
-        step = np.abs(x) / 8 + 0.01 if is_inexact(y) and op not in _STEPS else 2.0 * np.abs(x) + 1
+        step = np.abs(x) / 8 + 0.01 if is_inexact(y) and op not in ROUNDINGS else 2.0 * np.abs(x) + 1
         others = [x + step, x - step, *([] if is_inexact(x) else [x + 1, x - 1])]
     moved = np.zeros(y.shape, bool)
     for other in others:
@@ -101,13 +98,13 @@ def _responds(execution: Execution, index: int) -> Array:
             result = execution.compute(inputs)[0]
         except _REFUSALS:
             return np.ones(y.shape, bool)
-        moved |= np.abs(result - y) > _FAINT if op in _FADE_OUT else result != y
+        moved |= np.abs(result - y) > _FAINT if op in ("Sigmoid", "Softplus") else result != y
     return moved
 
 
 def part_ways(first: Execution, second: Execution, body: Body) -> bool:
     """Whether two elementwise ops that agreed on their inputs would not on larger, smaller or equal ones."""
-    if first.node.op not in _ELEMENTWISE or second.node.op not in _ELEMENTWISE:
+    if first.node.op not in ELEMENTWISE or second.node.op not in ELEMENTWISE:
         return False
     if any(difference(ours, theirs, FAR) for ours, theirs in zip(first.inputs, second.inputs, strict=True)):
         return False

@@ -8,7 +8,8 @@ import numpy as np
 from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
 from graphdef.ir.node import Node
-from graphdef.testing.comparing.evidence.changes import LOOKUPS, Change, Differences, Twin, describe
+from graphdef.ir.ops.traits import GATHERS
+from graphdef.testing.comparing.evidence.changes import Change, Differences, Twin, describe
 from graphdef.testing.comparing.evidence.matching import Body
 from graphdef.testing.comparing.evidence.plain import plain_side
 from graphdef.testing.comparing.evidence.tables import disputed_keys, table_of
@@ -101,8 +102,10 @@ class Evidence:
 
     def wanted_keys(self) -> list[Any]:
         """The keys of tables, and the indices into constants, whose entries differ and were never looked up."""
-        masks = [change.unseen.get(0) for side in self._changes for change in side.values() if _looks_up(change.node)]
-        masks += [mask for twin, mask in self._hidden() if _looks_up(twin.node)]
+        masks = [
+            change.unseen.get(0) for side in self._changes for change in side.values() if change.node.op in GATHERS
+        ]
+        masks += [mask for twin, mask in self._hidden() if twin.node.op in GATHERS]
         rows = (np.flatnonzero(mask.reshape(len(mask), -1).any(1)) for mask in masks if mask is not None and mask.ndim)
         keys = [key for unread in self._unread.values() for key in sorted(unread)]
         return list(dict.fromkeys([*keys, *(row for each in rows for row in each.tolist())]))
@@ -137,10 +140,6 @@ def was_exercised(before: Side, after: Side, many_feeds: Iterable[Feeds]) -> boo
 
 def _needed(side: Side, fed: list[str]) -> set[str]:
     return set(needed_inputs(side.graph, side.fetches, ())).intersection(fed) if fed else set()
-
-
-def _looks_up(node: Node) -> bool:
-    return node.op in LOOKUPS
 
 
 def _lack(change: Change) -> str:

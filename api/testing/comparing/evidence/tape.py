@@ -6,14 +6,11 @@ import attrs
 
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
+from graphdef.ir.ops.effects import Effect
 from graphdef.ir.ops.signatures import RESULT_OP
-from graphdef.ir.ops.traits import CALLS, CASES, IFS, WHILES
+from graphdef.ir.ops.traits import CALLS, CASES, FUNCTIONAL_CONTROL_FLOW, IFS, WHILES
 from graphdef.testing.comparing.evidence.plain import TAP_IS_SEEN
 from graphdef.testing.comparing.probes import Compute, Probe
-
-_BRANCHES = IFS | CASES
-_CALLERS = CALLS | _BRANCHES | WHILES
-_ONLY_READ = frozenset({"LookupTableFind", "LookupTableFindV2", "ReadVariableOp", "ResourceGather", "ResourceGatherNd"})
 
 
 @attrs.define(eq=False)
@@ -54,7 +51,7 @@ class Tape(Probe):
             self._running.pop()
 
     def _is_caller(self, node: Node) -> bool:
-        return node.op in _CALLERS or node.op in self._graph.functions
+        return node.op in CALLS or node.op in FUNCTIONAL_CONTROL_FLOW or node.op in self._graph.functions
 
     def _seen(self, node: Node, inputs: list[Any]) -> int:
         if node.op == RESULT_OP:  # Only what a call, a branch or a loop's body gives can be followed further.
@@ -62,8 +59,8 @@ class Tape(Probe):
                 return 1
             return int(caller.op in WHILES and inputs[0].dtype == bool and not inputs[0].ndim)
         if self._is_caller(node):
-            return int(node.op in _BRANCHES)
-        has_effect = node.op not in _ONLY_READ and self._graph.library.is_stateful(node)
+            return int(node.op in IFS or node.op in CASES)
+        has_effect = self._graph.library.effects(node) not in (Effect.NONE, Effect.READS)
         return len(inputs) if has_effect or node.attrs.get(TAP_IS_SEEN) else 0
 
 

@@ -12,7 +12,7 @@ from typing import TypeAlias
 import numpy as np
 
 from graphdef.ir.dtypes import Array
-from graphdef.ir.ops.traits import BROADCASTING_BINARY, SHAPE_READERS, UNARY_ELEMENTWISE
+from graphdef.ir.ops.traits import ELEMENTWISE, SELECTS, SHAPE_READERS
 from graphdef.testing.comparing.closeness import Tolerance, difference, is_inexact, mismatches
 from graphdef.testing.comparing.contents import holds_objects
 from graphdef.testing.comparing.evidence.changes import Change, Twin
@@ -22,9 +22,6 @@ from graphdef.testing.comparing.evidence.tape import Execution
 Pair: TypeAlias = tuple[Execution, Execution]
 
 _CLOSE = Tolerance(5, signed_zeros=False)
-# Inputs that differ may rightly give one result, and these hide nothing that other feeds would bring out.
-_SYMMETRIC = SHAPE_READERS | {"Abs", "Cos", "Cosh", "Mean", "Square", "Sum"}
-_ALL_DATA = UNARY_ELEMENTWISE | BROADCASTING_BINARY | {"ClipByValue", "Select", "SelectV2"}
 
 
 class Trace:
@@ -78,13 +75,13 @@ class Trace:
         elif twin.is_swapped:
             if part_ways(execution, counterpart, twin.body):
                 self.hiding[id(twin.node)] = twin, np.ones((), bool)
-        elif op not in _SYMMETRIC and y.size and not (op == "Softmax" and (y > 1e-4).all()):
+        elif y.size and not _rightly_agrees(op, y):
             differing = [
                 wrong
                 for index, (ours, theirs) in enumerate(zip(execution.inputs, counterpart.inputs, strict=True))
                 if (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape) and ours is not theirs
                 # Axes and sizes can be spelt in several ways.
-                if (index == 0 and op != "Fill") or op in _ALL_DATA or ours.dtype.kind != "i"
+                if (index == 0 and op != "Fill") or op in ELEMENTWISE or op in SELECTS or ours.dtype.kind != "i"
                 if (wrong := mismatches(ours, theirs, FAR)).any()
             ]
             if len(differing) == 1:  # Two may make up for each other.
@@ -110,6 +107,13 @@ class Trace:
                         self._mark(x, mask)
                     if change and is_wanted and mask is not None and _has_something_to_show(execution, mask):
                         _credit(change, index, x, mask)
+
+
+def _rightly_agrees(op: str, result: Array) -> bool:
+    """Whether inputs that differ may give one result, with nothing hidden that other feeds would bring out."""
+    if op == "Softmax":
+        return bool((result > 1e-4).all())
+    return op in SHAPE_READERS or op in ("Abs", "Cos", "Cosh", "Mean", "Square", "Sum")
 
 
 def _has_something_to_show(execution: Execution, mask: Array) -> bool:
