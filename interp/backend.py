@@ -8,6 +8,7 @@ import importlib
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
+from typing import Any, SupportsIndex
 
 from attrs import field, frozen
 
@@ -49,6 +50,12 @@ class Backend:
         """The fastest way that the backend knows to run a plan."""
         compilers = [backend._compile_plan for backend in self.chain() if backend._compile_plan is not None]
         return compilers[0](plan) if compilers else plan
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        """An installed backend travels by its name."""
+        if self is REFERENCE or (self.name in _loaders() and self is _backends.get(self.name)):
+            return get_backend, (self.name,)
+        return (get_backend, ("auto",)) if self is get_backend("auto") else object.__reduce_ex__(self, protocol)
 
     def chain(self) -> Iterator[Backend]:
         backend: Backend | None = self

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from graphdef.interp.budgets import current_meter, estimated_work
 from graphdef.interp.errors import CheckFailedError, MissingKernelError, RunError
 from graphdef.interp.registry import KERNELS, Kernel
 from graphdef.interp.values import describe_value
@@ -109,6 +110,8 @@ def evaluate(node: Node, inputs: Sequence[Array]) -> list[Array]:
         form, call, input_dtypes, output_dtypes = prepare(kernel, node.op, op_signature(node.op), node.attrs)
         if input_dtypes is not None and tuple([each.dtype for each in inputs]) != input_dtypes:
             raise GraphError(f"its inputs must be ({', '.join(map(str, input_dtypes[:_SHOWN_INPUTS]))})")
+        if (meter := current_meter.get()) is not None:
+            meter.spend(estimated_work(node, inputs))
         with np.errstate(all="ignore"):
             result = on_contiguous_inputs(call or bind(kernel, node, form, _no_context))(*inputs)
         return checked_outputs(result, output_dtypes)

@@ -1,11 +1,13 @@
 """The value of a tf.data op."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeAlias
+from typing import NoReturn, TypeAlias
 
 from graphdef.interp.binding import located
+from graphdef.interp.budgets import STEP_WORK, spend
 from graphdef.interp.program import Context
 from graphdef.ir.dtypes import Array
+from graphdef.ir.errors import GraphError
 
 Element: TypeAlias = Sequence[Array]
 
@@ -20,9 +22,14 @@ class Dataset:
     def __init__(self, context: Context, elements: Callable[[], Iterable[Element]], cardinality: int = UNKNOWN) -> None:
         self._context, self._elements, self.cardinality = context, elements, cardinality
 
+    def __reduce__(self) -> NoReturn:
+        raise GraphError("a dataset cannot be pickled")
+
     def __iter__(self) -> Iterator[Element]:
         try:
-            yield from self._elements()
+            for element in self._elements():
+                spend(STEP_WORK)
+                yield element
         except Exception as error:
             failure = located(error, self._context.node, self._context.describe())
             raise failure from failure.__cause__

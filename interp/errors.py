@@ -30,7 +30,7 @@ class CheckFailedError(RunError):
 
 
 class RunLimitError(RunError):
-    """A loop passed `max_iterations`, or calls passed `max_call_depth`."""
+    """A loop passed `max_iterations`, calls passed `max_call_depth`, or the run passed one of the `limits`."""
 
 
 class MissingKernelError(GraphError):

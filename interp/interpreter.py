@@ -98,14 +98,20 @@ class Interpreter:
         require_graph(graph)
         if too_new := version_problem(graph):
             raise GraphError(too_new)
-        self._graph, self._state = graph, State(seed)
-        self._settings = Settings(get_backend(backend), max_iterations, max_call_depth, intercept)
-        self._program = Program(graph, self._settings, self._state)
-        self._tuned = Program(graph, self._settings, self._state, tuned=True)
-        declared = (graph.declared_inputs or {}).values()
+        settings = Settings(get_backend(backend), max_iterations, max_call_depth, intercept)
+        self.__setstate__((graph, settings, State(seed), list(graph.init)))
+
+    def __getstate__(self) -> tuple[Graph, Settings, State, list[str]]:
+        """A copy has the variables, tables and random streams as they are now, and makes its plans anew."""
+        return self._graph, self._settings, self._state, self._pending_init
+
+    def __setstate__(self, saved: tuple[Graph, Settings, State, list[str]]) -> None:
+        self._graph, self._settings, self._state, self._pending_init = saved
+        self._program = Program(self._graph, self._settings, self._state)
+        self._tuned = Program(self._graph, self._settings, self._state, tuned=True)
+        declared = (self._graph.declared_inputs or {}).values()
         self._has_twin_inputs = len(set(map(to_ref, declared))) < len(declared)
         self._plans: dict[tuple[Any, ...], tuple[list[_Feed], Executable]] = {}
-        self._pending_init = list(graph.init)
         self._lock = threading.RLock()
 
     @property

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextvars
+import itertools
 import threading
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -12,6 +13,7 @@ import numpy as np
 
 from graphdef.interp.backend import Backend, get_backend
 from graphdef.interp.binding import numpy_dtypes
+from graphdef.interp.budgets import STEP_WORK, check_constants, spend
 from graphdef.interp.errors import MissingKernelError, RunLimitError
 from graphdef.interp.planner import Planner, needed_nodes
 from graphdef.interp.settings import Settings
@@ -63,6 +65,7 @@ class Program:
         missing = self.missing_kernels([(scope, nodes), *((callee.scope, callee.nodes) for callee in callees)])
         if missing:
             raise MissingKernelError(missing, next(iter(missing.values())))
+        check_constants(itertools.chain(nodes, *(callee.nodes for callee in callees)))
         for callee in callees:
             callee.plan()
         return self.planner(scope).plan(nodes, feeds, fetches)
@@ -166,6 +169,7 @@ class Callee:
             plan = self.plan()  # Compiled code has no values to show to a watch.
         if run.depth >= limit:
             raise RunLimitError(f"calls are nested more than {limit:,} deep. Raise max_call_depth if they should be.")
+        spend(STEP_WORK * len(self.nodes))  # A backend may run these without taking steps.
         run.depth += 1
         try:
             if run.depth % _CALLS_PER_THREAD:

@@ -13,9 +13,11 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 
 from graphdef.interp.binding import checked_outputs, located
+from graphdef.interp.budgets import SMALL_BYTES, LiveMemory, current_meter, estimated_work
 from graphdef.interp.errors import RunLimitError
 from graphdef.interp.registry import Kernel
 from graphdef.interp.values import DEAD, dereference
+from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
@@ -28,15 +30,26 @@ Observer: TypeAlias = Callable[["Scope", Node, list[Any]], None]
 class Run:
     """What belongs to one call of `Interpreter.run`. A backend that has run a node leaves its name in `backend`."""
 
-    __slots__ = ("backend", "depth", "observer")
+    __slots__ = ("backend", "depth", "memory", "observer")
 
     def __init__(self, observer: Observer | None = None) -> None:
         self.observer = observer
         self.depth = 0
         self.backend: str | None = None
+        self.memory: LiveMemory | None = None
 
 
 current_run: ContextVar[Run] = ContextVar("current_run")
+
+
+def _admitted(result: Any, dtypes: tuple[np.dtype[Any], ...] | None) -> list[Array]:
+    """A kernel's outputs, checked and counted towards the run's memory."""
+    outputs, run = checked_outputs(result, dtypes), current_run.get(None)
+    for output in outputs:
+        if run is not None and (output.nbytes >= SMALL_BYTES or output.dtype.kind == "O"):
+            run.memory = run.memory or LiveMemory()
+            run.memory.add(output)
+    return outputs
 
 
 class ObserverError(BaseException):
@@ -111,18 +124,19 @@ class Step:
         """Most nodes have one output and one or two inputs, and these spare them every list."""
         call, inputs, output, dtype, array = self.call, self.inputs, self.outputs[0], dtypes[0], np.ndarray
         first, last = (inputs[0], inputs[-1]) if inputs else (0, 0)
+        small = 0 if dtype.kind == "O" else SMALL_BYTES
 
         def unary(slots: Slots) -> None:
             y = call(slots[first])
-            slots[output] = y if type(y) is array and y.dtype is dtype else checked_outputs(y, dtypes)[0]
+            slots[output] = y if type(y) is array and y.dtype is dtype and y.nbytes < small else _admitted(y, dtypes)[0]
 
         def binary(slots: Slots) -> None:
             y = call(slots[first], slots[last])
-            slots[output] = y if type(y) is array and y.dtype is dtype else checked_outputs(y, dtypes)[0]
+            slots[output] = y if type(y) is array and y.dtype is dtype and y.nbytes < small else _admitted(y, dtypes)[0]
 
         def other(slots: Slots) -> None:
             y = call(*[slots[slot] for slot in inputs])
-            slots[output] = y if type(y) is array and y.dtype is dtype else checked_outputs(y, dtypes)[0]
+            slots[output] = y if type(y) is array and y.dtype is dtype and y.nbytes < small else _admitted(y, dtypes)[0]
 
         return unary if len(inputs) == 1 else binary if len(inputs) == 2 else other
 
@@ -130,7 +144,7 @@ class Step:
         call, inputs, outputs, dtypes = self.call, self.inputs, self.outputs, self.dtypes
 
         def action(slots: Slots) -> None:
-            results = checked_outputs(call(*[slots[slot] for slot in inputs]), dtypes)
+            results = _admitted(call(*[slots[slot] for slot in inputs]), dtypes)
             if len(results) < len(outputs):
                 raise GraphError(f"it gave {len(results)} outputs, but output {len(outputs) - 1} is read")
             for slot, result in zip(outputs, results, strict=False):
@@ -183,8 +197,11 @@ class Block:
         self._program = [(step, step.action(), tuple(slots)) for step, slots in zip(steps, spent, strict=True)]
 
     def execute(self, slots: Slots, observer: Observer | None) -> None:
+        meter = current_meter.get()
         for step, action, spent in self._program:
             try:
+                if meter is not None and type(step) is Step:
+                    meter.spend(estimated_work(step.node, [slots[slot] for slot in step.inputs]))
                 action(slots)
             except Exception as error:
                 if isinstance(step, Loop):

@@ -56,6 +56,9 @@ class Variable:
         self.lock = threading.Lock()  # Held by an update that reads first, so that no thread loses one.
         self.dims: Dims | None = None  # As a ref variable declares them.
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Variable, (self.name, self.dtype), (None, {"buffer": self.buffer, "dims": self.dims})
+
     def storage(self) -> Buffer:
         if self.buffer is None:
             raise GraphError(f"variable {self.name!r:.200} is not initialised. Name its initialiser in `init`.")

@@ -60,7 +60,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     args = build_parser(words[0]).parse_args(words)
     try:
-        with limits(nesting=args.max_nesting, file_bytes=args.max_file_bytes, tensor_bytes=args.max_tensor_bytes):
+        with limits(
+            nesting=args.max_nesting,
+            file_bytes=args.max_file_bytes,
+            tensor_bytes=args.max_tensor_bytes,
+            live_bytes=args.max_live_bytes,
+            work=args.max_work,
+        ):
             code: int = args.run(args) or 0
         sys.stdout.flush()
         return code

@@ -39,6 +39,10 @@ def add_command(
     bounds.add_argument("--max-nesting", type=int, metavar="N", help="how deep messages may nest")
     bounds.add_argument("--max-file-bytes", type=int, metavar="N", help="how large a file may be, after gunzip too")
     bounds.add_argument("--max-tensor-bytes", type=int, metavar="N", help="how large a declared tensor may be")
+    bounds.add_argument("--max-live-bytes", type=int, metavar="N", help="how much a run may hold at once")
+    bounds.add_argument(
+        "--max-work", type=int, metavar="N", help="how much folding, or one run of a check, may compute"
+    )
     return parser
 
 

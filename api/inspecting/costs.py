@@ -1,10 +1,8 @@
-"""Counting the arithmetic of convolutions and matrix products, where nearly all of a model's work is."""
+"""Counting the arithmetic of a graph."""
 
 from __future__ import annotations
 
-import itertools
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import attrs
 
@@ -14,14 +12,11 @@ from graphdef.ir.bodies import function_body
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
-from graphdef.ir.ops.einsum import einsum_labels
-from graphdef.ir.ops.mkl import PLAIN_OPS
-from graphdef.ir.ops.traits import BATCH_MATMULS, CALLS, CASES, ENTERS, IFS, TRANSPOSED_CONVOLUTIONS
+from graphdef.ir.ops.costs import Sizes, has_multiply_adds, multiply_adds
+from graphdef.ir.ops.traits import CALLS, CASES, ENTERS, IFS
 from graphdef.passes.shapes import Fact, infer_shapes
 
-Sizes = tuple[int, ...]
 _DEEPEST_CALL = 32
-_CONVOLUTIONS = ("Conv", "Conv2D", "Conv3D", "QuantizedConv2D", "_FusedConv2D", "_FusedConv3D")
 
 
 @attrs.frozen
@@ -53,14 +48,16 @@ class _Counter:
         facts, total = infer_shapes(graph, inputs=inputs), Flops()
         nodes = [graph.nodes[name] for name in ancestors(graph.nodes, graph.outputs.values())]
         for node in nodes:
-            rule = _RULES.get(PLAIN_OPS.get(node.op, node.op))
-            if rule is None and not any(graph.library.callees(node)):
+            is_product = has_multiply_adds(node.op)
+            if not is_product and not any(graph.library.callees(node)):
                 continue
             given = [facts.get(ref) or Fact(None, None) for ref in node.inputs]
-            if rule is None:
-                total += self._caller(graph, node, given, depth)
+            if is_product:
+                result = _known(facts.get(node.name) or Fact(None, None))
+                count = None if result is None else multiply_adds(node, list(map(_known, given)), result)
+                total += Flops(2 * (count or 0), is_complete=count is not None)
             else:
-                total += _by_rule(rule, node, facts.get(node.name) or Fact(None, None), given)
+                total += self._caller(graph, node, given, depth)
         return _repeated(total) if any(node.op in ENTERS for node in nodes) else total
 
     def _caller(self, graph: Graph, node: Node, given: Sequence[Fact], depth: int) -> Flops:
@@ -87,19 +84,6 @@ class _Counter:
         return self._calls.get(key, Flops(is_complete=False))
 
 
-def _by_rule(rule: Callable[..., int], node: Node, result: Fact, given: Sequence[Fact]) -> Flops:
-    try:
-        return Flops(2 * rule(node, *map(_known, (result, *given[:3]))))
-    except (
-        AttributeError,
-        GraphError,
-        LookupError,
-        TypeError,
-        ValueError,
-    ):  # A size is unknown, or the node is malformed.
-        return Flops(is_complete=False)
-
-
 def _repeated(once: Flops) -> Flops:
     """The work of an unknown number of trips, of which one is counted."""
     return attrs.evolve(once, is_complete=False) if once.count else once
@@ -107,36 +91,3 @@ def _repeated(once: Flops) -> Flops:
 
 def _known(fact: Fact) -> Sizes | None:
     return None if fact.shape is None or None in fact.shape else tuple(size or 0 for size in fact.shape)
-
-
-def _convolution(node: Node, result: Sizes, x: Sizes, weights: Sizes, *rest: Sizes) -> int:
-    return math.prod(result) * math.prod(weights[:-1])
-
-
-def _depthwise(node: Node, result: Sizes, x: Sizes, weights: Sizes, *rest: Sizes) -> int:
-    return math.prod(result) * math.prod(weights[:2])
-
-
-def _transposed_convolution(node: Node, result: Sizes, sizes: Sizes, weights: Sizes, x: Sizes) -> int:
-    return math.prod(x) * math.prod(weights[:-1])
-
-
-def _matmul(node: Node, result: Sizes, a: Sizes, *rest: Sizes) -> int:
-    is_transposed = node.attrs.get("transpose_a") or node.attrs.get("adj_x")
-    return math.prod(result) * a[-2 if is_transposed else -1]
-
-
-def _einsum(node: Node, result: Sizes, *operands: Sizes) -> int:
-    terms, kept = einsum_labels(node.attrs["equation"].decode(errors="replace"), list(map(len, operands)))
-    sizes = dict(zip(itertools.chain(*terms), itertools.chain(*operands), strict=True))
-    summed = math.prod(size for label, size in sizes.items() if label not in kept)
-    return math.prod(result) * summed * (len(operands) - 1)
-
-
-_RULES: dict[str, Callable[..., int]] = {
-    **dict.fromkeys(_CONVOLUTIONS, _convolution),
-    **dict.fromkeys(("DepthwiseConv2dNative", "_FusedDepthwiseConv2dNative"), _depthwise),
-    **dict.fromkeys(TRANSPOSED_CONVOLUTIONS, _transposed_convolution),
-    **dict.fromkeys(("MatMul", "QuantizedMatMul", "SparseMatMul", "_FusedMatMul", *BATCH_MATMULS), _matmul),
-    "Einsum": _einsum,
-}

@@ -1,21 +1,25 @@
-"""RE2's syntax, translated for Python's `re`.
+"""RE2's syntax, translated into instructions for the matcher.
 
-The two look alike and differ in many details: `$`, `\\s`, `[[:alpha:]]`, `\\pL`, flags in mid-pattern. So each piece is
-written anew in a form with one meaning, and what is not RE2 is refused. Patterns match the text that `to_text` gives.
+Python's `re` looks alike and differs in many details: `$`, `\\s`, `[[:alpha:]]`, `\\pL`, flags in mid-pattern. So each
+piece is written in a form with one meaning, and what is not RE2 is refused. Patterns match the text of `to_text`.
 """
+
+from __future__ import annotations
 
 import functools
 import itertools
 import re
 import sys
 import unicodedata
-from typing import NoReturn, TypeAlias
+from typing import NamedTuple, NoReturn, TypeAlias
 
+from graphdef.interp.kernels._matching import Code, Regex, either, one_or_more, optional
 from graphdef.ir.errors import GraphError
 
 Ranges: TypeAlias = list[tuple[int, int]]
 
 _MAX_REPEAT = 1000
+_MAX_INSTRUCTIONS = 500_000
 _SURROGATES = (0xD800, 0xDFFF)  # They stand for bytes that are not UTF-8, which nothing matches.
 # Each pair of characters is a range.
 _PERL_CLASSES = {"d": "09", "s": "\t\n\f\r  ", "w": "09AZ__az"}
@@ -40,10 +44,10 @@ _ASSERTIONS = {r"\A": r"\A", r"\z": r"\Z", r"\b": r"(?a:\b)", r"\B": r"(?a:(?!\b
 
 
 @functools.lru_cache(maxsize=256)
-def compile_re2(pattern: bytes) -> re.Pattern[str]:
+def compile_re2(pattern: bytes) -> Regex:
     try:
-        return re.compile(_Translator(pattern.decode()).translate())
-    except (ValueError, re.error, RecursionError) as error:
+        return _Translator(pattern.decode()).translate()
+    except ValueError as error:
         raise GraphError(f"cannot use the pattern {pattern!r:.200}: {error}") from None
 
 
@@ -95,20 +99,70 @@ def _spell(ranges: Ranges) -> str:
     return f"[{''.join(f'{re.escape(chr(low))}-{re.escape(chr(high))}' for low, high in ranges)}]" if ranges else "(?!)"
 
 
+class _Piece(NamedTuple):
+    """What a repetition applies to. If it is itself `x*`, `x+` or `x?`, `repeats` has x, the sign and the flags."""
+
+    code: Code
+    copies: int = 1  # The product of the counts around its most repeated part.
+    repeats: tuple[_Piece, str, frozenset[str]] | None = None
+
+
+def _in_turn(pieces: list[_Piece]) -> _Piece:
+    if len(pieces) == 1:
+        return pieces[0]
+    if sum(len(piece.code) for piece in pieces) > _MAX_INSTRUCTIONS:
+        raise ValueError("it is too large")
+    return _Piece([step for piece in pieces for step in piece.code], max((piece.copies for piece in pieces), default=1))
+
+
+def _any_of(options: list[list[_Piece]]) -> _Piece:
+    pieces = list(map(_in_turn, options))
+    while len(pieces) > 1:  # In pairs, so that a long list of words takes no quadratic time.
+        pairs = zip(pieces[::2], pieces[1::2], strict=False)
+        pieces = [_Piece(either(a.code, b.code), max(a.copies, b.copies)) for a, b in pairs] + pieces[
+            len(pieces) & ~1 :
+        ]
+    return pieces[0]
+
+
+def _repeated(piece: _Piece, sign: str, flags: frozenset[str]) -> _Piece:
+    """With the flag U it is lazy. RE2 reads a sign upon a sign as one, which decides what an empty round captures."""
+    if piece.repeats and piece.repeats[2] == flags:
+        piece, inner, _ = piece.repeats
+        sign = sign if sign == inner else "*"
+    code = piece.code if sign == "?" else one_or_more(piece.code, lazy="U" in flags)
+    return _Piece(code if sign == "+" else optional(code, lazy="U" in flags), piece.copies, (piece, sign, flags))
+
+
+def _counted(piece: _Piece, least: int, most: int | None, flags: frozenset[str]) -> _Piece:
+    copies = piece.copies * (max(least, most or 0) or 1)
+    if copies > _MAX_REPEAT:
+        raise ValueError(f"its counts come to more than {_MAX_REPEAT}")
+    if most is None:
+        rest = [_repeated(piece, "+" if least else "*", flags)]
+        return _in_turn([piece] * (least - 1) + rest)._replace(copies=copies)
+    if most < least:
+        raise ValueError("a count runs backwards")
+    rest = []
+    for _ in range(most - least):
+        rest = [_repeated(_in_turn([piece, *rest]), "?", flags)]
+    return _in_turn([piece] * least + rest)._replace(copies=copies)
+
+
 class _Translator:
     def __init__(self, pattern: str) -> None:
         self.pattern = pattern
-        self.position = 0
+        self.position = self.groups = 0
         self.flags: frozenset[str] = frozenset()
-        self.pieces: list[str] = []  # Of the innermost open group. A repetition applies to the last of them.
-        self.open_groups: list[tuple[str, list[str], frozenset[str]]] = []
+        self.options: list[list[_Piece]] = [[]]  # Of the innermost open group.
+        self.open_groups: list[tuple[int, list[list[_Piece]], frozenset[str]]] = []
 
-    def translate(self) -> str:
+    def translate(self) -> Regex:
         while self.position < len(self.pattern):
             self._step()
         if self.open_groups:
             raise ValueError("a ( is not closed")
-        return "".join(self.pieces)
+        return Regex(_any_of(self.options).code, self.groups)
 
     def _take(self, expression: str) -> re.Match[str] | None:
         match = re.compile(expression, re.DOTALL).match(self.pattern, self.position)
@@ -125,42 +179,46 @@ class _Translator:
         elif self._take(r"\)"):
             self._close_group()
         elif self._take(r"\|"):
-            self.pieces.append("|")
+            self.options.append([])
         elif match := self._take_repetition():
             self._repeat(match)
         elif match := self._take(r"\\Q(.*?)(?:\\E|\Z)"):
-            self.pieces += map(self._literal, match[1])
+            self.options[-1] += [_Piece([self._literal(char)]) for char in match[1]]
         else:
-            self.pieces.append(self._atom())
+            self.options[-1].append(_Piece([self._atom()]))
 
     def _open_group(self) -> None:
-        opening, flags = "(", self.flags
+        flags = self.flags
         if match := self._take(r"\?([imsU]*)(?:-([imsU]+))?([:)])"):
-            opening, flags = "(?:", self.flags.union(match[1]).difference(match[2] or "")
+            flags = self.flags.union(match[1]).difference(match[2] or "")
         elif not self._take(r"\?P?<\w+>") and self._take(r"\?"):
             self._refuse("RE2 has no such group")
         if not match or match[3] == ":":
-            self.open_groups.append((opening, self.pieces, self.flags))
-            self.pieces = []
+            self.groups += not match
+            self.open_groups.append((0 if match else self.groups, self.options, self.flags))
+            self.options = [[]]
         self.flags = flags
 
     def _close_group(self) -> None:
         if not self.open_groups:
             self._refuse("a ) closes nothing")
-        body = "".join(self.pieces)
-        opening, self.pieces, self.flags = self.open_groups.pop()
-        self.pieces.append(f"{opening}{body})")
+        body = _any_of(self.options)
+        group, self.options, self.flags = self.open_groups.pop()
+        self.options[-1].append(_Piece([2 * group, *body.code, 2 * group + 1], body.copies) if group else body)
 
     def _take_repetition(self) -> re.Match[str] | None:
         return self._take(r"([*+?]|\{(0|[1-9][0-9]*)(?:,(0|[1-9][0-9]*)?)?\})(\??)")
 
     def _repeat(self, match: re.Match[str]) -> None:
-        if not self.pieces or self.pieces[-1] == "|" or self._take_repetition():
+        pieces = self.options[-1]
+        if not pieces or self._take_repetition():
             self._refuse("a repetition has nothing to repeat")
-        if max(int(match[2] or 0), int(match[3] or 0)) > _MAX_REPEAT:
-            self._refuse(f"a count exceeds {_MAX_REPEAT}")
-        is_lazy = bool(match[4]) != ("U" in self.flags)
-        self.pieces[-1] = f"(?:{self.pieces[-1]}){match[1]}{'?' if is_lazy else ''}"
+        flags = self.flags ^ {"U"} if match[4] else self.flags
+        if match[2] is None:
+            pieces[-1] = _repeated(pieces[-1], match[1], flags)
+        else:
+            most = match[3] if "," in match[1] else match[2]
+            pieces[-1] = _counted(pieces[-1], int(match[2]), None if most is None else int(most), flags)
 
     def _atom(self) -> str:
         if self._take(r"\^"):

@@ -8,6 +8,7 @@ from graphdef.interp.kernels._common import checked_shape, require, scalar, vect
 from graphdef.interp.registry import kernel
 from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
+from graphdef.ir.limits import check_tensor_bytes
 from graphdef.ir.ops.axes import normalize_axis
 from graphdef.ir.shape import Shape, dims_compatible
 
@@ -16,6 +17,7 @@ from graphdef.ir.shape import Shape, dims_compatible
 def concat_v2(values: list[Array], axis: Array) -> Array:
     require(axis.shape in ((), (1,)), "axis must be a scalar")
     along = normalize_axis(axis.item(), values[0].ndim)
+    check_tensor_bytes(sum([value.nbytes for value in values]))
     try:
         return np.concatenate(values, along)
     except ValueError:
@@ -46,6 +48,7 @@ def pack(values: list[Array], *, axis: int) -> Array:
     for value in values:
         if value.shape != shape:
             raise GraphError(f"cannot stack the shapes {list(shape)} and {list(value.shape)}")
+    check_tensor_bytes(len(values) * values[0].nbytes)
     if not axis and values[0].dtype.kind != "O":
         return np.array(values)  # Several times quicker than `stack` on the scalars that make up a shape.
     return np.stack(values, axis)

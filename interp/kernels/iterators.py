@@ -3,6 +3,7 @@
 import itertools
 import threading
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -26,6 +27,11 @@ class Cursor:
         self._elements: Iterator[Element] | None = None
         self._absence = "it is not initialised. Name its initialiser in `init`."
         self._lock = threading.RLock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self._elements is not None:
+            raise GraphError("an iterator that has been started cannot be pickled. Pickle before the first run.")
+        return Cursor, ()
 
     def start(self, dataset: Dataset) -> None:
         self._elements = iter(dataset)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 
 from graphdef.interp.kernels._common import scalar
+from graphdef.interp.kernels._matching import Marks, Regex
 from graphdef.interp.kernels._re2 import compile_re2
 from graphdef.interp.kernels._text import from_text, map_elements, to_text
 from graphdef.interp.registry import kernel
@@ -16,7 +17,7 @@ _VALID_REWRITE = re.compile(r"(?:[^\\]|\\[0-9\\])*")
 @kernel("StaticRegexFullMatch")
 def static_regex_full_match(x: Array, *, pattern: bytes) -> Array:
     regex = compile_re2(pattern)
-    return map_elements(lambda item: regex.fullmatch(to_text(item)) is not None, x, bool)
+    return map_elements(lambda item: regex.fullmatch(to_text(item)), x, bool)
 
 
 @kernel("RegexFullMatch")
@@ -24,16 +25,16 @@ def regex_full_match(x: Array, pattern: Array) -> Array:
     return static_regex_full_match(x, pattern=scalar(pattern, "pattern"))
 
 
-def _replace(text: str, regex: re.Pattern[str], expand: Callable[[re.Match[str]], str], *, every: bool) -> str:
+def _replace(text: str, regex: Regex, expand: Callable[[str, Marks], str], *, every: bool) -> str:
     """Unlike `re.sub`, this skips an empty match that touches the match before it."""
     pieces, position, last_end = [], 0, -1
-    while position <= len(text) and (match := regex.search(text, position)):
-        if match.end() == last_end:
+    while match := regex.search(text, position):
+        if match[1] == last_end:
             pieces.append(text[position : position + 1])
             position += 1
             continue
-        pieces += text[position : match.start()], expand(match)
-        position = last_end = match.end()
+        pieces += text[position : match[0]], expand(text, match)
+        position = last_end = match[1]
         if not every:
             break
     return "".join(pieces) + text[position:]
@@ -48,8 +49,12 @@ def static_regex_replace(x: Array, *, pattern: bytes, rewrite: bytes, replace_gl
     if max(groups, default=0) > regex.groups or (valid != template and not replace_global):
         return x
 
-    def expand(match: re.Match[str]) -> str:
-        return _ESCAPE.sub(lambda escape: "\\" if escape[1] == "\\" else match[int(escape[1])] or "", valid)
+    parts = _ESCAPE.split(valid)
+
+    def expand(text: str, match: Marks) -> str:
+        filled = parts.copy()
+        filled[1::2] = [name if name == "\\" else text[slice(*match[2 * int(name) :][:2])] for name in parts[1::2]]
+        return "".join(filled)
 
     return map_elements(lambda item: from_text(_replace(to_text(item), regex, expand, every=replace_global)), x)
 

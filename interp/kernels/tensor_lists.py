@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from graphdef.interp.budgets import SMALL_BYTES
 from graphdef.interp.kernels._common import require, scalar, vector, zeros
 from graphdef.interp.kernels._persistent import PersistentList
 from graphdef.interp.kernels._state import (
@@ -26,6 +27,7 @@ from graphdef.ir.limits import check_tensor_bytes
 from graphdef.ir.shape import Dims, Shape
 
 _POINTER_BYTES = 8
+_ARRAY_BYTES = 112
 
 
 class TensorList:
@@ -59,6 +61,7 @@ class TensorList:
         _length(index)
 
     def pushed(self, item: Array) -> TensorList:
+        check_tensor_bytes(self.items.size * min(item.nbytes + _ARRAY_BYTES, SMALL_BYTES))  # Larger ones count as live.
         return self.with_item(self.items.size, item)
 
     def __add__(self, other: TensorList) -> TensorList:

@@ -147,6 +147,14 @@ TRANSPOSED_CONVOLUTIONS = Trait("Conv2DBackpropInput Conv3DBackpropInputV2 Depth
 FILTER_GRADIENTS = Trait("Conv2DBackpropFilter Conv3DBackpropFilterV2 DepthwiseConv2dNativeBackpropFilter")
 # Sums of products.
 PRODUCTS = Trait("Einsum MatMul", BATCH_MATMULS, CONVOLUTIONS, TRANSPOSED_CONVOLUTIONS)
+# Their time grows with the cube of the matrix's size.
+MATRIX_DECOMPOSITIONS = Trait(
+    """
+    Cholesky Eig LogMatrixDeterminant Lu MatrixDeterminant MatrixInverse MatrixLogarithm MatrixSolve MatrixSolveLs
+    MatrixSquareRoot Qr SelfAdjointEig SelfAdjointEigV2 Svd BatchCholesky BatchMatrixDeterminant BatchMatrixInverse
+    BatchMatrixSolve BatchMatrixSolveLs BatchSelfAdjointEig BatchSelfAdjointEigV2 BatchSvd
+    """
+)
 POOLS = Trait("AvgPool AvgPool3D MaxPool MaxPool3D")
 FUSED_BATCH_NORMS = Trait("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3")
 RESIZES = Trait("ResizeArea ResizeBicubic ResizeBilinear ResizeNearestNeighbor")
@@ -222,6 +230,18 @@ MAY_ALIAS = Trait(
     Print AddN Bitcast BroadcastTo Cast Pack Pad PadV2 Tile Transpose
     """,
     *(IN_PLACE_OPS, REDUCTIONS, RESHAPES, ROUTING, SLICES),
+)
+
+# Their time does not grow with their inputs: they hand those on, or pick a part.
+READ_LITTLE = Trait(
+    "IdentityN Gather GatherV2 GatherNd",
+    IDENTITIES,
+    RESHAPES,
+    SLICES,
+    SHAPE_READERS,
+    ROUTING,
+    CALLS,
+    FUNCTIONAL_CONTROL_FLOW,
 )
 
 # Users' ops that are defined by a graph of other ops.

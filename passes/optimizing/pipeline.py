@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
+from graphdef.interp.budgets import shared_allowance
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph, require_graph
 from graphdef.passes.optimizing import optimizations
@@ -46,6 +47,7 @@ def optimize(graph: Graph, *, passes: Iterable[str | Pass] | None = None, exact:
     return optimize_and_count(graph, passes=passes, exact=exact)[0]
 
 
+@shared_allowance()
 def optimize_and_count(
     graph: Graph, *, passes: Iterable[str | Pass] | None = None, exact: bool = False
 ) -> tuple[Graph, dict[str, int]]:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import partial
 
+from graphdef.interp.budgets import shared_allowance
 from graphdef.ir.analysis.lowering import lowering_may_show, may_be_lowered
 from graphdef.ir.analysis.reachability import without_dead_nodes, without_unused_functions
 from graphdef.ir.bodies import function_body, make_function
@@ -38,6 +39,7 @@ def rewrite(graph: Graph, rules: Iterable[Rule], *, exact: bool = False) -> Grap
     return apply_plan(graph, RewritePlan.joined([RewritePlan(tuple((item, item.name) for item in rules))], exact=exact))
 
 
+@shared_allowance()
 def apply_plan(graph: Graph, plan: RewritePlan, removed: Counter[str] | None = None) -> Graph:
     """`removed` is told how many nodes each pass took away, less those that it added."""
     tally = Counter[str]() if removed is None else removed

@@ -4,6 +4,7 @@ import functools
 
 import numpy as np
 
+from graphdef.interp.budgets import metered, shared_allowance
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.limits import current_limits, limits
@@ -34,7 +35,7 @@ def _can_be_computed(op: str) -> bool:
 
 @rule(Op(_can_be_computed, Each(Const("values")), name="node"))
 def compute(build: Rewriter, node: Node, values: list[Array]) -> list[Ref] | None:
-    """A node that fails stays, so that it fails when it is run. So does one whose result is much larger."""
+    """A node that fails stays, so that it fails when it is run. So does one that is too large or too slow."""
     dtypes = [build.dtype_of(ref) or DType.invalid for ref in build.outputs(node.name)]
     if not dtypes or any(dtype in _HANDLES for dtype in dtypes) or build.memo.get((compute, node.name)) is node:
         return None
@@ -57,8 +58,9 @@ def compute(build: Rewriter, node: Node, values: list[Array]) -> list[Ref] | Non
 def _evaluate(node: Node, values: list[Array], allowed: int) -> list[Array] | None:
     from graphdef.interp.binding import evaluate  # It loads every kernel, which many graphs never need.
 
+    room = min(4 * allowed + MOST_FOLDED_BYTES, current_limits().tensor_bytes)
     try:
-        with limits(tensor_bytes=min(4 * allowed + MOST_FOLDED_BYTES, current_limits().tensor_bytes)):
+        with limits(tensor_bytes=room), shared_allowance() as meter, metered(meter):
             return [np.asarray(result) for result in evaluate(node, values)]
     except (GraphError, MemoryError):
         return None
