@@ -28,6 +28,7 @@ from graphdef.testing.comparing.sides import Feeds, Side, can_feed, output_label
 from graphdef.testing.feeds.inputs import variations
 from graphdef.testing.feeds.search import Attempt, find_inputs
 from graphdef.testing.feeds.values import all_nodes, constants_of
+from graphdef.testing.proving.consulting import conditions_differ, consult
 
 Backends: TypeAlias = str | Backend | tuple[str | Backend, str | Backend]
 
@@ -116,7 +117,25 @@ def compare(
             # A made-up number may become a trip count. No loop gets more turns than the first run had nodes.
             old = attrs.evolve(old, max_iterations=min(max(start.progress, _FEWEST_ITERATIONS), MAX_ITERATIONS))
         judge = Judge(old, new, Rounding.NOWHERE if exact else Rounding.ANYWHERE)
-        return _Sampler(judge, start, pinned, samples, seed).compare()
+        return _with_advice(judge, pinned, _Sampler(judge, start, pinned, samples, seed).compare())
+
+
+def _with_advice(judge: Judge, pinned: Feeds, found: Comparison) -> Comparison:
+    """Ask the solver where runs gave too little evidence, or may have missed a rare value."""
+    old, new = judge.before, judge.after
+    is_in_doubt = found.runs and (found.status == "unchecked" or (found.ok and conditions_differ(old.graph, new.graph)))
+    if not (is_in_doubt and old.is_reference and new.is_reference and pinned.keys() <= old.graph.inputs.keys()):
+        return found
+    advice = consult(judge, lambda feeds: judge.judge({**feeds, **pinned}).differs)
+    if advice.is_proved:
+        return Comparison("same", f"The graphs {_agree(found.runs)}, and are proved to agree on all.", found.runs)
+    if advice.feeds is not None and (verdict := judge.judge(feeds := {**advice.feeds, **pinned})).differs:
+        return _different(judge, verdict, feeds, found.runs)
+    return found
+
+
+def _agree(runs: int) -> str:
+    return f"agree on {runs} input{'s' * (runs > 1)}"
 
 
 def room_for_made_up_inputs(graph: Graph) -> AbstractContextManager[object]:
@@ -163,7 +182,7 @@ class _Sampler:
         return self._verdict(runs)
 
     def _verdict(self, runs: int) -> Comparison:
-        agree = f"agree on {runs} input{'s' * (runs > 1)}"
+        agree = _agree(runs)
         if not self.evidence.is_complete:
             lines = [f"The graphs {agree}, but that is no evidence for all that differs between them:"]
             lines += [f"  {line}" for line in self.evidence.shortfall()]

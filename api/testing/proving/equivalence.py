@@ -90,7 +90,7 @@ class _Case:
             doubt = self._doubt()
         except NoProofError as error:
             doubt = str(error)
-        for feeds in self._candidates() if doubt and self._has_run else ():
+        for feeds in itertools.islice(self._candidates(), self._budget.runs if doubt and self._has_run else 0):
             if (shown := self._difference(feeds)) is not None:
                 return Outcome(shown, feeds)
         return Outcome(doubt)

@@ -56,6 +56,10 @@ class Queries:
         self._budget.queries -= 1
         if self._budget.queries < 0:
             raise NoProofError("too many elements need a proof of their own")
+        products = (term for term in program if term.dtype in FORMATS and ("Mul" in term.op or "Div" in term.op))
+        self._budget.multiplied_bits -= sum(8 * term.dtype.numpy.itemsize for term in products)
+        if self._budget.multiplied_bits < 0:
+            raise NoProofError("too many products of floats are involved")
         solver = z3.Tactic("qffp", self._context).solver()
         solver.set(rlimit=effort)
         if math.isfinite(seconds := self._budget.seconds_left()):
