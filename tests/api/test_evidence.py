@@ -95,7 +95,7 @@ def test_feeds_give_the_evidence_that_the_search_cannot():
 
         return model(compute)
 
-    forms = lambda b, x: b.Mul(x, x), lambda b, x: b.Square(x)
+    forms = lambda b, x: b.Cos(x), lambda b, x: b.Cos(b.Neg(x))  # The solver cannot prove these equal.
     assert compare(make, *forms).status == "unchecked"
     assert compare(make, *forms, feeds={"word": b"sesame"}).ok
 
