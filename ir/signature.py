@@ -128,6 +128,13 @@ class Signature:
     def output_dtypes(self, values: Attrs) -> tuple[DType, ...]:
         return tuple([dtype for arg in self.outputs for dtype in arg.dtypes(values)])
 
+    def ref_inputs(self, values: Attrs) -> list[bool]:
+        """For each of a node's inputs, whether it must be a reference to a variable or to other state."""
+        return [arg.is_ref for arg in self.inputs for _ in range(arg.count(values))]
+
+    def ref_outputs(self, values: Attrs) -> list[bool]:
+        return [arg.is_ref for arg in self.outputs for _ in range(arg.count(values))]
+
     def input_groups(self, values: Attrs) -> list[int | slice]:
         """For each declared input, its place among a node's inputs: an index, or a slice for a list."""
         groups: list[int | slice] = []

@@ -135,6 +135,14 @@ class _Checker:
                 self.checked[key] = (objections or [str(error)], *types)
         return self.checked[key]
 
+    def _lacks_reference(self, node: Node, index: int) -> bool:
+        graph, signature = self.graph, self.graph.signature(node)
+        if signature is None or not signature.takes_refs or not signature.ref_inputs(graph.attrs_of(node))[index]:
+            return False
+        name, port = split_ref(node.inputs[index])
+        source = graph.signature(graph.nodes[name])
+        return source is not None and not source.ref_outputs(graph.attrs_of(graph.nodes[name]))[port]
+
     def _node_problems(self, node: Node) -> Iterator[str]:
         graph = self.graph
         if not node.name or ":" in node.name or node.name[0] == "^":
@@ -156,6 +164,12 @@ class _Checker:
                 yield f"it reads {ref!r}, but that node has {len(given)} outputs"
             elif given is not None and wanted is not None and given[port] != wanted[index]:
                 yield f"input {index} must be {wanted[index]}, but {ref!r} is {given[port]}"
+            elif given is not None and wanted is not None and self._lacks_reference(node, index):
+                yield (
+                    f"input {index} must be a reference ({wanted[index]}_ref), but {ref!r} is a value, as when a "
+                    "variable was frozen while something still writes it. Leave that part out with `edit --fix` or "
+                    "--output, or freeze the model again from its checkpoint."
+                )
         for name in node.control_inputs:
             if name not in graph.nodes:
                 yield f"it waits for {name!r}, but no node has that name.{self._suggest(name)}"

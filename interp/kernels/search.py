@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from graphdef.interp.kernels._common import require, require_rank, scalar, vector, widened
+from graphdef.interp.kernels._common import checked_shape, require, require_rank, scalar, vector, widened
 from graphdef.interp.registry import kernel
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.ops.axes import normalize_axis
@@ -154,3 +154,31 @@ def bucketize(x: Array, *, boundaries: tuple[float, ...]) -> Array:
     # C++ compares an integer with a float as two floats.
     values = x.astype(np.float32) if x.dtype.kind == "i" else x
     return np.asarray(np.searchsorted(edges, values, side="right"), np.int32)
+
+
+@kernel("BoostedTreesBucketize")
+def bucketize_features(features: list[Array], boundaries: list[Array]) -> list[Array]:
+    """A bucket ends with its boundary, and the last one takes all that is larger. NaN is in the first."""
+    buckets = []
+    for values, edges in zip(features, boundaries, strict=True):
+        require(values.ndim and values.size == len(values), "a feature must have one value for each example")
+        require_rank(edges, 1, "bucket_boundaries")
+        require((edges[1:] >= edges[:-1]).all(), "bucket_boundaries must be sorted")
+        places = np.searchsorted(edges[:-1], values.ravel(), side="left")
+        buckets.append(np.where(np.isnan(values.ravel()), 0, places).astype(np.int32))
+    return buckets
+
+
+@kernel("NearestNeighbors")
+def nearest_neighbors(points: Array, centers: Array, k: Array) -> list[Array]:
+    """The k nearest centres of each point, or all if there are fewer, and the squares of their distances."""
+    require(points.ndim == centers.ndim == 2, "points and centers must be matrices")
+    require(points.shape[1] == centers.shape[1], "points and centers must have as many columns")
+    count = scalar(k, "k")
+    require(count >= 0, f"k is {count}, but must not be negative")
+    require(len(points), "there must be a point")
+    checked_shape((len(points), len(centers)), points.dtype)
+    # Expanded as TensorFlow does, so a distance near zero has the same kind of rounding error.
+    squares = np.square(points).sum(1, keepdims=True) - 2 * (points @ centers.T) + np.square(centers).sum(1)
+    places = np.argsort(squares, axis=1, kind="stable")[:, :count]
+    return [places.astype(np.int64), np.take_along_axis(squares, places, 1)]

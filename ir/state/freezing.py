@@ -101,7 +101,7 @@ class _Freezer:
         if node.op == "IsVariableInitialized":
             return [_constant(node, Tensor.of(True))]
         signature, values = graph.signature(node), graph.attrs_of(node)
-        by_reference = [arg.is_ref for arg in signature.inputs for _ in range(arg.count(values))] if signature else []
+        by_reference = signature.ref_inputs(values) if signature else []
         for index, ref in enumerate(node.inputs):
             if ref in refs and (index >= len(by_reference) or by_reference[index]):
                 self.blocked.add(refs[ref])

@@ -16,6 +16,7 @@ from graphdef.ir.validation import validate
 from graphdef.parser import binary_writer
 from graphdef.parser.atomic import atomic_folder
 from graphdef.parser.models.export.bundle import write_checkpoint
+from graphdef.parser.models.export.concrete import with_concrete_functions
 from graphdef.parser.models.export.saver import with_saver, with_weights_as_variables
 from graphdef.parser.models.export.signatures import DimsOf, signature_defs, split_interface
 from graphdef.parser.models.export.startup import split_startup, with_tables_filled
@@ -87,6 +88,7 @@ def _servable(graph: Graph) -> Graph:
     graph = without_unused_functions(without_dead_nodes(with_tables_filled(graph)))
     if problems := validate(graph, allow_unknown_ops=True):
         raise GraphError(f"TensorFlow would not load it: {problems[0]}")
+    graph = with_concrete_functions(graph)
     placed = (f for f in graph.functions.values() if any(node.device for node in f.node_list))
     functions = [function.replace(node_list=tuple(map(_anywhere, function.node_list))) for function in placed]
     return graph.with_nodes(map(_anywhere, graph.node_list)).with_functions(functions)

@@ -7,6 +7,7 @@ from graphdef.passes.shapes.shape_rules._common import (
     Result,
     at_least,
     axis_of,
+    first_size,
     leading,
     length_of,
     lone_size,
@@ -14,7 +15,7 @@ from graphdef.passes.shapes.shape_rules._common import (
     require,
     with_rank,
 )
-from graphdef.passes.shapes.sizes import Size, fresh_symbol, merge_size, product, unknown_sizes
+from graphdef.passes.shapes.sizes import Size, fresh_symbol, merge_size, product, smaller, unknown_sizes
 
 
 @shape_rule("Where")
@@ -79,3 +80,16 @@ def nth_element(x: Fact, n: Fact) -> Result:
 def bound(sorted_inputs: Fact, values: Fact) -> Result:
     rows, columns = with_rank(values, 2, "values")
     return merge_size(rows, with_rank(sorted_inputs, 2, "sorted_inputs")[0], "the numbers of rows"), columns
+
+
+@shape_rule("BoostedTreesBucketize")
+def bucketize_features(features: list[Fact], boundaries: list[Fact]) -> list[Result]:
+    return [(first_size(values),) for values in features]
+
+
+@shape_rule("NearestNeighbors")
+def nearest_neighbors(points: Fact, centers: Fact, k: Fact) -> list[Result]:
+    count, columns = with_rank(points, 2, "the points")
+    most, center_columns = with_rank(centers, 2, "the centers")
+    merge_size(columns, center_columns, "the numbers of columns")
+    return [(count, smaller(lone_size(k), most))] * 2
