@@ -14,12 +14,14 @@ from graphdef.ir.ops.traits import CALLS, CASES, IFS, PLACEHOLDERS, WHILES
 from graphdef.ir.refs import producer, to_ref
 from graphdef.ir.rewiring import redirect
 from graphdef.ir.shape import Dims, dims_compatible, format_dims
+from graphdef.ir.state.read_only import with_constant_variables
 from graphdef.ir.tensor import Tensor
 from graphdef.passes.editing.arguments import require_editable, require_mapping
 from graphdef.passes.editing.control_flow import is_branch_marker, with_whole_loops
 from graphdef.passes.editing.cutting import descendants, without_orphans
 from graphdef.passes.editing.placeholders import with_dims
 from graphdef.passes.editing.resizing.following import with_following_sizes
+from graphdef.passes.editing.untaken import without_untaken_branches
 from graphdef.passes.optimizing.pipeline import optimize
 from graphdef.passes.shapes import Shapes, infer_shapes
 from graphdef.passes.shapes.facts import Fact
@@ -138,7 +140,10 @@ def _checked(before: Shapes, after: Graph) -> Graph:
 
 
 def fix_inputs(graph: Graph, values: Mapping[str, Any], *, fold: bool = True) -> Graph:
-    """Make constants of these inputs. With `fold`, also fold what follows from them, such as training branches."""
+    """Make constants of these inputs. With `fold`, also fold what follows from them, such as training branches.
+
+    A variable that `init` gives a constant, and that nothing else is left to write, then becomes that constant.
+    """
     require_editable(graph)
     require_mapping(values, "values")
     tensors = {graph.feed_ref(name): _fixed_value(graph, name, value) for name, value in values.items()}
@@ -178,7 +183,10 @@ def _folded(graph: Graph, constants: list[str]) -> Graph:
     unread = (node for node in graph.node_list if not graph.consumers[node.name])
     effects = {f"^{node.name}": node.name for node in unread if node.op == "NoOp" and node.name not in graph.init}
     passes = (*_FOLDING_PASSES, "inline_functions") if _reaches_a_function(graph, constants) else _FOLDING_PASSES
-    folded = optimize(graph.with_io(outputs={**outputs, **effects}), passes=passes, exact=True)
+    folded = optimize(without_untaken_branches(graph.with_io(outputs=outputs | effects)), passes=passes, exact=True)
+    settled = with_constant_variables(without_untaken_branches(folded))
+    if settled is not folded:
+        folded = optimize(settled, passes=passes, exact=True)
     return without_orphans(graph, folded).with_io(outputs=outputs)
 
 
