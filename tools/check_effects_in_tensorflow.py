@@ -141,6 +141,7 @@ def check(examples, count):
             if problem := next(objections(graph, many_feeds, before, after), None):
                 print(f"FAIL {name}: {problem}", flush=True)
                 failures += 1
+        print(f"{checked} checked, {failures} failed", file=sys.stderr, flush=True)
     print(f"{checked - failures} of {checked} changed graphs do the same in TensorFlow, which refused {refused} more")
     return failures
 
