@@ -7,7 +7,7 @@ from graphdef.ir.node import Node
 from graphdef.ir.ops.traits import MERGES, NEXT_ITERATIONS
 from graphdef.ir.refs import Ref, producer, split_ref
 from graphdef.passes.editing.arguments import require_editable
-from graphdef.passes.editing.control_flow import steers_a_branch, with_whole_loops
+from graphdef.passes.editing.control_flow import picks_a_part, steers_a_branch, with_whole_loops
 from graphdef.passes.editing.cutting import without_orphans
 from graphdef.passes.editing.selection import Selection, select
 
@@ -15,7 +15,7 @@ from graphdef.passes.editing.selection import Selection, select
 def bypass_nodes(graph: Graph, nodes: Selection) -> Graph:
     """Remove these nodes, and let their readers read the first input of the same type instead.
 
-    One that is an output, or that ties others to a branch, becomes an Identity.
+    One that is an output, or that ties others to a branch or to a part of an If, a loop or a call, becomes an Identity.
     """
     require_editable(graph)
     picked = select(graph, nodes)
@@ -40,7 +40,7 @@ def bypass_nodes(graph: Graph, nodes: Selection) -> Graph:
                 changed.append(Node(node.name, "NoOp", (), controls, node.device))
             else:
                 waits[node.name] = controls
-        elif must_stay or steers_a_branch(graph, node, inputs[index], controls):
+        elif must_stay or any(ties(graph, node, inputs[index], controls) for ties in (steers_a_branch, picks_a_part)):
             dtype = graph.dtype_of(node.inputs[index])
             changed.append(Node(node.name, "Identity", [inputs[index]], controls, node.device, {"T": dtype}))
         else:

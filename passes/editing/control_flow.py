@@ -1,6 +1,7 @@
 """What edits must know about TensorFlow 1's loops and branches."""
 
 from graphdef.ir.analysis.frames import nodes_in_loops
+from graphdef.ir.analysis.lowering import may_be_lowered
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
@@ -44,3 +45,12 @@ def steers_a_branch(graph: Graph, node: Node, source: str, controls: tuple[str, 
     if origin is not None and origin.op in SWITCHES and any(node.name in r.control_inputs for r in readers):
         return True
     return bool(controls) and any(reader.op in MERGES for reader in readers)
+
+
+def picks_a_part(graph: Graph, node: Node, source: str, controls: tuple[str, ...]) -> bool:
+    """Whether the node ties a control edge to one result, or one input, of a node that TensorFlow may take apart."""
+    readers, origin = graph.consumers[node.name], graph.nodes.get(producer(source))
+    is_awaited = any(node.name in reader.control_inputs for reader in readers)
+    if is_awaited and origin is not None and may_be_lowered(origin, graph.library):
+        return True
+    return bool(controls) and any(may_be_lowered(r, graph.library) and node.name in r.inputs for r in readers)

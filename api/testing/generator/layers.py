@@ -223,10 +223,12 @@ def bias(draft: Draft) -> Value:
 @move(10, "MaxPool AvgPool")
 def pool(draft: Draft) -> Value:
     choose, x = draft.choose, _image(draft, "NHWC")
-    if choose.chance():
-        x = _spatially_padded(draft, x, "NHWC") if choose.chance() else unary(draft, x)
-    window, strides = ((1, *_pair(draft, options), 1) for options in ((2, 3, 1), (1, 2)))
     op, padding = draft.pick_op("MaxPool AvgPool"), choose.pick(("VALID", "SAME"))
+    if choose.chance(0.6 if padding == "VALID" else 0.2):
+        x = _spatially_padded(draft, x, "NHWC")
+    elif choose.chance(0.35):
+        x = unary(draft, x)
+    window, strides = ((1, *_pair(draft, options), 1) for options in ((2, 3, 3, 1), (1, 2)))
     x = draft.op(op, x, ksize=window, strides=strides, padding=padding)
     require(x.array.size)
     return unary(draft, x) if choose.chance(0.2) else x
