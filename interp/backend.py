@@ -1,4 +1,4 @@
-"""Backends: tables of kernels that override the reference's."""
+"""Backends: kernels that override the reference's, and compilers of whole subgraphs."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from typing import Any, SupportsIndex
 from attrs import field, frozen
 
 from graphdef.interp.registry import KERNELS, Kernel
-from graphdef.interp.steps import Executable, Plan
+from graphdef.interp.steps import Executable, Plan, Step
 from graphdef.ir.attributes import Attrs
 from graphdef.ir.errors import GraphError, did_you_mean, listed
 from graphdef.ir.graph import Graph
@@ -32,13 +32,19 @@ class Backend:
     `NotImplemented`. `passes` are those that it wants run on a graph first; if it is `lazy`, they wait until feeds of
     the same shapes come a second time. The backend "auto" is the one with the highest `priority` above 0.
 
-    The other two are for the backends of this package. `compile_plan` also serves the backends that fall back on this
+    With `compile_subgraph`, the nodes that it accepts are gathered into graphs. That function gets each, and gives one
+    from its feeds to its outputs, by public name. Either may decline with `NotImplemented`.
+
+    The last two are for the backends of this package. `compile_plan` also serves the backends that fall back on this
     one, and `when_automatic` stands in for it where "auto" chooses it.
     """
 
     name: str
     kernels: Mapping[str, Kernel] = field(factory=dict, repr=False)
     accepts: Callable[[Node, Attrs], bool] | None = field(default=None, kw_only=True, repr=False)
+    compile_subgraph: Callable[[Graph], Callable[[dict[str, Any]], Mapping[str, Any]]] | None = field(
+        default=None, kw_only=True, repr=False
+    )
     fallback: Backend | None = field(default=None, kw_only=True)
     passes: tuple[str | Callable[[Graph], Graph], ...] = field(default=(), kw_only=True)
     priority: int = field(default=0, kw_only=True)
@@ -48,8 +54,22 @@ class Backend:
 
     def executable(self, plan: Plan) -> Executable:
         """The fastest way that the backend knows to run a plan."""
-        compilers = [backend._compile_plan for backend in self.chain() if backend._compile_plan is not None]
-        return compilers[0](plan) if compilers else plan
+        if self._compile_plan is not None:
+            return self._compile_plan(plan)
+        if self.compile_subgraph is None:
+            return self._by_fallback(plan)
+        from graphdef.interp.subgraphs import Delegation
+
+        return Delegation(self.name, self._takes, self.compile_subgraph, self._by_fallback).executable(plan)
+
+    def _by_fallback(self, plan: Plan) -> Executable:
+        return plan if self.fallback is None else self.fallback.executable(plan)
+
+    def _takes(self, step: Step) -> bool:
+        """Its own kernels come before a subgraph, and so do the backends that fall back on this one."""
+        if step.backend not in (REFERENCE.name, *(backend.name for backend in list(self.chain())[1:])):
+            return False
+        return self.accepts is None or self.accepts(step.node, step.context(step.node).graph.attrs_of(step.node))
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
         """An installed backend travels by its name."""

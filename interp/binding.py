@@ -21,6 +21,8 @@ from graphdef.ir.ops.signatures import op_signature
 from graphdef.ir.ops.traits import CHECKS
 from graphdef.ir.signature import Signature
 
+# The op of a step that stands for many nodes.
+SUBGRAPH_OP = "_Subgraph"
 _SHOWN_INPUTS = 8
 
 
@@ -69,7 +71,7 @@ def _as_array(item: Any) -> Array:
 def located(error: Exception, node: Node, where: str, inputs: Sequence[Any] = ()) -> RunError:
     """What a node's kernel raised, as an error that names the node. `where` describes it."""
     if isinstance(error, RunError) and error.node is not None:
-        error.calls.append(where)
+        error.calls += [] if node.op == SUBGRAPH_OP else [where]
         return error
     reason = str(error) if isinstance(error, GraphError) else f"{type(error).__name__}: {error}"
     if inputs:

@@ -231,6 +231,10 @@ class Context:
         """Something that this node keeps between runs, made the first time."""
         return self.state.keep((purpose, self._scope.function, self.node.name), make)
 
+    @property
+    def limits_iterations(self) -> bool:
+        return self._program.settings.max_iterations is not None
+
     def count_iteration(self, count: int) -> None:
         """Call before each iteration of a loop, counting from 1, to honour `max_iterations`."""
         limit = self._program.settings.max_iterations

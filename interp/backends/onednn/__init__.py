@@ -13,8 +13,9 @@ from attrs import evolve
 from graphdef.interp.backend import REFERENCE, Backend
 from graphdef.interp.backends.numpy import NUMPY
 from graphdef.interp.backends.onednn.locating import NAME, candidates, missing
+from graphdef.interp.partition import with_steps
 from graphdef.interp.program import Context
-from graphdef.interp.steps import Block, Executable, Loop, Plan, Step, all_steps
+from graphdef.interp.steps import Executable, Loop, Plan, Step, all_steps
 from graphdef.ir.dtypes import Array
 from graphdef.ir.ops.traits import CONVOLUTIONS, POOLS, WHILES
 
@@ -43,8 +44,7 @@ def _kernel(*inputs: Array, context: Context) -> Any:
 def _compile(plan: Plan, *, eager: bool) -> Executable:
     steps = list(map(_reassigned, plan.block.steps))
     if steps != list(plan.block.steps):
-        block = Block(plan.block.scope, steps, set(plan.results))
-        plan = Plan(block, plan.template, plan.constants, plan.results, plan.indirect)
+        plan = with_steps(plan, steps)
     if not any(_may_be_heavy(plan, step) for step in steps):
         return NUMPY.executable(plan)
     from graphdef.interp.backends.onednn.specializing import NativeSpecializer

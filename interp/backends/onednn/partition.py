@@ -11,14 +11,17 @@ from graphdef.interp.backends.onednn.idioms import Idiom, with_idioms
 from graphdef.interp.backends.onednn.operations import Declined, NativeTensor, decline_unless
 from graphdef.interp.backends.onednn.tracing import Seen, is_plain, seen
 from graphdef.interp.backends.onednn.translation import TRANSLATIONS, translate
+from graphdef.interp.partition import cut, with_steps
 from graphdef.interp.steps import Loop, Plan, Step
 from graphdef.ir.analysis.jumps import nodes_before_jumps
 from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
+from graphdef.ir.ops.formulas import FORMULAS
 from graphdef.ir.ops.traits import ADDITIONS, JOINS, SIZE_ARITHMETIC
 
 # Graphs with an unknown batch size use these to work out a shape.
 _SIZE_OPS = SIZE_ARITHMETIC | ADDITIONS | JOINS | {"FloorDiv"}
+_OFFERED_OPS = _SIZE_OPS | {"Shape", *TRANSLATIONS, *FORMULAS}
 
 
 def _truncate(table: dict[int, Any], count: int) -> None:
@@ -116,6 +119,12 @@ class Stretch:
         if found.sizes is None:
             return self.inputs.setdefault(slot, NativeTensor(found.shape))
         return self.assumed.setdefault(slot, found.sizes)
+
+
+def gathered(plan: Plan) -> Plan:
+    """The plan in an order in which the steps that oneDNN may take stand together."""
+    parts = cut(plan.block, lambda step: step.node.op in _OFFERED_OPS and is_plain(step))
+    return with_steps(plan, [step for part in parts for step in (part if isinstance(part, list) else [part])])
 
 
 def partition(plan: Plan, traced: Mapping[int, Seen | None], *, eager: bool) -> list[Step | Loop | Stretch]:

@@ -16,11 +16,12 @@ from graphdef.interp.backend import Backend
 from graphdef.interp.backends.onednn.costs import WORK_THAT_PAYS
 from graphdef.interp.backends.onednn.library import is_loadable
 from graphdef.interp.backends.onednn.operations import Declined, is_tame
-from graphdef.interp.backends.onednn.partition import Stretch, partition
+from graphdef.interp.backends.onednn.partition import Stretch, gathered, partition
 from graphdef.interp.backends.onednn.placement import PackedWeights
 from graphdef.interp.backends.onednn.regions import Region
 from graphdef.interp.backends.onednn.tracing import Seen, trace
-from graphdef.interp.steps import Block, Executable, Loop, Observer, Plan, Step
+from graphdef.interp.partition import with_steps
+from graphdef.interp.steps import Executable, Loop, Observer, Plan, Step
 from graphdef.interp.tiers import Shapes, shapes_of
 from graphdef.ir.dtypes import Array
 
@@ -37,7 +38,7 @@ class NativeSpecializer:
     """
 
     def __init__(self, plan: Plan, fallback: Backend, *, eager: bool) -> None:
-        self.plan, self.fallback, self.eager = plan, fallback, eager
+        self.plan, self.fallback, self.eager = gathered(plan), fallback, eager
         self.weights = PackedWeights()
         self._versions: dict[Shapes, _Version] = {}
         self._sightings: Counter[Shapes] = Counter()
@@ -108,8 +109,7 @@ class _Version:
     def _compile(self, parts: list[Step | Loop | Stretch]) -> Executable:
         plan = self._owner.plan
         steps = [step for part in parts for step in (self._steps_of(part) if isinstance(part, Stretch) else [part])]
-        block = Block(plan.block.scope, steps, set(plan.results))
-        return self._owner.fallback.executable(Plan(block, plan.template, plan.constants, plan.results, plan.indirect))
+        return self._owner.fallback.executable(with_steps(plan, steps))
 
     def _steps_of(self, stretch: Stretch) -> Sequence[Step]:
         with contextlib.suppress(Declined):
