@@ -92,7 +92,21 @@ def compare(
         require_graph(graph)
     if pairs:
         after = with_names_of(after, before, pairs)
-    pinned = dict(feeds or {})
+    return compare_until(math.inf, before, after, dict(feeds or {}), fetches, exact, backend, samples, seed)
+
+
+def compare_until(
+    end: float,
+    before: Graph,
+    after: Graph,
+    pinned: Feeds,
+    fetches: str | Iterable[str] | None,
+    exact: bool,
+    backend: Backends,
+    samples: int | None,
+    seed: int,
+) -> Comparison:
+    """After the time `end`, no further input is tried. The solver is asked only if there is no such limit."""
     for name in pinned:
         if not can_feed(after, name):
             before.feed_ref(name)  # Raises an error that suggests a name.
@@ -117,7 +131,8 @@ def compare(
             # A made-up number may become a trip count. No loop gets more turns than the first run had nodes.
             old = attrs.evolve(old, max_iterations=min(max(start.progress, _FEWEST_ITERATIONS), MAX_ITERATIONS))
         judge = Judge(old, new, Rounding.NOWHERE if exact else Rounding.ANYWHERE)
-        return _with_advice(judge, pinned, _Sampler(judge, start, pinned, samples, seed).compare())
+        found = _Sampler(judge, start, pinned, samples, seed, end).compare()
+        return _with_advice(judge, pinned, found) if end == math.inf else found
 
 
 def _with_advice(judge: Judge, pinned: Feeds, found: Comparison) -> Comparison:
@@ -151,10 +166,10 @@ def room_for_made_up_inputs(graph: Graph) -> AbstractContextManager[object]:
 class _Sampler:
     """Judges one input after another, until it has the verdict."""
 
-    def __init__(self, judge: Judge, start: Attempt, pinned: Feeds, samples: int | None, seed: int) -> None:
-        self.judge, self.start, self.pinned, self.seed = judge, start, pinned, seed
+    def __init__(self, judge: Judge, start: Attempt, pinned: Feeds, samples: int | None, seed: int, end: float) -> None:
+        self.judge, self.start, self.pinned, self.seed, self.end = judge, start, pinned, seed, end
         self.counts: Counter[Finding] = Counter()
-        self.deadline = time.monotonic() + _SECONDS_FOR_ALL_SAMPLES if samples is None else math.inf
+        self.deadline = time.monotonic() + _SECONDS_FOR_ALL_SAMPLES if samples is None else end
         self.usual = min(max(_WORK_FOR_ALL_SAMPLES // start.work, _FEWEST_SAMPLES), _MOST_SAMPLES)
         self.samples = self.usual if samples is None else samples
 
@@ -204,7 +219,7 @@ class _Sampler:
             yield from takewhile(lambda _: time.monotonic() < self.deadline, planned)
 
     def _hunted(self, start: Attempt, pinned: Feeds) -> Iterator[Iterable[Feeds]]:
-        deadline = time.monotonic() + _SECONDS_FOR_ALL_SAMPLES
+        deadline = min(time.monotonic() + _SECONDS_FOR_ALL_SAMPLES, self.end)
         hunted = hunted_feeds(self.evidence, start, pinned, _HUNTED_PER_SAMPLE * self.usual, self.seed)
         yield from ([feeds] for feeds in takewhile(lambda _: time.monotonic() < deadline, hunted))
 

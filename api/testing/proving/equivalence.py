@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,7 @@ from graphdef.testing.proving.terms import Leaf
 _MOST_OPTIONAL_INPUTS = 4
 _MOST_FAILED_MERGES = 3
 _MOST_HINTS = 6
+_SIZE_FOR_UNKNOWN = 2
 _MOST_TENSOR_BYTES = 64 << 20
 _MOST_ITERATIONS = 10_000
 
@@ -46,7 +48,14 @@ def decide(before: Graph, after: Graph, fetches: Sequence[str], budget: Budget) 
             if before.init or after.init:
                 raise NoProofError("a graph has nodes that set up its state")
             for names in _ways_to_feed(before, after, fetches):
-                if (outcome := _Case(before, after, fetches, names, budget).decide()).doubt:
+                outcome = _Case(before, after, fetches, names, budget).decide()
+                is_unsized = any(None in (_declared_dims(before, name) or ()) for name in names)
+                if outcome.doubt and outcome.feeds is None and is_unsized:
+                    # At known sizes, the solver can follow a value through the ops that move it.
+                    with suppress(NoProofError):
+                        sized = _Case(before, after, fetches, names, budget, _SIZE_FOR_UNKNOWN).decide()
+                        outcome = outcome if sized.feeds is None else sized
+                if outcome.doubt:
                     return outcome
     except (NoProofError, GraphError) as error:
         return Outcome(str(error).removesuffix("."))
@@ -75,9 +84,18 @@ def _declared_dims(graph: Graph, name: str) -> Dims | None:
 
 
 class _Case:
-    """The proof for one choice of the inputs that are fed."""
+    """The proof for one choice of the inputs that are fed. With `size`, every unknown size is taken to be that."""
 
-    def __init__(self, before: Graph, after: Graph, fetches: Sequence[str], names: list[str], budget: Budget) -> None:
+    def __init__(
+        self,
+        before: Graph,
+        after: Graph,
+        fetches: Sequence[str],
+        names: list[str],
+        budget: Budget,
+        size: int | None = None,
+    ) -> None:
+        self._size = size
         self._graphs, self._fetches, self._names, self._budget = (before, after), fetches, names, budget
         self._operations = Operations(budget)
         self._earlier: dict[Ref, Flow] = {}
@@ -125,6 +143,7 @@ class _Case:
             raise NoProofError(f"input {name!r} has no one type that can be fed")
         if not promises(dims, _declared_dims(after, name)):
             raise NoProofError(f"input {name!r} takes fewer shapes in the second graph")
+        dims = dims and tuple(self._size if size is None else size for size in dims)
         return Leaf(dtype, Extent.of(dims, ("input", name)), feed=name)
 
     def _remember(self, ref: Ref, flow: Flow) -> Flow:

@@ -9,12 +9,13 @@ import attrs
 from graphdef.ir.errors import GraphError
 from graphdef.ir.extras import import_extra
 from graphdef.ir.graph import Graph, require_graph
-from graphdef.testing.comparing.comparison import compare, describe_feeds
+from graphdef.testing.comparing.comparison import compare_until, describe_feeds
 from graphdef.testing.comparing.interface import with_interface_of
 from graphdef.testing.proving.budget import Budget
 from graphdef.testing.proving.equivalence import decide
 
 _SAMPLES = 6
+_SHARE_FOR_RUNS, _MOST_SECONDS_FOR_RUNS = 0.2, 30
 
 
 @attrs.frozen(eq=False)
@@ -48,13 +49,14 @@ def prove(before: Graph, after: Graph, *, fetches: str | Iterable[str] | None = 
     """
     for graph in before, after:
         require_graph(graph)
-    if not timeout > 0:
+    if not isinstance(timeout, int | float) or not timeout > 0:
         raise GraphError(f"the timeout must be a positive number of seconds, not {timeout!r:.80}")
     import_extra("z3", extra="prove", purpose="Proving graphs equal")
     budget = Budget(deadline=time.monotonic() + timeout)
     names = None if fetches is None else [fetches] if isinstance(fetches, str) else list(fetches)
-    # A few runs find most differences sooner than the solver would, and show that there is something to prove.
-    tried = compare(before, after, fetches=names, exact=True, samples=_SAMPLES)
+    # A few runs find most differences sooner than the solver would.
+    end = time.monotonic() + min(timeout * _SHARE_FOR_RUNS, _MOST_SECONDS_FOR_RUNS)
+    tried = compare_until(end, before, after, {}, names, exact=True, backend="reference", samples=_SAMPLES, seed=0)
     if tried.status == "different":
         return Proof("different", tried.message, tried.feeds)
     names = list(before.outputs) if names is None else names

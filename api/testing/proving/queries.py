@@ -13,6 +13,7 @@ from graphdef.testing.proving.floats import FORMATS
 from graphdef.testing.proving.terms import CONSTANT, LEAF, Term
 
 _MOST_MILLISECONDS = 2**31 - 1
+_MOST_REWRITES = 10_000
 
 
 class Answer(NamedTuple):
@@ -60,7 +61,10 @@ class Queries:
         self._budget.multiplied_bits -= sum(8 * term.dtype.numpy.itemsize for term in products)
         if self._budget.multiplied_bits < 0:
             raise NoProofError("too many products of floats are involved")
-        solver = z3.Tactic("qffp", self._context).solver()
+        # Multiplying out shows at once that two polynomials in integers are one, which comparing circuits never would.
+        as_sums = z3.With(z3.Tactic("simplify", self._context), som=True, max_steps=_MOST_REWRITES)
+        by_algebra = z3.Then(as_sums, z3.Tactic("fail-if-undecided", self._context), ctx=self._context)
+        solver = z3.OrElse(by_algebra, z3.Tactic("qffp", self._context), ctx=self._context).solver()
         solver.set(rlimit=effort)
         if math.isfinite(seconds := self._budget.seconds_left()):
             solver.set(timeout=min(math.ceil(1000 * seconds), _MOST_MILLISECONDS))
