@@ -8,6 +8,7 @@ from graphdef.ir.errors import GraphError
 from graphdef.ir.node import Node
 from graphdef.ir.ops.traits import NEXT_ITERATIONS, ROUTING
 from graphdef.ir.refs import Ref, producer
+from graphdef.passes.rewriting.firings import note_firing
 from graphdef.passes.rewriting.matching import OPAQUE, Bindings, Matcher, Miss
 from graphdef.passes.rewriting.patterns import Op, Part, Together, Var, children, links
 from graphdef.passes.rewriting.rewriter import Rewriter
@@ -32,6 +33,7 @@ class JointRules:
                 for roots, found in self.matches(rule.pattern, cell):
                     if (answers := self.answers(rule, roots, found)) is not None:
                         self._replace(roots, answers, blame, settle)
+                        note_firing(rule.name)
                         break
         if work.edits > before:
             nodes = execution_order({name: cell.node for name, cell in work.cells.items()})

@@ -7,6 +7,7 @@ from graphdef.ir.ops.traits import MAY_ALIAS, MERGES, ROUTING
 from graphdef.ir.refs import Ref, make_ref, split_ref
 from graphdef.passes.rewriting.branches import Branches
 from graphdef.passes.rewriting.duplicates import Duplicates
+from graphdef.passes.rewriting.firings import note_firing
 from graphdef.passes.rewriting.joint_rules import JointRules
 from graphdef.passes.rewriting.matching import Matcher
 from graphdef.passes.rewriting.plans import RewritePlan
@@ -222,6 +223,7 @@ class Sweep:
                     self._last_rule, before = rule.name, work.edits
                     added = self._splicer.splice(cell, results, build._take_needed(results), build._awaited, blame)
                     if work.edits > before:
+                        note_firing(rule.name)
                         return added
                     if cell.is_alias:
                         return None

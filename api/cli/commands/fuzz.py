@@ -9,13 +9,14 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from graphdef.cli.options import Commands, add_command
+from graphdef.cli.options import Commands, add_command, load_graph
 from graphdef.cli.terminal import say, status_line
 from graphdef.ir.errors import GraphError
 from graphdef.ir.extras import import_extra
 
 if TYPE_CHECKING:
     from graphdef.passes.registry import Pass
+    from graphdef.passes.rewriting.rules import Rule
     from graphdef.testing.fuzzing.reports import PassReport
 
 # Each attempt starts the command once more.
@@ -27,10 +28,10 @@ def add_parser(commands: Commands) -> None:
         commands,
         "fuzz",
         fuzz,
-        summary="try a pass on generated graphs, and shrink one on which it is wrong",
+        summary="try a pass on generated graphs or mutations of yours, and shrink one on which it is wrong",
         example="graphdef fuzz --pass my_module:my_pass --examples 5000 --save findings\n"
+        "graphdef fuzz --pass my_module:my_rules --graph model.pb --may-change rounding\n"
         "graphdef fuzz --command 'my-optimiser {in} {out}' --jobs 8",
-        reads_a_model=False,
     )
     what = parser.add_mutually_exclusive_group(required=True)
     what.add_argument(
@@ -38,9 +39,15 @@ def add_parser(commands: Commands) -> None:
         dest="passes",
         action="append",
         metavar="PASS",
-        help="module:function, or the name of a built-in pass (repeat for a pipeline)",
+        help="module:name of a function, a rule or a list of them, or a built-in pass (repeat for a pipeline)",
     )
     what.add_argument("--command", help="a program that reads the graph in {in} and writes one to {out}")
+    parser.add_argument(
+        "--graph", dest="graphs", action="append", metavar="FILE", help="an example to mutate (repeat for more)"
+    )
+    parser.add_argument(
+        "--may-change", metavar="WHAT,WHAT,...", help="any of signed_zeros, non_finite, rounding and reassociation"
+    )
     parser.add_argument("--timeout", type=float, default=60, metavar="SECONDS", help="for each run of the command")
     parser.add_argument(
         "--examples", type=int, default=1000, metavar="N", help="how many graphs to try (default: 1000)"
@@ -60,26 +67,32 @@ def add_parser(commands: Commands) -> None:
 
 def fuzz(args: argparse.Namespace) -> int:
     from graphdef.testing.fuzzing.checking import SHRINK_ATTEMPTS, make_trial, reports
+    from graphdef.testing.fuzzing.contracts import Contract
+    from graphdef.testing.fuzzing.origins import Origins
 
     attempts = _SHRINK_ATTEMPTS_FOR_A_COMMAND if args.command else SHRINK_ATTEMPTS
+    contract = Contract.of(
+        args.may_change.split(",") if args.may_change else (), exact=args.exact, tolerant=args.tolerant
+    )
+    graphs = args.graphs and [load_graph(path, args) for path in args.graphs]
+    origins = Origins.of(args.seed, args.ops and args.ops.split(","), graphs)
     trial = make_trial(
-        _passes(args),
-        seed=args.seed,
-        exact=args.exact,
-        tolerant=args.tolerant,
-        ops=args.ops and args.ops.split(","),
-        shrink_attempts=attempts if args.shrink_attempts is None else args.shrink_attempts,
+        _passes(args), contract, origins, attempts if args.shrink_attempts is None else args.shrink_attempts
     )
     if args.save:
         args.save.mkdir(parents=True, exist_ok=True)  # Better to fail now than after the search.
     kinds: set[object] = set()
     with _executor(args) as executor, status_line() as show:
-        found = reports(trial, args.examples, executor, lambda tally: show(f"{tally.examples:,} of {args.examples:,}"))
+        found = reports(
+            trial, origins, args.examples, executor, lambda tally: show(f"{tally.examples:,} of {args.examples:,}")
+        )
         with closing(found):
             for report in found:
                 if report.graph is None:
                     say(str(report))
-                    return 0 if report.ok else 2
+                    # Generated graphs need not hold anything for a pass to do. An example or a pattern does.
+                    had_no_work = not (report.changed or origins.graphs or trial.rules)
+                    return 0 if report.status == "held" or had_no_work else 2
                 if _kind(report) not in kinds:
                     kinds.add(_kind(report))
                     _announce(report, args.save)
@@ -88,12 +101,12 @@ def fuzz(args: argparse.Namespace) -> int:
     return 1
 
 
-def _passes(args: argparse.Namespace) -> list[Pass]:
-    from graphdef.testing.fuzzing.commands import CommandPass, import_pass
+def _passes(args: argparse.Namespace) -> list[Pass | Rule]:
+    from graphdef.testing.fuzzing.commands import CommandPass, import_passes
 
     if args.command is not None:
         return [CommandPass(args.command, timeout=args.timeout)]
-    return list(map(import_pass, args.passes))
+    return [each for name in args.passes for each in import_passes(name)]
 
 
 @contextmanager

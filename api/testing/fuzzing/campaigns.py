@@ -1,130 +1,154 @@
-"""Trying many examples, here or on an executor. Either way the faults come in the order of their examples."""
+"""Trying many examples, here or on an executor. Either way the faults come in the same order."""
 
-import math
-from collections import Counter, deque
-from collections.abc import Generator, Iterable
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Executor, Future, wait
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import islice
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeVar
 
 import attrs
 
-from graphdef.testing.fuzzing.trials import Fault, FaultKind, Tally, Trial, shrunk
+from graphdef.testing.fuzzing.origins import Origins
+from graphdef.testing.fuzzing.sources import Source, Tried
+from graphdef.testing.fuzzing.subjects import Fault, FaultKind, Subject, Tally
 from graphdef.testing.fuzzing.workers import WorkerDied, Workers, result_of
 from graphdef.testing.shrinking.cases import Case
+from graphdef.testing.shrinking.shrinker import shrunk
+
+T = TypeVar("T")
 
 _FIRST_ROUND = 50
-_LONGEST_FOCUS = 200
 _SMALLEST_BATCH, _LARGEST_BATCH = 5, 50
 _BATCHES_IN_FLIGHT = 128
 # Each of these attempts may cost a new process.
 _ATTEMPTS_WITH_DYING_WORKERS = 60
+_PATIENCE_WITH_ROUNDING = 200
 _DEATH = "it takes down the process that runs it"
-
-Outcome: TypeAlias = tuple[Fault | None, Tally]
 
 
 class Progress(NamedTuple):
-    """The state after one more example. If it shows a fault, that is shrunk, and `trial` holds only the guilty pass."""
+    """The state after an example. If that shows a fault, it is shrunk, and `subject` is only the guilty part."""
 
     total: Tally
-    trial: Trial
-    fault: Fault | None
+    subject: Subject
+    fault: Fault | None = None
 
 
-def campaign(trial: Trial, examples: int, executor: Executor | None) -> Generator[Progress, None, None]:
-    """The examples come in rounds that double in length. Each favours the moves that made the pass act before."""
+def campaign(
+    subject: Subject, origins: Origins, examples: int, executor: Executor | None
+) -> Generator[Progress, None, None]:
+    """A mutant that only rounds another way is held back for a while, since the same cause may give a wrong answer."""
     workers = None if executor is None else Workers(executor)
-    total = Tally()
+    held: deque[tuple[Tally, Fault]] = deque()
+
+    def diagnosed(total: Tally, fault: Fault) -> Progress:
+        return Progress(total, *(_diagnose_remotely(subject, fault, workers) if workers else subject.diagnose(fault)))
+
     try:
-        while total.examples < examples:
-            indices = range(total.examples, min(max(2 * total.examples, _FIRST_ROUND), examples))
-            focused = attrs.evolve(trial, focus=_focus(total.moves))
-            with closing(_outcomes(focused, indices, workers)) as outcomes:
-                for fault, tally in outcomes:
-                    total += tally
-                    yield Progress(total, *(_diagnose_anywhere(trial, fault, workers) if fault else (trial, None)))
+        try:
+            source = _call(workers, origins.source_for, subject)
+        except WorkerDied:
+            source = origins.source_for(None)
+        with closing(_search(subject, source, examples, workers)) as steps:
+            for total, fault in steps:
+                if fault and fault.kind is FaultKind.ROUNDING and source.ancestors:
+                    held.append((total, fault))
+                    fault = None
+                yield diagnosed(total, fault) if fault else Progress(total, subject)
+                while held and total.examples >= min(held[0][0].examples + _PATIENCE_WITH_ROUNDING, examples):
+                    yield diagnosed(*held.popleft())
     finally:
         if workers is not None:
             workers.close()
 
 
-def _focus(moves: Counter[str]) -> tuple[str, ...]:
-    """The names, each repeated by its share."""
-    scale = min(1, _LONGEST_FOCUS / max(moves.total(), 1))
-    return tuple(name for name in sorted(moves) for _ in range(math.ceil(scale * moves[name])))
+def _search(
+    subject: Subject, source: Source, examples: int, workers: Workers | None
+) -> Generator[tuple[Tally, Fault | None], None, None]:
+    """The examples come in rounds that double in length. Each is guided by those before it."""
+    total = Tally()
+    while total.examples < examples:
+        indices = range(total.examples, min(max(2 * total.examples, _FIRST_ROUND), examples))
+        novel = []
+        with closing(_outcomes(subject, source, indices, workers)) as outcomes:
+            for index, (fault, tally, draw, mutant) in zip(indices, outcomes, strict=True):
+                if mutant and tally.coverage.adds_to(total.coverage):
+                    novel.append(mutant)
+                if tally.compared and not fault and not total.is_exercised:
+                    with suppress(WorkerDied):
+                        is_evidence = _call(workers, source.is_evidence, subject, index, draw)
+                        tally = attrs.evolve(tally, is_exercised=is_evidence)
+                total += tally
+                yield total, fault
+        source = source.guided(total, novel)
 
 
-def _diagnose_anywhere(trial: Trial, fault: Fault, workers: Workers | None) -> tuple[Trial, Fault]:
-    return _diagnose(trial, fault) if workers is None else _diagnose_remotely(trial, fault, workers)
+def _call(workers: Workers | None, task: Callable[..., T], *arguments: Any) -> T:
+    return task(*arguments) if workers is None else workers.call(task, *arguments)
 
 
-def _diagnose(trial: Trial, fault: Fault) -> tuple[Trial, Fault]:
-    guilty, own = trial.first_guilty(fault)
-    return guilty, guilty.shrink(own)
+def _try_batch(subject: Subject, source: Source, indices: range) -> list[Tried]:
+    return [source.try_example(subject, index) for index in indices]
 
 
-def _try_batch(trial: Trial, indices: range) -> list[Outcome]:
-    return [trial.try_example(index) for index in indices]
-
-
-def _outcomes(trial: Trial, indices: range, workers: Workers | None) -> Generator[Outcome, None, None]:
+def _outcomes(
+    subject: Subject, source: Source, indices: range, workers: Workers | None
+) -> Generator[Tried, None, None]:
     if workers is None:
-        yield from map(trial.try_example, indices)
+        yield from (source.try_example(subject, index) for index in indices)
         return
     size = min(max(len(indices) // _BATCHES_IN_FLIGHT, _SMALLEST_BATCH), _LARGEST_BATCH)
     batches = (indices[start : start + size] for start in range(0, len(indices), size))
-    flying: deque[tuple[range, Future[list[Outcome]]]] = deque()
+    flying: deque[tuple[range, Future[list[Tried]]]] = deque()
     has_losses = False
     try:
         while True:
             # After a loss nothing new starts, so that the lost batches run alone and the guilty one stands out.
             has_losses = has_losses and bool(flying)
             for batch in islice(batches, 0 if has_losses else _BATCHES_IN_FLIGHT - len(flying)):
-                flying.append((batch, workers.submit(_try_batch, trial, batch)))
+                flying.append((batch, workers.submit(_try_batch, subject, source, batch)))
             if not flying:
                 return
             batch, future = flying.popleft()
             try:
-                outcomes: Iterable[Outcome] = result_of(future)
+                outcomes: Iterable[Tried] = result_of(future)
             except WorkerDied:
                 has_losses = True
                 wait([future for _, future in flying])
-                outcomes = (_retry(trial, index, workers) for index in batch)
+                outcomes = (_retry(subject, source, index, workers) for index in batch)
             yield from outcomes
     finally:
         for _, future in flying:
             future.cancel()
 
 
-def _retry(trial: Trial, index: int, workers: Workers) -> Outcome:
+def _retry(subject: Subject, source: Source, index: int, workers: Workers) -> Tried:
     try:
-        return workers.call(Trial.try_example, trial, index)
+        return workers.call(source.try_example, subject, index)
     except WorkerDied:
-        cases = (Case(example.graph, example.feeds) for example in trial.candidates(index))
-        deadly = next((case for case in cases if _dies(trial, case, workers)), None)
-    return (None, Tally(1)) if deadly is None else (Fault(FaultKind.CRASH, _DEATH, deadly), Tally(1, 1))
+        cases = (Case(example.graph, example.feeds) for example in source.candidates(index))
+        deadly = next((case for case in cases if _dies(subject, case, workers)), None)
+    return Tried(None, Tally(1)) if deadly is None else Tried(Fault(FaultKind.CRASH, _DEATH, deadly), Tally(1, 1))
 
 
-def _dies(trial: Trial, case: Case, workers: Workers) -> bool:
+def _dies(subject: Subject, case: Case, workers: Workers) -> bool:
     try:
-        result_of(workers.submit(Trial.try_case, trial, case))
+        result_of(workers.submit(subject.try_graph, case.graph, [case.feeds]))
     except WorkerDied:
         return True
     return False
 
 
-def _diagnose_remotely(trial: Trial, fault: Fault, workers: Workers) -> tuple[Trial, Fault]:
-    """The pass never runs in this process, which holds the findings."""
+def _diagnose_remotely(subject: Subject, fault: Fault, workers: Workers) -> tuple[Subject, Fault]:
+    """The subject never runs in this process, which holds the findings."""
     if fault.message != _DEATH:
         try:
-            return workers.call(_diagnose, trial, fault)
+            return workers.call(subject.diagnose, fault)
         except WorkerDied:
-            return trial, fault
+            return subject, fault
 
-    prefixes = (attrs.evolve(trial, passes=trial.passes[:count]) for count in range(1, len(trial.passes)))
-    guilty = next((prefix for prefix in prefixes if _dies(prefix, fault.case, workers)), trial)
-    attempts = min(trial.shrink_attempts, _ATTEMPTS_WITH_DYING_WORKERS)
-    case = shrunk(fault.case, lambda case: trial.is_sound(case) and _dies(guilty, case, workers), attempts)
+    guilty = next((stage for stage in subject.stages() if _dies(stage, fault.case, workers)), subject)
+    attempts = min(subject.shrink_attempts, _ATTEMPTS_WITH_DYING_WORKERS)
+    case = shrunk(fault.case, lambda case: subject.is_sound(case) and _dies(guilty, case, workers), attempts)
     return guilty, attrs.evolve(fault, case=case)

@@ -3,24 +3,27 @@
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Executor
 from contextlib import closing
-from typing import TypeAlias
 
 from graphdef.ir.errors import GraphError
-from graphdef.passes.registry import Pass, find_pass
-from graphdef.testing.comparing.judge import Rounding
+from graphdef.ir.ops.traits import ENTERS, WHILES
+from graphdef.testing.feeds.values import all_nodes
 from graphdef.testing.fuzzing.campaigns import campaign
+from graphdef.testing.fuzzing.contracts import Contract
+from graphdef.testing.fuzzing.origins import Graphs, Origins
 from graphdef.testing.fuzzing.reports import PassReport
-from graphdef.testing.fuzzing.trials import Tally, Trial
-from graphdef.testing.generator.examples import checked_ops
+from graphdef.testing.fuzzing.rule_passes import Passes, as_passes
+from graphdef.testing.fuzzing.subjects import Tally
+from graphdef.testing.fuzzing.trials import MAX_ITERATIONS, Trial
 
-Passes: TypeAlias = Pass | str | Iterable[Pass | str]
-
+_MAX_ITERATIONS_OF_GIVEN_LOOPS = 2000
 SHRINK_ATTEMPTS = 3000
 
 
 def check_pass(
     pass_: Passes,
     *,
+    graphs: Graphs | None = None,
+    may_change: str | Iterable[str] = (),
     examples: int = 1000,
     seed: int = 0,
     exact: bool = False,
@@ -29,44 +32,46 @@ def check_pass(
     executor: Executor | None = None,
     shrink_attempts: int = SHRINK_ATTEMPTS,
 ) -> PassReport:
-    """Try a pass, or a pipeline of them, on generated graphs, and shrink the first on which it is wrong.
+    """Try a pass, a rule, or a list of them, on many graphs, and shrink the first on which it is wrong.
 
-    A pass must keep every bit of every result, but may change the rounding of a convolution or a matmul by
-    folding constants into it. `exact` takes that licence away, and `tolerant` allows other rounding anywhere, as
-    `compare` does. `ops` narrows what the graphs hold. The result depends on `seed`, and not on `executor`.
+    The graphs are mutations of `graphs`, each of which is a graph or a pair of a graph and its feeds. Without those,
+    they come from the patterns of the rules and from a generator, which `ops` narrows.
+
+    A pass must keep every bit of every result, but may change the rounding of a convolution or a matmul by folding
+    constants into it. `exact` takes that licence away. `may_change` adds others: "signed_zeros", "non_finite",
+    "rounding" and "reassociation". `tolerant` stands for "rounding". The result depends on `seed`, not on `executor`.
     """
-    trial = make_trial(pass_, seed=seed, exact=exact, tolerant=tolerant, ops=ops, shrink_attempts=shrink_attempts)
-    with closing(reports(trial, examples, executor)) as found:
+    origins = Origins.of(seed, ops, graphs)
+    trial = make_trial(pass_, Contract.of(may_change, exact=exact, tolerant=tolerant), origins, shrink_attempts)
+    with closing(reports(trial, origins, examples, executor)) as found:
         return next(found)
 
 
-def make_trial(
-    pass_: Passes, *, seed: int, exact: bool, tolerant: bool, ops: Iterable[str] | None, shrink_attempts: int
-) -> Trial:
-    given = [pass_] if isinstance(pass_, str) or callable(pass_) else list(pass_)
-    passes = tuple(find_pass(each) if isinstance(each, str) else each for each in given)
-    if not passes or not all(map(callable, passes)):
-        raise TypeError("a pass is a function from Graph to Graph, or the name of a registered one")
-    if exact and tolerant:
-        raise GraphError("a check cannot be both exact and tolerant")
-    rounding = Rounding.NOWHERE if exact else Rounding.ANYWHERE if tolerant else Rounding.IN_PRODUCTS
-    return Trial(passes, rounding, seed, checked_ops(ops), shrink_attempts)
+def make_trial(pass_: Passes, contract: Contract, origins: Origins, shrink_attempts: int) -> Trial:
+    has_loops = any(node.op in WHILES or node.op in ENTERS for graph, _ in origins.graphs for node in all_nodes(graph))
+    turns = _MAX_ITERATIONS_OF_GIVEN_LOOPS if has_loops else MAX_ITERATIONS
+    return Trial(as_passes(pass_), contract, shrink_attempts, turns)
 
 
 def reports(
-    trial: Trial, examples: int, executor: Executor | None, progress: Callable[[Tally], object] | None = None
+    trial: Trial,
+    origins: Origins,
+    examples: int,
+    executor: Executor | None,
+    progress: Callable[[Tally], object] | None = None,
 ) -> Generator[PassReport, None, None]:
     """A report for each fault as it is found; or, if there is none, one that says so."""
     if examples < 1:
         raise GraphError(f"a check needs at least one example, not {examples}")
     tally, found = Tally(), False
-    with closing(campaign(trial, examples, executor)) as steps:
+    with closing(campaign(trial, origins, examples, executor)) as steps:
         for step in steps:
             tally = step.total
             if progress is not None:
                 progress(tally)
             if step.fault is not None:
                 found = True
-                yield PassReport(step.trial, tally, step.fault)
+                assert isinstance(step.subject, Trial)
+                yield PassReport(step.subject, tally, step.fault, origins.seed)
     if not found:
-        yield PassReport(trial, tally)
+        yield PassReport(trial, tally, None, origins.seed)

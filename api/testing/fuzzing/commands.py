@@ -19,6 +19,8 @@ from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.parser import load, save
 from graphdef.passes.registry import Pass, find_pass
+from graphdef.passes.rewriting.rules import Rule
+from graphdef.testing.fuzzing.rule_passes import as_passes
 
 _SHOWN_OUTPUT_BYTES = 1500
 
@@ -98,15 +100,24 @@ def _run(words: list[str], log: int, timeout: float) -> int | None:
 
 
 def import_pass(name: str) -> Pass:
-    """The pass that "module:function" names, in this folder too, or a registered one."""
+    """The one pass that `import_passes` finds. A list of rules is one."""
+    passes = as_passes(import_passes(name))
+    if len(passes) > 1:
+        raise GraphError(f"{name!r} is a list of passes, not one")
+    return passes[0]
+
+
+def import_passes(name: str) -> list[Pass | Rule]:
+    """The function, the rule or the list of them that "module:name" names, in this folder too; or a registered pass."""
     if ":" not in name:
-        return find_pass(name)
+        return [find_pass(name)]
     if os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())  # An installed script, unlike `python -m`, does not look there.
     try:
-        function: Pass = pkgutil.resolve_name(name)
+        found = pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
         raise GraphError(f"the pass {name!r} cannot be imported: {error}") from None
-    if not callable(function):
-        raise GraphError(f"{name!r} is not a function")
-    return function
+    items = list(found) if isinstance(found, list | tuple) else [found]
+    if not items or not all(callable(item) or isinstance(item, Rule) for item in items):
+        raise GraphError(f"{name!r} is not a function, a rule or a list of them")
+    return items

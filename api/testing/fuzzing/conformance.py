@@ -19,12 +19,12 @@ from graphdef.testing.comparing.slack import ANY_AMOUNT, Slack
 from graphdef.testing.fuzzing.histories import Expected, Request, draw_history, expect, replay
 from graphdef.testing.fuzzing.leeway import Leeway
 from graphdef.testing.fuzzing.reports import listing
-from graphdef.testing.fuzzing.trials import shrunk
 from graphdef.testing.generator.choices import Choices
 from graphdef.testing.generator.examples import Example, checked_ops, generate
 from graphdef.testing.generator.moves import weighted_moves
 from graphdef.testing.generator.networks import generate_network
 from graphdef.testing.shrinking.cases import Case
+from graphdef.testing.shrinking.shrinker import shrunk
 
 _MAX_ITERATIONS = 100
 _SHRINK_ATTEMPTS = 300

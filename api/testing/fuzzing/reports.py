@@ -1,10 +1,10 @@
 """What `check_pass` found."""
 
-import functools
 import os
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import attrs
 
@@ -13,9 +13,10 @@ from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
 from graphdef.ir.tensor import Tensor
-from graphdef.passes.registry import Pass
 from graphdef.testing.comparing.comparison import describe_array, describe_feeds
-from graphdef.testing.fuzzing.trials import Fault, Tally, Trial
+from graphdef.testing.fuzzing.fault_folders import write_replay
+from graphdef.testing.fuzzing.subjects import Fault, Tally
+from graphdef.testing.fuzzing.trials import Trial, name_of
 
 _MOST_LISTED_NODES = 30
 _IMPLIED_ATTRS = frozenset({"N", "SrcT", "U", "Index"})
@@ -28,11 +29,40 @@ class PassReport:
     _trial: Trial
     _tally: Tally
     _fault: Fault | None = None
+    _seed: int | None = 0
+    """None for a replay."""
+
+    @property
+    def status(self) -> Literal["held", "wrong", "unchecked"]:
+        """ "unchecked" means that the pass never fired, or that no result depended on what it changed."""
+        return "wrong" if self._fault else "held" if self._tally.is_exercised else "unchecked"
 
     @property
     def ok(self) -> bool:
-        """Whether no fault was found, and not for lack of graphs that ran."""
-        return self._fault is None and (self._tally.compared > 0 or not self._tally.changed)
+        """Whether no fault was found, and not for lack of graphs that ran. It warns if it is true without evidence."""
+        return self._is_ok()
+
+    def _is_ok(self) -> bool:
+        is_ok = self._fault is None and (self._tally.compared > 0 or not self._tally.changed)
+        # A pass is often mended by making it decline the saved graph.
+        if is_ok and self.status == "unchecked" and self._seed is not None:
+            warnings.warn(f"{self._headline()} `ok` is true all the same; ask for `status`.", stacklevel=3)
+        return is_ok
+
+    @property
+    def firings(self) -> dict[str, int]:
+        """How often each rule fired in graphs that were compared. A pass without rules counts once for each graph."""
+        return dict.fromkeys((rule.name for rule in self._trial.rules), 0) | dict(self._tally.coverage.firings)
+
+    @property
+    def dtypes(self) -> dict[str, int]:
+        """For each dtype, in how many of those graphs the pass changed a node of that type."""
+        return dict(sorted(self._tally.coverage.dtypes.items()))
+
+    @property
+    def attributes(self) -> dict[str, list[Any]]:
+        """The values that each attribute had in the changed nodes, under names such as "Conv2D.strides"."""
+        return self._tally.coverage.values_by_attribute()
 
     @property
     def examples(self) -> int:
@@ -65,42 +95,43 @@ class PassReport:
 
     def write(self, folder: str | os.PathLike[str]) -> Path:
         """Make a new folder with both graphs, the feeds, and a pytest file that replays them."""
-        from graphdef.testing.fuzzing.replays import write_replay
-
         if self._fault is None:
             raise GraphError("no fault was found, so there is nothing to write")
         return write_replay(Path(folder), self._trial, self._fault, str(self))
 
     @property
     def _name(self) -> str:
-        return ", ".join(map(_name_of, self._trial.passes))
+        return ", ".join(map(name_of, self._trial.passes))
 
     def __bool__(self) -> bool:
-        return self.ok
+        return self._is_ok()
 
     def __repr__(self) -> str:
         return f"<PassReport: {str(self).splitlines()[0]}>"
 
+    def _headline(self) -> str:
+        tally = self._tally
+        counts = f"{tally.examples:,} examples, of which it changed {tally.changed:,}"
+        if self.status == "held":
+            return f"{self._name} held: no fault in {counts}."
+        if not tally.changed:
+            return f"{self._name} is unchecked: it never fired in {counts}. Give it a graph on which it does."
+        lack = "no result depended on what it changed in" if tally.compared else "none could be run of"
+        return f"{self._name} is unchecked: {lack} {counts}."
+
     def __str__(self) -> str:
         fault, tally = self._fault, self._tally
         if fault is None:
-            counts = f"{tally.examples:,} examples, of which it changed {tally.changed:,}"
-            return (
-                f"{self._name}: no fault in {counts}." if self.ok else f"{self._name}: none could be run of {counts}."
+            firings = ", ".join(
+                f"{name} {count:,}" if count else f"{name} never" for name, count in self.firings.items()
             )
+            covered = [f"  fired: {firings}", *tally.coverage.lines()] if tally.compared else []
+            return "\n".join([self._headline(), *covered])
         lines = [f"{self._name} {fault.kind.value}: {fault.message.removesuffix('.')}."]
-        lines += [
-            f"Found in example {tally.examples:,} of seed {self._trial.seed}. Before:",
-            *listing(fault.case.graph),
-        ]
+        place = "" if self._seed is None else f"Found in example {tally.examples:,} of seed {self._seed}. "
+        lines += [f"{place}Before:", *listing(fault.case.graph)]
         lines += describe_feeds(fault.case.feeds)
         return "\n".join(lines if fault.after is None else [*lines, "After:", *listing(fault.after)])
-
-
-def _name_of(function: Pass) -> str:
-    while isinstance(function, functools.partial):
-        function = function.func
-    return getattr(function, "__name__", None) or str(function)
 
 
 def listing(graph: Graph) -> list[str]:

@@ -1,9 +1,9 @@
 """Trying a pass on one graph, and shrinking a graph on which it is wrong."""
 
-import enum
+import functools
 import traceback
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import PurePath
 
@@ -17,102 +17,96 @@ from graphdef.ir.ops.traits import PLACEHOLDERS
 from graphdef.ir.refs import producer, to_ref
 from graphdef.ir.validation import validate
 from graphdef.passes.registry import Pass
+from graphdef.passes.rewriting.firings import counted_firings
+from graphdef.passes.rewriting.rules import Rule
 from graphdef.testing.comparing.comparison import explain
+from graphdef.testing.comparing.evidence.ledger import was_exercised
 from graphdef.testing.comparing.interface import interface_difference, with_interface_of
-from graphdef.testing.comparing.judge import Finding, Judge, Rounding, Verdict, is_incidental
+from graphdef.testing.comparing.judge import Finding, Judge, Rounding, is_incidental
 from graphdef.testing.comparing.sides import Feeds, Side, output_label
-from graphdef.testing.generator.choices import Choices
-from graphdef.testing.generator.examples import Example, generate
-from graphdef.testing.shrinking.cases import Case, Fails
-from graphdef.testing.shrinking.shrinker import Shrinker
+from graphdef.testing.fuzzing.contracts import Contract
+from graphdef.testing.fuzzing.coverage import Coverage, changed_nodes
+from graphdef.testing.fuzzing.rule_passes import RulePass
+from graphdef.testing.fuzzing.subjects import Fault, FaultKind, Tally
+from graphdef.testing.mutating.seeds import seeds_for
+from graphdef.testing.mutating.specimens import Specimen
+from graphdef.testing.shrinking.cases import Case
+from graphdef.testing.shrinking.shrinker import shrunk
 
 # Generated loops turn a few times, so one that goes on has been broken.
-_MAX_ITERATIONS = 100
-_DRAWS = 5
-
-
-class FaultKind(enum.Enum):
-    CRASH = "crashes"
-    INVALID = "returns an invalid graph"
-    INTERFACE = "changes the interface"
-    RESULT = "changes a result"
-    ROUNDING = "changes how a result is rounded"
-
-
-@attrs.frozen
-class Fault:
-    kind: FaultKind
-    message: str
-    case: Case
-    after: Graph | None = None
-
-
-@attrs.frozen
-class Tally:
-    """How many examples were tried, how many of them the pass changed, and how many of those could be run.
-
-    `moves` counts the moves of the generator that went into the changed ones.
-    """
-
-    examples: int = 0
-    changed: int = 0
-    compared: int = 0
-    moves: Counter[str] = attrs.Factory(Counter)
-
-    def __add__(self, other: "Tally") -> "Tally":
-        counts = self.examples + other.examples, self.changed + other.changed, self.compared + other.compared
-        return Tally(*counts, self.moves + other.moves if other.moves else self.moves)
+MAX_ITERATIONS = 100
 
 
 @attrs.frozen
 class Trial:
-    """Passes to run one after another, and all that decides the examples. It can be sent to another process."""
+    """Passes to run one after another, as the `Subject` of a search."""
 
     passes: tuple[Pass, ...]
-    rounding: Rounding
-    seed: int = 0
-    ops: frozenset[str] | None = None
+    contract: Contract
     shrink_attempts: int = 0
-    focus: tuple[str, ...] = ()
+    max_iterations: int = MAX_ITERATIONS
 
-    def candidates(self, index: int) -> Iterator[Example]:
-        """The graphs for one example. One that the pass leaves alone tests nothing, so the next takes its place."""
-        for draw in range(_DRAWS):
-            choose = Choices.seeded(f"{self.seed}/{index}/{draw}")
-            yield generate(choose, self.ops, focus=self.focus if index % 2 else ())
-
-    def try_example(self, index: int) -> tuple[Fault | None, Tally]:
-        for draw, example in enumerate(self.candidates(index)):
-            # The more seldom a pass does anything, the more feeds each such graph is worth.
-            fault, tally = self.try_graph(example.graph, _feeds_of(example, index, rounds=1 + draw))
-            if tally.changed:
-                return fault, attrs.evolve(tally, moves=Counter(example.moves))
-        return None, Tally(1)
+    @property
+    def rules(self) -> list[Rule]:
+        return [rule for function in self.passes if isinstance(function, RulePass) for rule in function.rules]
 
     def try_graph(self, graph: Graph, many_feeds: Iterable[Feeds]) -> tuple[Fault | None, Tally]:
-        many_feeds = iter(many_feeds)
+        many_feeds, firings = iter(many_feeds), Counter[str]()
         first = Case(graph, next(many_feeds))
-        after = self._apply(first)
+        after = self._apply(first, firings)
         if isinstance(after, Fault):
             return after, Tally(1, 1)
         if after is graph:
             return None, Tally(1)
-        judge, compared, subtle = self._judge(graph, after), False, None
+        contract = self._contract_for(firings)
+        judge, compared, found = self._judge(graph, after, contract), False, None
         for feeds in chain([first.feeds], many_feeds):
-            verdict = judge.judge(feeds)
-            if verdict.finding is Finding.SAME and not compared:
-                verdict, compared = judge.judge_schedules(feeds) or verdict, True
+            verdict = contract.verdict(judge, feeds, in_any_order=not compared)
+            compared |= verdict.finding >= Finding.SAME
             if verdict.differs:
-                fault = Fault(self._kind(judge, feeds), verdict.message, Case(graph, feeds), after)
+                fault = Fault(_kind(contract, judge, feeds), verdict.message, Case(graph, feeds), after)
+                found = fault if fault.kind is FaultKind.RESULT else found or fault
                 if fault.kind is FaultKind.RESULT:
-                    return fault, Tally(1, 1, 1)
-                subtle = subtle or fault
-        return subtle, Tally(1, 1, compared)
+                    break
+        coverage = Coverage.of(graph, changed_nodes(graph, after), firings) if compared else Coverage()
+        return found, Tally(1, 1, compared, coverage=coverage)
 
     def try_case(self, case: Case) -> Fault | None:
         return self.try_graph(case.graph, [case.feeds])[0]
 
-    def first_guilty(self, fault: Fault) -> tuple["Trial", Fault]:
+    def is_exercised(self, graph: Graph, many_feeds: Iterable[Feeds]) -> bool:
+        firings = Counter[str]()
+        after = self._apply(Case(graph, {}), firings)
+        if isinstance(after, Fault) or after is graph:
+            return False
+        contract = self._contract_for(firings)
+        judge = self._judge(graph, after, contract)
+        agreed = (feeds for feeds in many_feeds if contract.verdict(judge, feeds).finding is Finding.SAME)
+        return was_exercised(judge.before, judge.after, agreed)
+
+    def acts_on(self, graph: Graph) -> Collection[str]:
+        after = self._apply(Case(graph, {}), Counter())
+        after = (after.after if isinstance(after, Fault) else after) or Graph()
+        return () if after is graph else {node.name for node in changed_nodes(graph, after)} or graph.nodes
+
+    def seeds(self, seed: int, given: Sequence[Graph]) -> Iterator[Specimen]:
+        for rule in self.rules:
+            fires = attrs.evolve(self, passes=(RulePass((rule,)),)).acts_on
+            yield from () if any(map(fires, given)) else seeds_for(rule, seed, fires)
+
+    def stages(self) -> list["Trial"]:
+        return [attrs.evolve(self, passes=self.passes[:count]) for count in range(1, len(self.passes))]
+
+    def diagnose(self, fault: Fault) -> tuple["Trial", Fault]:
+        guilty, own = self._first_guilty(fault)
+        own = guilty._shrink(own)
+        for rule in guilty.rules if len(guilty.passes) == 1 < len(guilty.rules) else ():
+            alone = attrs.evolve(self, passes=(RulePass((rule,)),))
+            if found := alone.try_case(own.case):
+                return alone, alone._shrink(found)
+        return guilty, own
+
+    def _first_guilty(self, fault: Fault) -> tuple["Trial", Fault]:
         """The first pass that is wrong on what the earlier ones gave it, or else all of them."""
         case = fault.case
         for function in self.passes if len(self.passes) > 1 else ():
@@ -122,7 +116,7 @@ class Trial:
             case = Case(with_interface_of(function(case.graph), case.graph), case.feeds)
         return self, fault
 
-    def shrink(self, fault: Fault) -> Fault:
+    def _shrink(self, fault: Fault) -> Fault:
         def fails(case: Case) -> bool:
             found = self.try_case(case) if self.is_sound(case) else None
             return found is not None and found.kind in (
@@ -139,15 +133,16 @@ class Trial:
         """Whether a shrunk graph is still one that a pass must get right."""
         if validate(case.graph) or not _shapes_make_sense(case):
             return False
-        judge = self._judge(case.graph, case.graph)
+        judge = self._judge(case.graph, case.graph, self.contract)
         result = judge.before.run_afresh(case.feeds, 1)[0]
         return not is_incidental(result) and not judge.first_is_racy(case.feeds)
 
-    def _apply(self, case: Case) -> Graph | Fault:
+    def _apply(self, case: Case, firings: Counter[str]) -> Graph | Fault:
         graph = after = case.graph
         for function in self.passes:
             try:
-                result = function(after)
+                with counted_firings() as fired:
+                    result = function(after)
             except (Exception, SystemExit) as error:
                 return Fault(FaultKind.CRASH, _describe_crash(error), case)
             if not isinstance(result, Graph):
@@ -162,18 +157,18 @@ class Trial:
                 if problems := validate(result):
                     return Fault(FaultKind.INVALID, str(problems[0]), case, result)
                 after = result
+                firings.update(fired or [name_of(function)])
         problem = None if after is graph else interface_difference(graph, after, None) or _moved_ends(graph, after)
         return Fault(FaultKind.INTERFACE, problem, case, after) if problem else after
 
-    def _judge(self, before: Graph, after: Graph) -> Judge:
-        old, new = (Side(graph, list(before.outputs), "reference", _MAX_ITERATIONS) for graph in (before, after))
-        return Judge(old, new, self.rounding)
+    def _contract_for(self, firings: Collection[str]) -> Contract:
+        """A rule that says it is not exact may change rounding, unless the check is."""
+        is_inexact = any(not rule.exact and rule.name in firings for rule in self.rules)
+        return self.contract.with_rounding() if is_inexact and not self.contract.exact else self.contract
 
-    def _kind(self, judge: Judge, feeds: Feeds) -> FaultKind:
-        if self.rounding is not Rounding.IN_PRODUCTS:
-            return FaultKind.RESULT
-        tolerant = Judge(judge.before, judge.after, Rounding.ANYWHERE)
-        return FaultKind.RESULT if _any_difference(tolerant, feeds) else FaultKind.ROUNDING
+    def _judge(self, before: Graph, after: Graph, contract: Contract) -> Judge:
+        old, new = (Side(graph, list(before.outputs), "reference", self.max_iterations) for graph in (before, after))
+        return Judge(old, new, contract.rounding)
 
     def _amplified(self, fault: Fault) -> Fault:
         """Two more nodes turn a last bit into a wrong answer, which no tolerance hides."""
@@ -190,27 +185,17 @@ class Trial:
     def _explained(self, fault: Fault) -> Fault:
         if fault.kind not in (FaultKind.RESULT, FaultKind.ROUNDING) or fault.after is None:
             return fault
-        judge = self._judge(fault.case.graph, fault.after)
+        judge = self._judge(fault.case.graph, fault.after, self.contract)
         verdict = judge.judge(fault.case.feeds)
         node, lines = explain(judge, verdict, fault.case.feeds)
         is_news = node is not None and verdict.label != output_label(node)
         return attrs.evolve(fault, message=" ".join([f"{fault.message}.", *lines])) if is_news else fault
 
 
-def _feeds_of(example: Example, index: int, rounds: int) -> Iterator[Feeds]:
-    yield example.feeds
-    rng = np.random.default_rng(index)
-    for _ in range(rounds):
-        yield from example.more_feeds(rng)
-
-
-def shrunk(case: Case, fails: Fails, attempts: int) -> Case:
-    """Smaller feeds may let more nodes go, so each has two turns."""
-    shrinker = Shrinker(case, fails, attempts)
-    for _ in range(2):
-        shrinker.shrink_graph()
-        shrinker.shrink_feeds()
-    return shrinker.best
+def name_of(function: Pass) -> str:
+    while isinstance(function, functools.partial):
+        function = function.func
+    return getattr(function, "__name__", None) or str(function)
 
 
 def _shapes_make_sense(case: Case) -> bool:
@@ -230,9 +215,11 @@ def _shapes_make_sense(case: Case) -> bool:
     return all(result is None or 0 not in result.shape[1:] for result in results)
 
 
-def _any_difference(judge: Judge, feeds: Feeds) -> Verdict | None:
-    verdict = judge.judge(feeds)
-    return verdict if verdict.differs else judge.judge_schedules(feeds)
+def _kind(contract: Contract, judge: Judge, feeds: Feeds) -> FaultKind:
+    if contract.rounding is not Rounding.IN_PRODUCTS:
+        return FaultKind.RESULT
+    tolerant = Judge(judge.before, judge.after, Rounding.ANYWHERE)
+    return FaultKind.RESULT if contract.verdict(tolerant, feeds, in_any_order=True).differs else FaultKind.ROUNDING
 
 
 def _moved_ends(before: Graph, after: Graph) -> str | None:

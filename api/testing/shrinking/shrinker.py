@@ -97,6 +97,15 @@ class Shrinker:
         return self._fails(case)
 
 
+def shrunk(case: Case, fails: Fails, attempts: int) -> Case:
+    """Smaller feeds may let more nodes go, so each has two turns."""
+    shrinker = Shrinker(case, fails, attempts)
+    for _ in range(2):
+        shrinker.shrink_graph()
+        shrinker.shrink_feeds()
+    return shrinker.best
+
+
 def _made(edit: Callable[..., Case], *arguments: object) -> Case | None:
     try:
         return edit(*arguments)

@@ -1,0 +1,164 @@
+"""Whether a difference is only one of rounding.
+
+No fixed tolerance can tell: a subtraction or a Floor makes a last bit as large as it likes. So the first graph is run
+again, in float64 and with each result rounded other ways. That shows, element by element, how far it can be trusted
+itself, and the second graph may be off by a few times as much.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from graphdef.interp.binding import evaluate
+from graphdef.ir.dtypes import Array, DType
+from graphdef.ir.errors import GraphError
+from graphdef.ir.node import Node
+from graphdef.ir.ops.signatures import op_signature
+from graphdef.testing.comparing.closeness import Tolerance, as_reals, is_inexact, mismatches
+from graphdef.testing.comparing.noise import Jiggler
+from graphdef.testing.comparing.probes import Compute, DrawRecorder, DrawReplayer, Probe
+from graphdef.testing.comparing.sides import Feeds, Result, Side
+from graphdef.testing.feeds.values import float_info
+
+_JIGGLES = 20
+_TIMES_THE_ERROR = 4
+_WAYS_TO_PAIR_DRAWS = 12
+
+
+def is_rounding(before: Side, after: Side, feeds: Feeds, *, regroups: bool) -> bool:
+    """With `regroups`, the second graph may also be less accurate, if it is the same formula."""
+    draws, runs = DrawRecorder(), 1 + (before.is_stateful or after.is_stateful)
+    old = before.run_afresh(feeds, runs, [draws])
+    # No wider type tells whether these only overflow sooner.
+    if any(np.asarray(value).dtype.char in "dD" and _is_extreme(np.asarray(value)) for value in feeds.values()):
+        return True
+
+    def run(side: Side, guess: int, *probes: Probe) -> list[Result]:
+        return side.run_afresh(feeds, runs, [*probes, DrawReplayer(draws, guess)])
+
+    wide = run(before, 0, _Widener())
+    others = [run(before, 0, Jiggler(seed)) for seed in range(_JIGGLES)]
+    others += [] if isinstance(wide[-1], GraphError) else [wide]
+    if any(isinstance(other[-1], GraphError) != isinstance(old[-1], GraphError) for other in others):
+        return True  # Rounding decides whether it fails.
+    spreads = [(old, other) for other in others]
+    # Then it is enough that the two are the same in float64.
+    may_differ = regroups or Ranges.of(before, feeds).is_extreme
+    for guess in range(_WAYS_TO_PAIR_DRAWS if before.is_random else 1):
+        new = run(after, guess)
+        own = [(new, run(after, guess, Jiggler(seed))) for seed in range(_JIGGLES if regroups else 0)]
+        if _agree(old, new, spreads + own):
+            return True
+        if may_differ and _agree(_narrowed(wide, old), _narrowed(run(after, guess, _Widener()), old), spreads):
+            return True
+    return False
+
+
+def _agree(old: list[Result], new: list[Result], spreads: Sequence[tuple[list[Result], list[Result]]]) -> bool:
+    """Each of the `spreads` is two sets of runs that differ only in rounding."""
+    for run, (first, second) in enumerate(zip(old, new, strict=False)):
+        if isinstance(first, GraphError) or isinstance(second, GraphError):
+            return False
+        for label, value in first.items():
+            pairs = [(_value(plain, run, label), _value(moved, run, label)) for plain, moved in spreads]
+            if value is not None and label in second and not _is_within(value, second[label], pairs):
+                return False
+    return True
+
+
+def _value(results: list[Result], run: int, label: str) -> Array | None:
+    result = results[min(run, len(results) - 1)]
+    return None if isinstance(result, GraphError) else result.get(label)
+
+
+def _is_within(old: Array, new: Array | None, spreads: Sequence[tuple[Array | None, Array | None]]) -> bool:
+    pairs = [(plain, moved) for plain, moved in spreads if plain is not None and moved is not None]
+    if any(plain.shape != moved.shape for plain, moved in pairs):
+        return True
+    if new is None or (old.dtype, old.shape) != (new.dtype, new.shape):
+        return False
+    is_open = np.zeros(old.shape, bool)  # Where rounding makes the value jump.
+    slack = np.zeros_like(as_reals(old)) if is_inexact(old) else np.zeros(())
+    for plain, moved in (pair for pair in pairs if pair[0].shape == old.shape):
+        if not is_inexact(old):
+            is_open |= mismatches(plain, moved, Tolerance(0))
+            continue
+        first, second = as_reals(plain), as_reals(moved)
+        with np.errstate(all="ignore"):
+            gaps = np.where((first == second) | (np.isnan(first) & np.isnan(second)), 0, np.abs(first - second))
+            slack = np.maximum(slack, _TIMES_THE_ERROR * np.where(np.isfinite(gaps), gaps, 0))
+        is_open |= ~np.isfinite(gaps).all(axis=-1) if old.dtype.kind == "c" else ~np.isfinite(gaps)
+    if not is_inexact(old):
+        return bool((is_open | ~mismatches(old, new, Tolerance(0))).all())
+    # What is zero by cancellation has no certain sign, and what is subnormal has few certain bits.
+    may_flip = (slack > 0).any(axis=-1) if old.dtype.kind == "c" else slack > 0
+    slack = slack + 4 * float(float_info(old.dtype).smallest_subnormal)
+    strict, lax = (mismatches(old, new, Tolerance(1, slack, signed_zeros)) for signed_zeros in (True, False))
+    return bool((is_open | ~np.where(may_flip, lax, strict)).all())
+
+
+def _narrowed(results: list[Result], like: list[Result]) -> list[Result]:
+    """The results of a wide run in the types that the graph declares. They are changed in place."""
+    for run, result in enumerate(results):
+        for label, value in list(result.items()) if not isinstance(result, GraphError) else ():
+            model = _value(like, run, label)
+            if is_inexact(value) and model is not None and not isinstance(result, GraphError):
+                with np.errstate(all="ignore"):
+                    result[label] = value.astype(model.dtype)
+    return results
+
+
+class _Widener(Probe):
+    """Computes in float64 whatever can be, and hands the results on unrounded."""
+
+    def kernel(self, node: Node, inputs: list[Any], compute: Compute) -> list[Any]:
+        signature = op_signature(node.op)
+        if signature is None or not any(map(is_inexact, inputs)):
+            return compute(inputs)
+        values = signature.with_defaults(node.attrs)
+        if not signature.is_stateful and node.op != "Bitcast":
+            types = {name: _wide(value) for name, value in values.items() if type(value) is DType}
+            with suppress(GraphError):
+                widened = [x.astype(_wide(DType.of(x.dtype)).numpy) if is_inexact(x) else x for x in inputs]
+                return list(evaluate(node.with_attrs(**types), widened))
+        declared = zip(inputs, signature.input_dtypes(values), strict=True)
+        return compute([x.astype(dtype.numpy) if is_inexact(x) else x for x, dtype in declared])
+
+
+def _wide(dtype: DType) -> DType:
+    return DType.float64 if dtype.is_floating else DType.complex128 if dtype.is_complex else dtype
+
+
+class Ranges(Probe):
+    """What kinds of number a graph meets in one run."""
+
+    has_non_finite = is_extreme = False
+
+    @classmethod
+    def of(cls, side: Side, feeds: Feeds) -> Ranges:
+        ranges = cls()
+        side.run_afresh(feeds, 1 + side.is_stateful, [ranges])
+        return ranges
+
+    def kernel(self, node: Node, inputs: list[Any], compute: Compute) -> list[Any]:
+        self._note(inputs)
+        outputs = compute(inputs)
+        self._note(outputs)
+        return outputs
+
+    def _note(self, values: list[Any]) -> None:
+        for value in filter(is_inexact, values):
+            self.has_non_finite |= not np.isfinite(as_reals(value)).all()
+            self.is_extreme |= _is_extreme(value)
+
+
+def _is_extreme(value: Array) -> bool:
+    """Whether the product of two such numbers could overflow or underflow."""
+    sizes, info = np.abs(as_reals(value)), float_info(value.dtype)
+    sizes = sizes[np.isfinite(sizes) & (sizes != 0)]
+    return bool(((sizes > math.sqrt(float(info.max)) / 2) | (sizes < math.sqrt(float(info.tiny)))).any())

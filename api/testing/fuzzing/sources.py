@@ -1,0 +1,99 @@
+"""Where the examples of a search come from: the generator, or mutations of given graphs."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import attrs
+import numpy as np
+
+from graphdef.testing.comparing.sides import Feeds
+from graphdef.testing.fuzzing.subjects import Fault, Subject, Tally
+from graphdef.testing.generator.choices import Choices
+from graphdef.testing.generator.examples import Example, generate
+from graphdef.testing.mutating.mutants import Mutant, mutate
+from graphdef.testing.mutating.specimens import Specimen
+
+_DRAWS = 5
+_LONGEST_FOCUS = 200
+_MOST_DESCENDANTS = 60
+_MOST_NODES_GAINED = 12
+
+
+class Tried(NamedTuple):
+    """What came of one example. `draw` says which of its candidates that was, and a `mutant` may become a parent."""
+
+    fault: Fault | None
+    tally: Tally
+    draw: int = 0
+    mutant: Specimen | None = None
+
+
+@attrs.frozen
+class Source:
+    """All that decides the examples. It can be sent to another process.
+
+    The `originals` come first, as they are. After them, the `ancestors` and their `descendants` are mutated, and
+    `generated_share` of the examples are generated from `ops` instead.
+    """
+
+    seed: int = 0
+    ops: frozenset[str] | None = None
+    generated_share: float = 1
+    originals: tuple[Specimen, ...] = ()
+    ancestors: tuple[Specimen, ...] = ()
+    descendants: tuple[Specimen, ...] = ()
+    focus: tuple[str, ...] = ()
+
+    def candidates(self, index: int) -> Iterator[Example]:
+        """The graphs for one example. One that the subject leaves alone tests nothing, so the next takes its place."""
+        if index < len(self.originals):
+            yield Mutant.of(self.originals[index])
+            return
+        is_generated = not self.ancestors or Choices.seeded(f"{self.seed}/{index}").chance(self.generated_share)
+        for draw in range(_DRAWS):
+            choose = Choices.seeded(f"{self.seed}/{index}/{draw}")
+            if is_generated:
+                yield generate(choose, self.ops, focus=self.focus if index % 2 else ())
+            else:
+                parents = self.descendants if self.descendants and choose.chance(0.4) else self.ancestors
+                yield mutate(choose.pick(parents), choose)
+
+    def try_example(self, subject: Subject, index: int) -> Tried:
+        for draw, example in enumerate(self.candidates(index)):
+            fault, tally = subject.try_graph(example.graph, _feeds_of(example, index, draw))
+            if not tally.changed:
+                continue
+            if not isinstance(example, Mutant):
+                return Tried(fault, attrs.evolve(tally, moves=Counter(example.moves)), draw)
+            if fault is None:
+                return Tried(None, tally, draw, example.bare if example.moves and tally.compared else None)
+            if subject.is_sound(fault.case):
+                return Tried(fault, tally, draw)
+        return Tried(None, Tally(1))
+
+    def is_evidence(self, subject: Subject, index: int, draw: int) -> bool:
+        example = next(example for at, example in enumerate(self.candidates(index)) if at == draw)
+        return subject.is_exercised(example.graph, _feeds_of(example, index, draw))
+
+    def guided(self, total: Tally, novel: Sequence[Specimen]) -> Source:
+        """It favours the moves that made the subject act, and breeds from the mutants on which it did something new."""
+        moves = total.moves
+        scale = min(1, _LONGEST_FOCUS / max(moves.total(), 1))
+        focus = tuple(name for name in sorted(moves) for _ in range(math.ceil(scale * moves[name])))
+        most = max((len(each.graph.nodes) for each in self.ancestors), default=0) + _MOST_NODES_GAINED
+        descendants = (*self.descendants, *(each for each in novel if len(each.graph.nodes) <= most))
+        # The originals may be large, and need not travel once they have been tried.
+        originals = self.originals if total.examples < len(self.originals) else ()
+        return attrs.evolve(self, originals=originals, descendants=descendants[-_MOST_DESCENDANTS:], focus=focus)
+
+
+def _feeds_of(example: Example, index: int, draw: int) -> Iterator[Feeds]:
+    """The more seldom the subject acts on a generated graph, the more feeds each such graph is worth."""
+    yield example.feeds
+    rng = np.random.default_rng(index)
+    for _ in range(1 if isinstance(example, Mutant) else 1 + draw):
+        yield from example.more_feeds(rng)
