@@ -32,7 +32,7 @@ def prepare_to_run(graph: Graph, feeds: Sequence[Ref], fetches: Sequence[Ref], p
     if any(_owns_state(graph, node) for function in graph.functions.values() for node in function.node_list):
         defaults = tuple(each for each in DEFAULT_PASSES if each not in _MOVING_PASSES)
     elif graph.functions:
-        graph = _free_to_inline(graph)
+        graph = free_to_inline(graph)
     chosen = [each for item in passes for each in (defaults if item == "default" else (item,))]
     if defaults[0] in chosen and any(node.op.startswith("_Mkl") for node in graph.node_list):
         from graphdef.passes import restore_from_onednn
@@ -42,7 +42,7 @@ def prepare_to_run(graph: Graph, feeds: Sequence[Ref], fetches: Sequence[Ref], p
     return optimize(with_open_shapes(with_kept_roundings(narrowed)), passes=chosen)
 
 
-def _free_to_inline(graph: Graph) -> Graph:
+def free_to_inline(graph: Graph) -> Graph:
     """Without the marks that keep a call for TensorFlow's sake. In its caller, a body's weights are constants."""
 
     def unmarked(values: Attrs) -> Attrs:

@@ -1,0 +1,121 @@
+"""Ops that read, compute or change shapes."""
+
+from graphdef.ir.dtypes import DType
+from graphdef.ir.ops.axes import normalize_axis
+from graphdef.passes.shapes.sizes import Sizes
+from graphdef.targets.onnx.builder import OnnxBuilder, Value
+from graphdef.targets.onnx.conversion import ExportContext
+from graphdef.targets.onnx.converters._common import (
+    any_of,
+    arange,
+    concat,
+    count_of,
+    equal,
+    expand,
+    flatten,
+    larger,
+    length,
+    pad,
+    part,
+    reduce,
+    reshape,
+    shape_of,
+    size,
+    squeeze,
+    tensor,
+    unsqueeze,
+    vector,
+    where,
+)
+from graphdef.targets.onnx.layouts import channels_to_back
+from graphdef.targets.onnx.refusals import require
+from graphdef.targets.onnx.registry import converter
+
+converter("Shape")(lambda build, x: shape_of(x))
+converter("ShapeN")(lambda build, values: list(map(shape_of, values)))
+converter("Size")(lambda build, x: tensor(build, count_of(x)))
+converter("Rank")(lambda build, x: tensor(build, count_of(shape_of(x))))
+converter("BroadcastTo")(lambda build, x, shape: expand(x, shape))
+
+
+@converter("Reshape")
+def reshape_(build: OnnxBuilder, x: Value, shape: Value, *, context: ExportContext) -> Value:
+    before, after = context.inputs[0].sizes, context.outputs[0].sizes
+    if before is not None and after is not None and (kept := _in_layout(x, before, after)) is not None:
+        return kept
+    static = context.outputs[0].shape
+    if static is not None and static.count(None) <= (0 not in static):
+        return reshape(x, [-1 if each is None else each for each in static])
+    items = context.inputs[1].items
+    if shape.value is not None or (items is not None and None not in items and -1 not in items):
+        return reshape(x, shape)
+    return reshape(x, _resolved(x, vector(build, shape)))
+
+
+def _resolved(x: Value, shape: Value) -> Value:
+    """A shape without -1. Beside a 0 any size would fit, so TensorFlow works as if the zeros were not there."""
+
+    def bulk(sizes: Value) -> Value:
+        return reduce("ReduceProd", larger(sizes, 1), None)
+
+    missing = where(any_of(equal(shape, 0)), bulk(shape_of(x)), tensor(x.build, count_of(x))) / bulk(shape)
+    return where(shape < 0, missing, shape)
+
+
+def _in_layout(x: Value, before: Sizes, after: Sizes) -> Value | None:
+    """Where a reshape of a convolution's result only adds or drops axes of size 1, the channels stay first."""
+    if x.rank < 3 or len(after) < 3 or x.untransposed()[1] != channels_to_back(x.rank) or None in before:
+        return None
+    inner = [[each for each in sizes[1:-1] if each != 1] for sizes in (before, after)]
+    if (before[0], before[-1], inner[0]) != (after[0], after[-1], inner[1]):
+        return None
+    old, new = ([axis for axis in range(1, len(sizes) - 1) if sizes[axis] == 1] for sizes in (before, after))
+    source = unsqueeze(squeeze(x.untransposed()[0], *[axis + 1 for axis in old]), *[axis + 1 for axis in new])
+    return source.transpose(channels_to_back(len(after)))
+
+
+@converter("ExpandDims")
+def expand_dims(build: OnnxBuilder, x: Value, dim: Value) -> Value:
+    if dim.value is not None:
+        return unsqueeze(x, length(dim))
+    shape, axis = shape_of(x), length(dim) % (count_of(shape_of(x)) + 1)
+    return reshape(x, concat([part(shape, 0, 0, axis), build.const([1]), part(shape, 0, axis)], 0))
+
+
+@converter("Squeeze")
+def squeeze_(build: OnnxBuilder, x: Value, *, squeeze_dims: tuple[int, ...]) -> Value:
+    if squeeze_dims or (x.shape is not None and None not in x.shape):
+        return squeeze(x, *(squeeze_dims or [axis for axis, each in enumerate(x.dims) if each == 1]))
+    return reshape(x, build.op("Compress", shape_of(x), ~equal(shape_of(x), 1), axis=0))
+
+
+@converter("Transpose", "ConjugateTranspose")
+def transpose(build: OnnxBuilder, x: Value, perm: Value) -> Value:
+    axes = perm.constant("the order of the axes").tolist()
+    axes = [normalize_axis(axis, len(axes)) for axis in axes]
+    require(len(set(axes)) == len(axes), "an axis is listed twice")
+    return x.with_shape((None,) * len(axes)).transpose(axes)
+
+
+@converter("InvertPermutation")
+def invert_permutation(build: OnnxBuilder, x: Value) -> Value:
+    return build.op("ScatterElements", x, x, arange(build, size(x, 0), x.dtype))
+
+
+def _aligned(s0: Value, s1: Value) -> list[Value]:
+    """Two shapes, with leading ones added to the shorter."""
+    rank = larger(size(s0, 0), size(s1, 0))
+    return [pad(s, [(rank - size(s, 0), 0)], 1) for s in (s0, s1)]
+
+
+@converter("BroadcastArgs")
+def broadcast_args(build: OnnxBuilder, s0: Value, s1: Value) -> Value:
+    first, second = _aligned(s0, s1)
+    return where(equal(first, 1), second, first)
+
+
+@converter("BroadcastGradientArgs")
+def broadcast_gradient_args(build: OnnxBuilder, s0: Value, s1: Value) -> list[Value]:
+    first, second = _aligned(s0, s1)
+    differ = any_of(~equal(first, second)) | ~equal(tensor(build, size(s0, 0), DType.int64), size(s1, 0))
+    return [flatten(build.op("NonZero", equal(sizes, 1) & differ)) for sizes in (first, second)]

@@ -1,0 +1,167 @@
+"""From a graph to an ONNX model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from graphdef.ir.dtypes import DType
+from graphdef.ir.errors import GraphError, did_you_mean
+from graphdef.ir.graph import Graph, require_graph, version_problem
+from graphdef.ir.node import Node
+from graphdef.ir.refs import make_ref, producer, to_ref
+from graphdef.passes.shapes import Fact, Shapes, infer_shapes
+from graphdef.targets.onnx.builder import OnnxBuilder, Value
+from graphdef.targets.onnx.conversion import Conversion, ExportContext
+from graphdef.targets.onnx.element_types import is_tensor_type, onnx_package, plain
+from graphdef.targets.onnx.layouts import channels_first, channels_to_back, in_format, inverse
+from graphdef.targets.onnx.operations import Slot, drop_unused
+from graphdef.targets.onnx.preparing import initial_state, simplified, with_placeholders
+from graphdef.targets.onnx.refusals import ExportError, require
+from graphdef.targets.onnx.serializing import OnnxModel, Terminal
+
+DEFAULT_OPSET = 20
+OPSETS = range(13, 24)
+_OPSET_OF_OPTIONALS = 15
+
+
+def export(
+    graph: Graph,
+    *,
+    opset: int = DEFAULT_OPSET,
+    nchw: bool | Iterable[str] = False,
+    inputs: Mapping[str, Fact] | None = None,
+) -> Any:
+    """The graph as an `onnx.ModelProto`, with its public names. Raises `ExportError` if ONNX cannot express it.
+
+    `nchw` names the inputs and outputs whose channels are to come first; True stands for every input of rank 4.
+    `inputs` gives the shapes of some inputs in place of what the graph says of them.
+    """
+    return translate(graph, opset=opset, nchw=nchw, inputs=inputs).proto()
+
+
+def can_export(graph: Graph, node: Node, facts: Shapes, *, opset: int = DEFAULT_OPSET) -> bool:
+    """Whether one node can be exported by itself, given the `facts` that `infer_shapes` found for its graph."""
+    conversion = Conversion(OnnxBuilder(opset))
+    taken = [facts.get(ref, Fact()) for ref in node.inputs]
+    given = [facts.get(make_ref(node.name, port), Fact()) for port in range(len(graph.output_dtypes(node) or ()))]
+    if not all(fact.dtype and is_tensor_type(plain(fact.dtype)) for fact in (*taken, *given)):
+        return False
+    values = [_known_input(conversion.build, graph, ref, fact) for ref, fact in zip(node.inputs, taken, strict=True)]
+    results = conversion.convert(ExportContext(conversion, graph, node, taken, given), values)
+    return not conversion.refused and all(y.content is None for y in results)
+
+
+def _known_input(build: OnnxBuilder, graph: Graph, ref: str, fact: Fact) -> Value:
+    source = graph.nodes[producer(ref)]
+    if fact.value is not None:
+        return build.const(fact.value)
+    if source.op == "Const" and ref not in map(to_ref, graph.inputs.values()):
+        return build.const(source.attrs["value"].array)
+    return build.stand_in(Slot(plain(fact.dtype or DType.variant), fact.shape))
+
+
+def translate(
+    graph: Graph,
+    *,
+    opset: int = DEFAULT_OPSET,
+    nchw: bool | Iterable[str] = False,
+    inputs: Mapping[str, Fact] | None = None,
+) -> OnnxModel:
+    """What `export` gives, before its weights are copied into a message."""
+    require_graph(graph)
+    onnx_package()
+    require(opset in OPSETS, f"the opset must be from {OPSETS[0]} to {OPSETS[-1]}, not {opset!r}")
+    require(graph.outputs, "the graph has no outputs")
+    if problem := version_problem(graph):
+        raise GraphError(problem)
+    graph, state = initial_state(with_placeholders(graph, inputs or {}))
+    graph = simplified(graph)
+    facts = infer_shapes(graph)
+    conversion = Conversion(OnnxBuilder(opset), facts, state)
+    interface = _Interface(conversion, graph, facts, nchw)
+    given = {to_ref(ref): interface.add_input(name, to_ref(ref)) for name, ref in graph.inputs.items()}
+    values = conversion.run(graph, facts, given, graph.outputs.values())
+    for name, ref in graph.outputs.items():
+        interface.add_output(name, to_ref(ref), values.get(to_ref(ref)))
+    if conversion.refused:
+        raise ExportError(conversion.refused)
+    drop_unused(conversion.build.main)
+    return OnnxModel(conversion.build.main, interface.inputs, interface.outputs, opset)
+
+
+class _Interface:
+    """The model's inputs and outputs. ONNX wants a rank for each, unless it is of the type "optional"."""
+
+    def __init__(self, conversion: Conversion, graph: Graph, facts: Shapes, nchw: bool | Iterable[str]) -> None:
+        self.conversion, self.build, self.graph, self.facts = conversion, conversion.build, graph, facts
+        self.inputs: list[Terminal] = []
+        self.outputs: list[Terminal] = []
+        self.size_names: dict[Any, str] = {}
+        if isinstance(nchw, bool):
+            nchw = [name for name, ref in graph.inputs.items() if nchw and facts[ref].rank == 4]
+        self.nchw = {nchw} if isinstance(nchw, str) else set(nchw)
+        refs = {**graph.outputs, **graph.inputs}
+        for name in self.nchw:
+            require(name in refs, f"nchw names {name!r}, which is no input or output.{did_you_mean(name, refs)}")
+            require((facts[refs[name]].rank or 0) >= 3, f"nchw names {name!r}, whose rank is not known to be 3 or more")
+        fed = list(map(to_ref, graph.inputs.values()))
+        require(len(set(fed)) == len(fed), "two inputs feed one tensor")
+        for name in graph.inputs.keys() & graph.outputs.keys():
+            is_one = to_ref(graph.inputs[name]) == to_ref(graph.outputs[name])
+            require(is_one, f"an input and an output are both named {name!r}, which ONNX does not allow")
+
+    def add_input(self, name: str, ref: str) -> Value:
+        fact = self.facts[ref]
+        if not self._is_allowed("input", name, ref, fact.rank):
+            return self.conversion.unknown(fact)
+        dims = self._dims(name, fact.sizes)
+        shape = None if dims is None else tuple(size if isinstance(size, int) else None for size in dims)
+        self.build.stem = name
+        x = self.build.stand_in(Slot(plain(fact.dtype or DType.variant), shape))
+        self.build.main.inputs.append(x.port)
+        self.inputs.append(Terminal(name, dims))
+        if dims is None:
+            return self.build.add("OptionalGetElement", [x], {}, [x.slot])[0]
+        return in_format(x) if name in self.nchw else x
+
+    def add_output(self, name: str, ref: str, y: Value | None) -> None:
+        if y is None or self.graph.dtype_of(ref) is None:
+            node = self.graph.nodes[producer(ref)]
+            self.conversion.refused.setdefault(node.op, f"{self.graph.describe(node)}: the output {name!r} has no value")
+            return
+        if not self._is_allowed("output", name, ref, None if y.shape is None else y.rank) or self.conversion.refused:
+            return
+        sizes = self.facts[ref].sizes
+        if y.shape is not None:
+            sizes = tuple(b if a is None else a for a, b in zip(y.shape, sizes or y.shape, strict=True))
+        self.build.stem = name
+        if name in self.graph.inputs:
+            self.build.main.outputs.append(self.build.main.inputs[list(self.graph.inputs).index(name)])
+        else:
+            y = self.build.add("Optional", [y], {}, [y.slot])[0] if sizes is None else y
+            self.build.main.outputs.append(self.build.port_of(channels_first(y) if name in self.nchw else y))
+        self.outputs.append(Terminal(name, self._dims(name, sizes)))
+
+    def _is_allowed(self, role: str, name: str, ref: str, rank: int | None) -> bool:
+        dtype = plain(self.graph.dtype_of(ref) or DType.variant)
+        if not is_tensor_type(dtype) or dtype is DType.bfloat16:
+            reason = f"the {role} {name!r} is of type {dtype}, which ONNX Runtime cannot exchange with NumPy"
+        elif rank is None and self.build.opset < _OPSET_OF_OPTIONALS:
+            reason = f"the rank of the {role} {name!r} is unknown, which needs opset {_OPSET_OF_OPTIONALS} or later"
+        else:
+            return True
+        node = self.graph.nodes[producer(ref)]
+        self.conversion.refused.setdefault(node.op, f"{self.graph.describe(node)}: {reason}")
+        return False
+
+    def _dims(self, name: str, sizes: Sequence[Any] | None) -> list[int | str] | None:
+        """Unknown sizes are named after the first axis that has them."""
+        if sizes is None:
+            return None
+        if name in self.nchw:
+            sizes = [sizes[axis] for axis in inverse(channels_to_back(len(sizes)))]
+        return [
+            size if isinstance(size, int) else self.size_names.setdefault(size or (name, axis), f"{name}_dim{axis}")
+            for axis, size in enumerate(sizes)
+        ]

@@ -1,0 +1,79 @@
+"""An ONNX graph while it is being made: operations that point at their inputs, in nested blocks."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from typing import Any, NamedTuple
+
+import attrs
+
+from graphdef.ir.dtypes import Array, DType
+from graphdef.ir.shape import Dims
+
+
+class Slot(NamedTuple):
+    """The type of an operation's result. For a sequence, `dtype` is that of its elements."""
+
+    dtype: DType
+    shape: Dims | None = None
+    is_sequence: bool = False
+
+
+class Port(NamedTuple):
+    """One result of an operation."""
+
+    operation: OnnxOperation
+    number: int = 0
+
+    @property
+    def slot(self) -> Slot:
+        return self.operation.results[self.number]
+
+
+@attrs.define(eq=False)
+class OnnxOperation:
+    """A node. Inputs of a block have the op "Input", and constants have an `array`; neither stands in a block."""
+
+    op: str
+    inputs: list[Port | None]
+    attributes: dict[str, Any]
+    results: list[Slot]
+    name: str
+    domain: str = ""
+    array: Array | None = None
+    is_check: bool = False  # It stays although nothing reads it, since it may end the run.
+
+    @property
+    def blocks(self) -> list[Block]:
+        return [value for value in self.attributes.values() if isinstance(value, Block)]
+
+
+@attrs.define(eq=False)
+class Block:
+    """The main graph, a branch, or the body of a loop. `known` finds an operation that was made before."""
+
+    inputs: list[Port] = attrs.Factory(list)
+    operations: list[OnnxOperation] = attrs.Factory(list)
+    outputs: list[Port] = attrs.Factory(list)
+    known: dict[Hashable, OnnxOperation] = attrs.Factory(dict)
+
+    def walk(self) -> Iterator[Block]:
+        """This block and all inside it."""
+        yield self
+        for operation in self.operations:
+            for block in operation.blocks:
+                yield from block.walk()
+
+
+def drop_unused(block: Block, used: set[OnnxOperation] | None = None) -> None:
+    """Remove the operations that no output and no check needs."""
+    used = set() if used is None else used
+    used.update(port.operation for port in block.outputs)
+    kept = []
+    for operation in reversed(block.operations):
+        if operation.is_check or operation in used:
+            kept.append(operation)
+            used.update(port.operation for port in operation.inputs if port)
+            for inner in operation.blocks:
+                drop_unused(inner, used)
+    block.operations = kept[::-1]
