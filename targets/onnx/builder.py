@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
@@ -172,7 +171,9 @@ class OnnxBuilder:
         data = values[at] if values else None
         if data is None or (wide := computing_type(op, data.dtype)) is data.dtype:
             return self.add(op, values, attributes, outputs, domain)
-        values = [x.cast(wide) if x is not None and name == taken[at] else x for name, x in zip(taken, values, strict=True)]
+        values = [
+            x.cast(wide) if x is not None and name == taken[at] else x for name, x in zip(taken, values, strict=True)
+        ]
         results = self.add(op, values, attributes, outputs, domain)
         return [y.cast(data.dtype) if name == taken[at] else y for name, y in zip(given, results, strict=True)]
 
@@ -184,7 +185,7 @@ class OnnxBuilder:
         results: int | list[Slot],
         domain: str = "",
     ) -> list[Value]:
-        """Add a node as it is, unless an equal one is in reach. Its results are inferred if only their count is given."""
+        """Add a node as it is, unless an equal one is in reach. `results` are their types, or their count."""
         ports = [None if x is None else self.port_of(x) for x in inputs]
         operation = OnnxOperation(op, ports, attributes, [], self.stem, domain)
         if isinstance(results, int):
@@ -212,7 +213,7 @@ class OnnxBuilder:
         if x.port.operation.op == "Transpose" and x.shape is not None and x.shape.count(None) <= 1:
             source, perm = x.untransposed()
             moved = [axis for axis, size in zip(perm, x.shape, strict=True) if size != 1]
-            if moved == sorted(moved) and math.prod(size for size in x.shape if size is not None):
+            if moved == sorted(moved) and 0 not in x.shape:
                 return self.op("Reshape", source, [-1 if size is None else size for size in x.shape]).port
         return x.port
 

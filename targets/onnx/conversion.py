@@ -95,7 +95,7 @@ class Conversion:
         if is_pure and facts and all(fact.value is not None for fact in facts):
             return [self.build.const(fact.value) for fact in facts]
         if is_pure and facts and _count(facts) == 0 and all(fact.dtype for fact in facts):
-            return [self.build.const(np.empty(fact.shape), fact.dtype) for fact in facts]  # type: ignore[arg-type]
+            return [self.build.const(np.empty([size or 0 for size in fact.shape or ()]), fact.dtype) for fact in facts]
         arrays = [x.value for x in inputs if x.value is not None]
         can_fold = is_pure and len(arrays) == len(inputs) and DType.variant not in [fact.dtype for fact in facts]
         if can_fold and inputs and _count(facts) <= max(_MOST_FOLDED, sum(array.size for array in arrays)):

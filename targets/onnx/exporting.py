@@ -128,7 +128,9 @@ class _Interface:
     def add_output(self, name: str, ref: str, y: Value | None) -> None:
         if y is None or self.graph.dtype_of(ref) is None:
             node = self.graph.nodes[producer(ref)]
-            self.conversion.refused.setdefault(node.op, f"{self.graph.describe(node)}: the output {name!r} has no value")
+            self.conversion.refused.setdefault(
+                node.op, f"{self.graph.describe(node)}: the output {name!r} has no value"
+            )
             return
         if not self._is_allowed("output", name, ref, None if y.shape is None else y.rank) or self.conversion.refused:
             return

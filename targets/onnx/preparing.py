@@ -31,7 +31,8 @@ def with_placeholders(graph: Graph, given: Mapping[str, Fact]) -> Graph:
     """A graph whose inputs are plain placeholders, with the given shapes or else with those that it implies."""
     given = {graph.feed_ref(name): fact for name, fact in given.items()}
     facts, names = infer_shapes(graph, inputs=given), NameUniquer(taken=graph.nodes)
-    moves, placeholders = {}, []
+    moves: dict[str, str] = {}
+    placeholders = []
     for ref in dict.fromkeys(map(to_ref, graph.inputs.values())):
         node, fact = graph.nodes[producer(ref)], facts[ref]
         if fact.dtype is None:
@@ -59,8 +60,8 @@ def initial_state(graph: Graph) -> tuple[Graph, dict[str, Any]]:
             fetches[node.name] = [build.op("ReadVariableOp", node.name, dtype=dtype) if is_handle else node.name]
         elif "HashTable" in node.op and "Dense" not in node.op and "Anonymous" not in node.op:
             op = "LookupTableExportV2" if graph.dtype_of(node.name) is DType.resource else "LookupTableExport"
-            types = {"Tkeys": node.attrs.get("key_dtype"), "Tvalues": node.attrs.get("value_dtype")}
-            fetches[node.name] = list(build.outputs(build.op(op, node.name, **types)))
+            entries = build.op(op, node.name, Tkeys=node.attrs.get("key_dtype"), Tvalues=node.attrs.get("value_dtype"))
+            fetches[node.name] = list(build.outputs(entries))
     found = Interpreter(build.graph(), backend="reference").run({}, [ref for refs in fetches.values() for ref in refs])
     state = {name: [found[ref] for ref in refs] for name, refs in fetches.items()}
     if not any(graph.library.effects(node) & Effect.WRITES for node in needed):

@@ -55,7 +55,9 @@ def node_proto(operation: OnnxOperation, inputs: Sequence[str], outputs: Sequenc
     return onnx_package().helper.make_node(operation.op, inputs, outputs, domain=operation.domain, **values)
 
 
-def inferred_results(operation: OnnxOperation, input_slots: Sequence[Slot | None], count: int, opset: int) -> list[Slot]:
+def inferred_results(
+    operation: OnnxOperation, input_slots: Sequence[Slot | None], count: int, opset: int
+) -> list[Slot]:
     """The types and shapes of an operation's results. It is an error if the operation breaks its schema."""
     onnx = onnx_package()
     inputs = [f"in{index}" if slot else "" for index, slot in enumerate(input_slots)]

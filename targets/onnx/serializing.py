@@ -105,11 +105,15 @@ class _Writer:
             return helper.make_graph(nodes, "main", taken, list(map(self._declared, block.outputs, outputs)))
         taken = [helper.make_value_info(self._name(port), type_proto(port.slot)) for port in block.inputs]
         types = [type_proto(port.slot._replace(shape=None)) for port in block.outputs]
-        return helper.make_graph(nodes, self.node_names.unique("block"), taken, list(map(helper.make_value_info, names, types)))
+        return helper.make_graph(
+            nodes, self.node_names.unique("block"), taken, list(map(helper.make_value_info, names, types))
+        )
 
     def _declared(self, port: Port, terminal: Terminal) -> Any:
         helper, proto = self.onnx.helper, type_proto(port.slot._replace(shape=None), terminal.dims)
-        return helper.make_value_info(terminal.name, helper.make_optional_type_proto(proto) if terminal.dims is None else proto)
+        return helper.make_value_info(
+            terminal.name, helper.make_optional_type_proto(proto) if terminal.dims is None else proto
+        )
 
     def _name(self, port: Port) -> str:
         if port not in self.names:

@@ -80,7 +80,8 @@ def vector(build: OnnxBuilder, items: Lengths) -> Value:
         return flatten(items).cast(DType.int64)
     parts: list[Value] = []
     for is_value, run in itertools.groupby(items, lambda item: isinstance(item, Value)):
-        parts += [unsqueeze(item, 0) for item in run] if is_value else [build.const(list(run), DType.int64)]
+        listed = list(run)
+        parts += [unsqueeze(item, 0) for item in listed] if is_value else [build.const(listed, DType.int64)]
     return concat(parts, 0) if parts else build.const([], DType.int64)
 
 
@@ -118,7 +119,7 @@ def clip(x: Value, low: Any, high: Any) -> Value:
     return apply("Min", apply("Max", x, low), high)
 
 
-def finite_limits(dtype: DType) -> tuple[Any, Any]:
+def finite_limits(dtype: DType) -> tuple[float, float]:
     if dtype.is_integer:
         return np.iinfo(dtype.numpy).min, np.iinfo(dtype.numpy).max
     highest = float(np.nextafter(dtype.numpy.type(np.inf), dtype.numpy.type(0)))
@@ -214,6 +215,10 @@ def take(x: Value, indices: Any, axis: int = 0) -> Value:
     if x.value is not None and not isinstance(indices, Value) and x.dtype is not DType.string:
         return x.build.const(np.asarray(x.value.take(np.asarray(indices, np.int64), axis)))
     indices = indices if isinstance(indices, Value) else x.build.const(indices, DType.int64)
+    if x.dtype is DType.string and axis != -1 and (x.shape is None or axis < x.rank - 1):
+        # ONNX Runtime would copy only the first string of each slice.
+        places = reshape(arange(x.build, count_of(x)), shape_of(x)).with_shape(x.shape)
+        return take(flatten(x), take(places, indices, axis))
     return x.build.op("Gather", x, indices if indices.dtype is DType.int32 else indices.cast(DType.int64), axis=axis)
 
 

@@ -67,3 +67,9 @@ def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
     for coefficient in reversed(coefficients[:-2]):
         total = total * x + coefficient
     return total
+
+
+def round_half_away(x: Value) -> Value:
+    """C's `round`."""
+    whole = truncate(x)
+    return where(equal(abs(x - whole), 0.5), whole + apply("Sign", x), apply("Round", x))

@@ -7,7 +7,7 @@ import numpy as np
 
 from graphdef.ir.dtypes import DType
 from graphdef.targets.onnx.builder import Value
-from graphdef.targets.onnx.converters._common import apply, equal, is_nan, where
+from graphdef.targets.onnx.converters._common import any_of, apply, equal, expand, is_nan, shape_of, where
 from graphdef.targets.onnx.converters._flow import repeat
 from graphdef.targets.onnx.converters._formulas import exp, log, polynomial, sqrt, with_sign_of
 
@@ -16,6 +16,7 @@ _ERFC_END = 26.5
 _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6)
 # Stirling's series is used from here on.
 _SHIFT = 10
+_MOST_TERMS = 100_000
 
 
 @functools.cache
@@ -26,7 +27,7 @@ def _erfc_polynomial(degree: int) -> list[float]:
     x = 4 / (u + 1) - 2
     wanted = np.log(np.array(list(map(math.erfc, x))) * np.exp(x * x) * 2 / (u + 1))
     fit = np.polynomial.Chebyshev.fit(u, wanted, degree)
-    return list(fit.convert(kind=np.polynomial.Polynomial).coef.tolist())
+    return list(map(float, fit.convert(kind=np.polynomial.Polynomial).coef))
 
 
 def _log_erfc(x: Value) -> Value:
@@ -81,5 +82,25 @@ def digamma(x: Value) -> Value:
     y = log(z) - 0.5 / z - polynomial(1 / (z * z), [0, *(b / (2 * n) for n, b in enumerate(_BERNOULLI, 1))])
     for step in range(_SHIFT):
         y = y - 1 / (positive + step)
-    mirrored = where(equal(angle, 0), np.nan, y - np.pi * apply("Cos", angle) / apply("Sin", angle))
+    mirrored = where(
+        equal(angle, 0), where(equal(x, 0), -np.inf, x * np.nan), y - np.pi * apply("Cos", angle) / apply("Sin", angle)
+    )
     return where(is_nan(x), x, where(x < 0.5, mirrored, y))
+
+
+def incomplete_gamma(a: Value, x: Value, *, upper: bool) -> Value:
+    """The regularised one: by a series where x is below a + 1, and by Lentz's continued fraction beyond."""
+    is_near = x < a + 1
+    one = expand(a.build.const(1, a.dtype), shape_of(is_near))
+
+    def step(index: Value, term: Value, total: Value, c: Value, d: Value, fraction: Value) -> list[Value]:
+        n = index.cast(a.dtype) + 1
+        term, b = term * x / (a + n), x + 1 - a + 2 * n
+        c, d = b + n * (a - n) / c, 1 / (b + n * (a - n) * d)
+        goes_on = any_of(where(is_near, term / total, abs(c * d - 1)) > 1e-15)
+        return [goes_on, term, total + term, c, d, fraction * c * d]
+
+    start = [one / a, one / a, one * np.inf, one / (x + 1 - a), one / (x + 1 - a)]
+    _, total, _, _, fraction = repeat(a.build, _MOST_TERMS, start, step, condition=a.build.const(True))
+    share = where(equal(x, np.inf), 0, exp(a * log(x) - x - lgamma(a)) * where(is_near, total, fraction))
+    return where((a <= 0) | (x < 0), np.nan, where(~is_near if upper else is_near, share, 1 - share))

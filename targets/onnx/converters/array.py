@@ -32,14 +32,17 @@ from graphdef.targets.onnx.layouts import in_one_layout, inverse
 from graphdef.targets.onnx.refusals import require
 from graphdef.targets.onnx.registry import converter
 
-converter("Concat")(lambda build, axis, values: concat_v2(build, values, axis))
-
 
 @converter("ConcatV2")
 def concat_v2(build: OnnxBuilder, values: list[Value], axis: Value) -> Value:
     along = int(axis.constant("the axis").item())
     values, perm = in_one_layout(values)
     return concat(values, along) if perm is None else concat(values, perm[along]).transpose(perm)
+
+
+@converter("Concat")
+def concat_v1(build: OnnxBuilder, axis: Value, values: list[Value]) -> Value:
+    return concat_v2(build, values, axis)
 
 
 @converter("ConcatOffset")

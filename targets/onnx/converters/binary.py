@@ -8,6 +8,7 @@ from graphdef.targets.onnx.builder import OnnxBuilder, Value
 from graphdef.targets.onnx.converters._common import apply, equal, expand, shape_of, where
 from graphdef.targets.onnx.converters._flow import repeat
 from graphdef.targets.onnx.converters._formulas import atan2, log, log1p, truncate
+from graphdef.targets.onnx.converters._special import incomplete_gamma
 from graphdef.targets.onnx.registry import converter
 
 converter("Sub")(lambda build, x, y: x - y)
@@ -111,3 +112,9 @@ def clip_by_value(build: OnnxBuilder, x: Value, low: Value, high: Value) -> Valu
         return build.op("Clip", x, low, high)
     capped = where(x > high, high, x)
     return where(capped < low, low, capped)
+
+
+@converter("Igamma", "Igammac")
+def igamma(build: OnnxBuilder, a: Value, x: Value, *, op: str) -> Value:
+    share = incomplete_gamma(a.cast(DType.float64), x.cast(DType.float64), upper=op == "Igammac")
+    return where(equal(x, 0), 0, share) if op == "Igamma" else share

@@ -1,5 +1,7 @@
 """Changes of dtype."""
 
+import functools
+
 import numpy as np
 
 from graphdef.ir.dtypes import DType
@@ -37,4 +39,4 @@ def bitcast(build: OnnxBuilder, x: Value, *, T: DType, type: DType) -> Value:
     if old == new:
         return x
     parts = [take(bits, index, -1) * 256 ** (old * index) for index in range(new // old)]
-    return sum(parts[1:], parts[0])
+    return functools.reduce(lambda a, b: a + b, parts)

@@ -9,6 +9,8 @@ from graphdef.targets.onnx.registry import converter
 
 
 @converter(traits.DEFINED)
-def by_definition(build: OnnxBuilder, *arguments: Value | list[Value], node: Node, context: ExportContext) -> list[Value]:
+def by_definition(
+    build: OnnxBuilder, *arguments: Value | list[Value], node: Node, context: ExportContext
+) -> list[Value]:
     inputs = [x for given in arguments for x in (given if isinstance(given, list) else [given])]
     return context.call(FunctionRef(node.op, node.attrs), inputs, context.inputs)

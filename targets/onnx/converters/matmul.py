@@ -57,7 +57,10 @@ def einsum(build: OnnxBuilder, inputs: list[Value], *, equation: str) -> Value:
     inner = [label for label in left if label in right and label not in wanted]
     rows = [label for label in left if label not in right and label in wanted]
     columns = [label for label in right if label not in left and label in wanted]
-    a, b = _arranged(inputs[0], labels[0], batch + rows + inner), _arranged(inputs[1], labels[1], batch + inner + columns)
+    a, b = (
+        _arranged(inputs[0], labels[0], batch + rows + inner),
+        _arranged(inputs[1], labels[1], batch + inner + columns),
+    )
     row_sizes, column_sizes = sizes(a)[len(batch) :][: len(rows)], sizes(b)[len(batch) + len(inner) :]
     depth = product(sizes(b)[len(batch) :][: len(inner)])
     b = _with_tail(b, len(batch), [depth, product(column_sizes)])
@@ -83,7 +86,9 @@ def _arranged(x: Value, labels: list[str], wanted: list[str]) -> Value:
     """One operand with the wanted axes. A label that repeats is a diagonal, and one that is not wanted is summed."""
     build, unique = x.build, list(dict.fromkeys(labels))
     if len(unique) < len(labels):
-        given, kept = ("".join(string.ascii_letters[unique.index(label)] for label in term) for term in (labels, unique))
+        given, kept = (
+            "".join(string.ascii_letters[unique.index(label)] for label in term) for term in (labels, unique)
+        )
         x = build.op("Einsum", x, equation=f"{given}->{kept}").with_shape((None,) * len(unique))
     summed = [axis for axis, label in enumerate(unique) if label not in wanted]
     x = integer_sum(x, summed).cast(x.dtype) if x.dtype.is_integer and summed else reduce("ReduceSum", x, summed)

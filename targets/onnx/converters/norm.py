@@ -88,7 +88,13 @@ def fused_batch_norm_gradient(
     if is_training:
         flow = flow - (_per_channel(total, x) + centred * _per_channel(inverse * inverse * correlation, x)) / _count(x)
     unused = build.const([], DType.float32)
-    return [in_format(flow * _per_channel(scale * inverse, x), data_format), correlation * inverse, total, unused, unused]
+    return [
+        in_format(flow * _per_channel(scale * inverse, x), data_format),
+        correlation * inverse,
+        total,
+        unused,
+        unused,
+    ]
 
 
 @converter("BatchNormWithGlobalNormalization")
@@ -118,7 +124,9 @@ def _neighbour_sums(x: Value, radius: int) -> Value:
 
 
 @converter("LRN")
-def local_response_norm(build: OnnxBuilder, x: Value, *, depth_radius: int, bias: float, alpha: float, beta: float) -> Value:
+def local_response_norm(
+    build: OnnxBuilder, x: Value, *, depth_radius: int, bias: float, alpha: float, beta: float
+) -> Value:
     if alpha <= 0 or beta <= 0:  # ONNX Runtime refuses those.
         return x * apply("Pow", bias + alpha * _neighbour_sums(x * x, depth_radius), -beta)
     width = 2 * depth_radius + 1
@@ -127,7 +135,17 @@ def local_response_norm(build: OnnxBuilder, x: Value, *, depth_radius: int, bias
 
 @converter("LRNGrad")
 def local_response_norm_gradient(
-    build: OnnxBuilder, gradient: Value, x: Value, y: Value, *, depth_radius: int, bias: float, alpha: float, beta: float
+    build: OnnxBuilder,
+    gradient: Value,
+    x: Value,
+    y: Value,
+    *,
+    depth_radius: int,
+    bias: float,
+    alpha: float,
+    beta: float,
 ) -> Value:
     norm = bias + alpha * _neighbour_sums(x * x, depth_radius)
-    return gradient * apply("Pow", norm, -beta) - 2 * alpha * beta * x * _neighbour_sums(gradient * y / norm, depth_radius)
+    return gradient * apply("Pow", norm, -beta) - 2 * alpha * beta * x * _neighbour_sums(
+        gradient * y / norm, depth_radius
+    )

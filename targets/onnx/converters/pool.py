@@ -70,7 +70,10 @@ def _window_argmax(x: Value, slide: Sliding, window: Sequence[int], *, with_batc
     """The first maximum of each window, and its index in the flattened input. Here the channels come last."""
     build, shape = x.build, sizes(x) if with_batch else [1, *sizes(x)[1:]]
     numbers = expand(reshape(arange(build, product(shape)), shape), shape_of(x)).with_shape(x.shape)
-    values, places = patches(channels_first(x), slide, window, _lowest(x)), patches(channels_first(numbers), slide, window, -1)
+    values, places = (
+        patches(channels_first(x), slide, window, _lowest(x)),
+        patches(channels_first(numbers), slide, window, -1),
+    )
     is_best = equal(values, reduce("ReduceMax", values, [-1], keep=True)) & (places >= 0)
     first = build.op("ArgMax", is_best.cast(DType.int32), axis=-1)
     return [in_format(squeeze(build.op("GatherElements", each, first, axis=-1), -1)) for each in (values, places)]

@@ -14,8 +14,6 @@ from graphdef.targets.onnx.converters._common import (
     any_of,
     apply,
     arange,
-    concat,
-    count_of,
     equal,
     expand,
     finite_limits,
@@ -110,7 +108,8 @@ def mean(build: OnnxBuilder, x: Value, axes: Value, *, keep_dims: bool) -> Value
     chosen = _axes(x, axes)
     count = _count(x, chosen)
     if x.dtype.is_integer:
-        return integer_sum(x, chosen, keep_dims).cast(x.dtype if x.dtype is DType.uint64 else DType.int64) / larger(count, 1)
+        wide = x.dtype if x.dtype is DType.uint64 else DType.int64
+        return integer_sum(x, chosen, keep_dims).cast(wide) / tensor(build, larger(count, 1), wide)
     if x.dtype is DType.float32 and x.shape and x.rank > 2 and chosen == list(range(1, x.rank - 1)):
         source, perm = x.untransposed()
         if perm == channels_to_back(x.rank):

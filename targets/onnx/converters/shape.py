@@ -2,7 +2,7 @@
 
 from graphdef.ir.dtypes import DType
 from graphdef.ir.ops.axes import normalize_axis
-from graphdef.passes.shapes.sizes import Sizes
+from graphdef.passes.shapes.sizes import Sizes, proven_equal
 from graphdef.targets.onnx.builder import OnnxBuilder, Value
 from graphdef.targets.onnx.conversion import ExportContext
 from graphdef.targets.onnx.converters._common import (
@@ -22,12 +22,13 @@ from graphdef.targets.onnx.converters._common import (
     shape_of,
     size,
     squeeze,
+    take,
     tensor,
     unsqueeze,
     vector,
     where,
 )
-from graphdef.targets.onnx.layouts import channels_to_back
+from graphdef.targets.onnx.layouts import channels_to_back, inverse
 from graphdef.targets.onnx.refusals import require
 from graphdef.targets.onnx.registry import converter
 
@@ -40,16 +41,15 @@ converter("BroadcastTo")(lambda build, x, shape: expand(x, shape))
 
 @converter("Reshape")
 def reshape_(build: OnnxBuilder, x: Value, shape: Value, *, context: ExportContext) -> Value:
-    before, after = context.inputs[0].sizes, context.outputs[0].sizes
-    if before is not None and after is not None and (kept := _in_layout(x, before, after)) is not None:
-        return kept
-    static = context.outputs[0].shape
+    static, items = context.outputs[0].shape, context.inputs[1].items
     if static is not None and static.count(None) <= (0 not in static):
-        return reshape(x, [-1 if each is None else each for each in static])
-    items = context.inputs[1].items
-    if shape.value is not None or (items is not None and None not in items and -1 not in items):
+        shape = build.const([-1 if each is None else each for each in static], DType.int64)
+    elif shape.value is None and (items is None or None in items or -1 in items):
+        shape = _resolved(x, vector(build, shape))
+    if static is None or not _keeps_layout(x, context.inputs[0].sizes, context.outputs[0].sizes):
         return reshape(x, shape)
-    return reshape(x, _resolved(x, vector(build, shape)))
+    perm = channels_to_back(len(static))
+    return reshape(x.untransposed()[0], take(shape, inverse(perm))).with_shape((None,) * len(perm)).transpose(perm)
 
 
 def _resolved(x: Value, shape: Value) -> Value:
@@ -62,16 +62,12 @@ def _resolved(x: Value, shape: Value) -> Value:
     return where(shape < 0, missing, shape)
 
 
-def _in_layout(x: Value, before: Sizes, after: Sizes) -> Value | None:
-    """Where a reshape of a convolution's result only adds or drops axes of size 1, the channels stay first."""
-    if x.rank < 3 or len(after) < 3 or x.untransposed()[1] != channels_to_back(x.rank) or None in before:
-        return None
-    inner = [[each for each in sizes[1:-1] if each != 1] for sizes in (before, after)]
-    if (before[0], before[-1], inner[0]) != (after[0], after[-1], inner[1]):
-        return None
-    old, new = ([axis for axis in range(1, len(sizes) - 1) if sizes[axis] == 1] for sizes in (before, after))
-    source = unsqueeze(squeeze(x.untransposed()[0], *[axis + 1 for axis in old]), *[axis + 1 for axis in new])
-    return source.transpose(channels_to_back(len(after)))
+def _keeps_layout(x: Value, before: Sizes | None, after: Sizes | None) -> bool:
+    """Whether a convolution's result can keep its channels first, as only its spatial axes change."""
+    if before is None or after is None or min(len(before), len(after)) < 3:
+        return False
+    keeps_ends = proven_equal(before[0], after[0]) and proven_equal(before[-1], after[-1])
+    return keeps_ends and x.untransposed()[1] == channels_to_back(x.rank)
 
 
 @converter("ExpandDims")

@@ -38,7 +38,9 @@ def slice_(build: OnnxBuilder, x: Value, begin: Value, extent: Value) -> Value:
     if begin.value is None or extent.value is None:
         starts, counts = vector(build, begin), vector(build, extent)
         return build.op("Slice", x, starts, where(counts < 0, END, starts + counts)) if x.shape != () else x
-    runs = [(axis, *run) for axis, run in enumerate(zip(lengths(begin), lengths(extent), strict=True)) if run != (0, -1)]
+    runs = [
+        (axis, *run) for axis, run in enumerate(zip(lengths(begin), lengths(extent), strict=True)) if run != (0, -1)
+    ]
     stops = [END if count < 0 else start + count for _, start, count in runs]
     return cut(x, [run[0] for run in runs], [run[1] for run in runs], stops)
 

@@ -72,7 +72,7 @@ converter("Inv", "Reciprocal")(lambda build, x: build.op("Reciprocal", x))
 
 @converter("Invert")
 def invert(build: OnnxBuilder, x: Value) -> Value:
-    return ~np.zeros((), x.dtype.numpy) - x
+    return build.const(~np.zeros((), x.dtype.numpy)) - x
 
 
 @converter("Rint", "Round")

@@ -1,0 +1,127 @@
+"""Ops that read or write a tensor at indices that another tensor holds."""
+
+from graphdef.ir.dtypes import DType
+from graphdef.ir.ops import traits
+from graphdef.ir.ops.axes import normalize_axis
+from graphdef.targets.onnx.builder import OnnxBuilder, Value
+from graphdef.targets.onnx.converters._common import (
+    any_of,
+    arange,
+    concat,
+    count_of,
+    equal,
+    flatten,
+    larger,
+    length,
+    lengths,
+    move_axis,
+    product,
+    reduce,
+    reshape,
+    size,
+    sizes,
+    stack,
+    take,
+    unsqueeze,
+    vector,
+    where,
+    zeros,
+)
+from graphdef.targets.onnx.converters._scatter import scatter_rows, scatter_valid_rows
+from graphdef.targets.onnx.refusals import require
+from graphdef.targets.onnx.registry import converter
+
+converter("Gather")(lambda build, params, indices: take(params, indices))
+
+
+@converter("GatherV2")
+def gather_v2(build: OnnxBuilder, params: Value, indices: Value, axis: Value, *, batch_dims: int) -> Value:
+    along = int(axis.constant("the axis").item())
+    batch_dims += indices.rank if batch_dims < 0 else 0
+    if not batch_dims and params.shape is not None and indices.shape is not None and indices.rank == 1:
+        source, perm = params.untransposed()
+        return take(source, indices, perm[normalize_axis(along, params.rank)]).transpose(perm)
+    if not batch_dims:
+        return take(params, indices, along)
+    along = normalize_axis(along, params.rank)
+    batch, picked = sizes(indices)[:batch_dims], sizes(indices)[batch_dims:]
+    outer, count, inner = sizes(params)[batch_dims:along], size(params, along), sizes(params)[along + 1 :]
+    rows = reshape(move_axis(params, along, batch_dims), [product([*batch, count]), *outer, *inner])
+    starts = reshape(arange(build, product(batch)) * count, [*batch, *[1] * len(picked)])
+    found = take(rows, indices.cast(DType.int64) + starts)
+    ends = batch_dims, indices.rank, indices.rank + len(outer), found.rank
+    return found.transpose([*range(ends[0]), *range(*ends[1:3]), *range(*ends[:2]), *range(*ends[2:])])
+
+
+def _as_rows(x: Value, indices: Value, policy: str) -> tuple[Value, Value]:
+    """`x` with the indexed axes made one, and the row of each index. One that is to be ignored gets -1."""
+    depth = indices.dims[-1]
+    require(depth is not None, "the length of an index is unknown")
+    outer, indices = sizes(x)[:depth], indices.cast(DType.int64)
+    rows = zeros(x.build, sizes(indices)[:-1], DType.int64)
+    for axis, count in enumerate(outer):
+        rows = rows * count + take(indices, axis, -1) if axis else take(indices, 0, -1)
+    if policy == "IGNORE":
+        rows = where(any_of((indices < 0) | (indices >= vector(x.build, outer)), [-1]), -1, rows)
+    return reshape(x, [product(outer), *sizes(x)[depth:]]), rows
+
+
+@converter("GatherNd")
+def gather_nd(build: OnnxBuilder, params: Value, indices: Value, *, bad_indices_policy: str) -> Value:
+    table, rows = _as_rows(params, indices, bad_indices_policy)
+    if bad_indices_policy == "IGNORE":
+        table = concat([table, zeros(build, [1, *sizes(table)[1:]], table.dtype)], 0)
+    return take(table, rows)
+
+
+def scatter_nd_into(target: Value, indices: Value, updates: Value, reduction: str, policy: str = "") -> Value:
+    table, rows = _as_rows(target, unsqueeze(indices, 1) if indices.rank == 1 else indices, policy)
+    changes = reshape(updates, [count_of(rows), *sizes(table)[1:]])
+    scatter = scatter_valid_rows if policy == "IGNORE" else scatter_rows
+    return reshape(scatter(table, flatten(rows), changes, reduction), sizes(target))
+
+
+@converter("ScatterNd")
+def scatter_nd(build: OnnxBuilder, indices: Value, updates: Value, shape: Value, *, bad_indices_policy: str) -> Value:
+    return scatter_nd_into(zeros(build, lengths(shape), updates.dtype), indices, updates, "add", bad_indices_policy)
+
+
+@converter(traits.TENSOR_SCATTERS)
+def tensor_scatter(
+    build: OnnxBuilder, x: Value, indices: Value, updates: Value, *, op: str, bad_indices_policy: str
+) -> Value:
+    how = op.removeprefix("TensorScatter").lower()
+    reduction = {"update": "none", "sub": "add"}.get(how, how)
+    return scatter_nd_into(x, indices, 0 - updates if how == "sub" else updates, reduction, bad_indices_policy)
+
+
+@converter("OneHot")
+def one_hot(build: OnnxBuilder, indices: Value, depth: Value, on_value: Value, off_value: Value, *, axis: int) -> Value:
+    """ONNX's own OneHot counts a negative index from the end."""
+    axis = axis if axis == -1 else axis - indices.rank - 1
+    classes = unsqueeze(arange(build, length(depth)), *range(1, -axis))
+    return where(equal(unsqueeze(indices.cast(DType.int64), axis), classes), on_value, off_value)
+
+
+def rows_by(data: Value, ids: Value) -> Value:
+    """`data` with one row for each element of `ids`."""
+    return data if ids.rank == 1 else reshape(data, [count_of(ids), *sizes(data)[ids.rank :]])
+
+
+@converter("DynamicPartition")
+def dynamic_partition(build: OnnxBuilder, data: Value, partitions: Value, *, num_partitions: int) -> list[Value]:
+    rows, owners = rows_by(data, partitions), flatten(partitions)
+    return [take(rows, flatten(build.op("NonZero", equal(owners, each)))) for each in range(num_partitions)]
+
+
+@converter("DynamicStitch", "ParallelDynamicStitch")
+def dynamic_stitch(build: OnnxBuilder, indices: list[Value], data: list[Value]) -> Value:
+    places, rows = concat(list(map(flatten, indices)), 0), concat(list(map(rows_by, data, indices)), 0)
+    count = larger(reduce("ReduceMax", places, None), -1).cast(DType.int64) + 1
+    return scatter_rows(zeros(build, [count, *sizes(rows)[1:]], rows.dtype), places, rows)
+
+
+@converter("UnravelIndex")
+def unravel_index(build: OnnxBuilder, indices: Value, dims: Value) -> Value:
+    counts, flat = lengths(dims), indices.cast(DType.int64)
+    return stack([flat // product(counts[axis + 1 :]) % count for axis, count in enumerate(counts)], 0)
