@@ -18,7 +18,7 @@ INTEGERS = ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uin
 _SHARED = "Neg Abs Sign Square Round Relu Relu6 AddV2 Sub Mul Div Maximum Minimum FloorDiv TruncateDiv"
 _SHARED += " SquaredDifference Equal NotEqual Less LessEqual Greater GreaterEqual"
 OPS = {
-    "float": f"{_SHARED} Floor Ceil Rint IsNan IsInf IsFinite RealDiv Reciprocal Inv LeakyRelu DivNoNan MulNoNan",
+    "float": f"{_SHARED} Floor Ceil Rint IsNan IsInf IsFinite RealDiv LeakyRelu DivNoNan MulNoNan",
     "int": f"{_SHARED} Invert BitwiseAnd BitwiseOr BitwiseXor LeftShift RightShift Mod TruncateMod FloorMod",
     "bool": "LogicalNot LogicalAnd LogicalOr Equal NotEqual",
 }
@@ -88,6 +88,7 @@ def cases(floats=FLOATS, integers=INTEGERS):
     """Each op that has an encoding, with a dtype and attributes."""
     for kind, dtypes in ("float", floats), ("int", integers), ("bool", ["bool"]):
         yield from ((op, dtype, {}) for op in OPS[kind].split() for dtype in dtypes)
+    yield from ((op, "float64", {}) for op in ("Reciprocal", "Inv"))
     for source, target in itertools.permutations([*floats, *integers, "bool"], 2):
         yield "Cast", source, {"DstT": target}
         if "bool" not in (source, target) and DType.of(source).numpy.itemsize == DType.of(target).numpy.itemsize:

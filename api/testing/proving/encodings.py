@@ -176,7 +176,7 @@ class Encoder:
         match op:
             case "SquaredDifference":
                 return floats.multiply(floats.subtract(x, y), floats.subtract(x, y))
-            case "Reciprocal" | "Inv":
+            case "Reciprocal" | "Inv" if floats.dtype is DType.float64:  # In float32, TensorFlow may only estimate it.
                 return floats.divide(floats.constant(1), x)
             case "FloorDiv" | "TruncateDiv":
                 mode = z3.RTN(context) if op == "FloorDiv" else z3.RTZ(context)

@@ -148,6 +148,7 @@ def noise(b):
 
 NEVER_PROVED = [
     case("flushed", lambda b, x, y: b.Greater(b.Sub(x, y), 0.0), lambda b, x, y: b.Greater(x, y), "bfloat16"),
+    case("estimated", lambda b, x, y: b.Reciprocal(x), lambda b, x, y: b.RealDiv(1.0, x)),
     case("either zero", lambda b, x, y: b.Maximum(x, y), lambda b, x, y: b.Maximum(y, x)),
     case(
         "nan bits", lambda b, x, y: b.Bitcast(b.Mul(x, 1.0), type="int32"), lambda b, x, y: b.Bitcast(x, type="int32")
