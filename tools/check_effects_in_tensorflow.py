@@ -15,12 +15,14 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from recording import ask_tensorflow, run_in_session, session_of, tolerance
+from recording import ask_tensorflow, run_in_session, session_config, session_of, tolerance
 
 import graphdef as gd
 from graphdef.interp.errors import CheckFailedError
 from graphdef.interp.interpreter import Interpreter
 from graphdef.ir.analysis.lowering import lowering_may_show, needed_nodes
+from graphdef.ir.ops.traits import CALLS
+from graphdef.passes import rename_nodes
 from graphdef.testing.feeds.values import all_nodes
 from graphdef.testing.generator.choices import Choices
 from graphdef.testing.generator.examples import generate
@@ -63,10 +65,29 @@ def with_variables_as_outputs(graph):
     return build.graph([], reads, graph.init)
 
 
-def tensorflow_story(graph, many_feeds, inline_calls):
+def shielded(graph):
+    """The graph, out of reach of two faults of TensorFlow's own.
+
+    Grappler optimises the function of a PartitionedCall even where the session says not to, and may lose a control edge
+    there. And an inlined node `f` of `call` takes the place of a node that is named `call/f`.
+    """
+    config = session_config().SerializeToString()
+
+    def unoptimised(scope):
+        return [node.with_attrs(config_proto=config) if node.op in CALLS else node for node in scope.node_list]
+
+    functions = [function.replace(node_list=unoptimised(function)) for function in graph.library.function_list]
+    graph = graph.with_functions(functions).with_nodes(unoptimised(graph))
+    return rename_nodes(graph, {name: name.replace("/", ".") for name in graph.nodes if "/" in name})
+
+
+def tensorflow_story(written, many_feeds, inline_calls):
     """For each set of feeds: the outputs of two runs and then the variables, or how a run fails."""
     import tensorflow as tf
 
+    graph = shielded(written)
+    names = dict(zip(written.inputs, graph.inputs, strict=True))
+    many_feeds = [{names[name]: value for name, value in feeds.items()} for feeds in many_feeds]
     story, state = [], with_variables_as_outputs(graph)
     with session_of(state, inline_calls=inline_calls) as session:
         for feeds in many_feeds:
@@ -128,8 +149,7 @@ def objections(graph, many_feeds, before, after):
 def check(examples, count):
     """Print each failure and a summary, and give the number of failures."""
     checked = failures = refused = 0
-    while checked < count:
-        batch = list(itertools.islice(examples, min(BATCH, count - checked)))
+    while checked < count and (batch := list(itertools.islice(examples, min(BATCH, count - checked)))):
         jobs = [(graph, feeds, inline) for _, *pair, feeds in batch for graph in pair for inline in (False, True)]
         stories = iter(ask_tensorflow(jobs, tensorflow_story))
         for name, graph, _, many_feeds in batch:

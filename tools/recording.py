@@ -88,9 +88,7 @@ def _answer_all(run, jobs, sender):
             sender.send(f"{type(error).__name__}: {' '.join(str(error).split())[:300]}")
 
 
-@contextlib.contextmanager
-def session_of(graph, *, inline_calls=False):
-    """A TensorFlow session for the graph, on the CPU and with its optimisers off."""
+def session_config(*, inline_calls=False):
     import tensorflow as tf
 
     config = tf.compat.v1.ConfigProto(allow_soft_placement=True)
@@ -98,9 +96,17 @@ def session_of(graph, *, inline_calls=False):
     config.graph_options.rewrite_options.disable_meta_optimizer = True
     config.graph_options.optimizer_options.opt_level = tf.compat.v1.OptimizerOptions.L0
     config.graph_options.optimizer_options.do_function_inlining = inline_calls
+    return config
+
+
+@contextlib.contextmanager
+def session_of(graph, *, inline_calls=False):
+    """A TensorFlow session for the graph, on the CPU and with its optimisers off."""
+    import tensorflow as tf
+
     with tf.Graph().as_default():
         tf.import_graph_def(tf.compat.v1.GraphDef.FromString(gd.dumps(graph, binary=True)), name="")
-        with tf.compat.v1.Session(config=config) as session:
+        with tf.compat.v1.Session(config=session_config(inline_calls=inline_calls)) as session:
             yield session
 
 
