@@ -12,12 +12,14 @@ import numpy as np
 
 from graphdef.testing.comparing.sides import Feeds
 from graphdef.testing.fuzzing.subjects import Fault, Subject, Tally
+from graphdef.testing.fuzzing.trials import Trial
 from graphdef.testing.generator.choices import Choices
 from graphdef.testing.generator.examples import Example, generate
 from graphdef.testing.mutating.mutants import Mutant, mutate
 from graphdef.testing.mutating.specimens import Specimen
 
 _DRAWS = 5
+_EXAMPLES_PER_QUESTION = 32
 _LONGEST_FOCUS = 200
 _MOST_DESCENDANTS = 60
 _MOST_NODES_GAINED = 12
@@ -67,6 +69,9 @@ class Source:
             fault, tally = subject.try_graph(example.graph, _feeds_of(example, index, draw))
             if not tally.changed:
                 continue
+            asks_solver = index < len(self.originals) or not index % _EXAMPLES_PER_QUESTION
+            if fault is None and asks_solver and isinstance(subject, Trial):
+                fault = subject.try_solver(example.graph)
             if not isinstance(example, Mutant):
                 return Tried(fault, attrs.evolve(tally, moves=Counter(example.moves)), draw)
             if fault is None:

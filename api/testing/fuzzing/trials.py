@@ -10,6 +10,7 @@ from pathlib import PurePath
 import attrs
 import numpy as np
 
+from graphdef.ir.analysis.order import ancestors
 from graphdef.ir.builder import Builder
 from graphdef.ir.errors import GraphError, listed
 from graphdef.ir.graph import Graph
@@ -30,6 +31,7 @@ from graphdef.testing.fuzzing.rule_passes import RulePass
 from graphdef.testing.fuzzing.subjects import Fault, FaultKind, Tally
 from graphdef.testing.mutating.seeds import seeds_for
 from graphdef.testing.mutating.specimens import Specimen
+from graphdef.testing.proving.consulting import conditions_differ, consult
 from graphdef.testing.shrinking.cases import Case
 from graphdef.testing.shrinking.shrinker import shrunk
 
@@ -82,7 +84,23 @@ class Trial:
         contract = self._contract_for(firings)
         judge = self._judge(graph, after, contract)
         agreed = (feeds for feeds in many_feeds if contract.verdict(judge, feeds).finding is Finding.SAME)
-        return was_exercised(judge.before, judge.after, agreed)
+        if was_exercised(judge.before, judge.after, agreed):
+            return True
+        # A proof says nothing of a change that no output depends on.
+        needed = ancestors(graph.nodes, map(graph.fetch_ref, graph.outputs))
+        is_needed = any(node.name in needed for node in changed_nodes(graph, after))
+        return is_needed and consult(judge, lambda _: False).is_proved
+
+    def try_solver(self, graph: Graph) -> Fault | None:
+        """A fault on values that are too rare to be drawn."""
+        firings = Counter[str]()
+        after = self._apply(Case(graph, {}), firings)
+        if isinstance(after, Fault) or not conditions_differ(graph, after):
+            return None
+        contract = self._contract_for(firings)
+        judge = self._judge(graph, after, contract)
+        feeds = consult(judge, lambda feeds: contract.verdict(judge, feeds).differs).feeds
+        return self.try_case(case) if feeds is not None and self.is_sound(case := Case(graph, feeds)) else None
 
     def acts_on(self, graph: Graph) -> Collection[str]:
         after = self._apply(Case(graph, {}), Counter())

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from support.rewrites import Sketch
 
-from graphdef.testing import compare
+from graphdef.passes.rewriting import Op, Var, rule
+from graphdef.testing import check_pass, compare
 
 
 def graph(draw, dtype="int32"):
@@ -53,3 +54,22 @@ def test_a_proof_says_nothing_of_a_feed_that_is_no_input():
         return b.SelectV2(b.Equal(b.Mul(x, b.const(2, name="k")), 7), b.Neg(x), x)
 
     assert "proved" not in compare(PLAIN, graph(odd), feeds={"k": 3}, samples=5).message
+
+
+def test_check_pass_finds_the_one_value_that_differs():
+    @rule(Op("Invert", Var("x"), T="int32"))
+    def almost_always(build, x):
+        is_rare = build.op("Equal", build.op("AddV2", build.op("Mul", x, 1103515245), 12345), 123456)
+        return build.op("SelectV2", is_rare, x, build.op("Sub", -1, x))
+
+    report = check_pass(almost_always, graphs=[graph(lambda b, x: b.Invert(x))], examples=1, shrink_attempts=0)
+    assert report.status == "wrong"
+
+
+def test_a_proof_is_evidence_for_check_pass():
+    @rule(Op("Square", Var("x")))
+    def as_product(build, x):
+        return build.op("Mul", x, x)
+
+    hidden = graph(lambda b, x: b.SelectV2(b.Equal(b.Mul(x, 1103515245), 123456), b.Square(x), x))
+    assert check_pass(as_product, graphs=[hidden], examples=1).status == "held"
