@@ -61,6 +61,11 @@ def flat(b, x, n, h, w, c):
     return b.op("Reshape", convolve(b, x), [-1, h * w, c])
 
 
+def pooled_to_one_pixel(b, x, n, h, w, c):
+    pooled = b.op("MaxPool", x, ksize=[1, 8, 8, 1], strides=[1, 8, 8, 1], padding="SAME")
+    return b.op("Reshape", pooled, [-1, -(-h // 8) * -(-w // 8) * c])
+
+
 def one_row_each(b, x, n, h, w, c):
     return b.op("Reshape", x, [n, -1])
 
@@ -90,7 +95,7 @@ def in_a_branch(b, x, *shape):
 
 NETWORKS = [
     *(resized_to_the_skip, transposed, cropped, cropped_by_strides, pooled_and_spread, flat, one_row_each),
-    *(dense_on_pixels, time_major, preprocessed, in_a_function, in_a_branch),
+    *(dense_on_pixels, time_major, preprocessed, in_a_function, in_a_branch, pooled_to_one_pixel),
 ]
 
 
@@ -116,6 +121,11 @@ def test_an_unknown_size_gives_the_network_for_each_size(network):
 @pytest.mark.parametrize("old", [1, 2])
 def test_the_batch_follows(network, old):
     assert_as_built(passes.set_batch_size(built(network, (old, 8, 8, 2)), None), network, (5, 8, 8, 2))
+
+
+def test_a_batch_that_was_unknown_is_not_mixed_with_the_pixels():
+    graph = built(pooled_to_one_pixel, (None, 8, 8, 2))
+    assert_as_built(passes.set_input_shapes(graph, {"x": [None, 16, 16, 2]}), pooled_to_one_pixel, (3, 16, 16, 2))
 
 
 @pytest.mark.parametrize("network", [resized_to_the_skip, transposed])

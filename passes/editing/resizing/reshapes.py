@@ -20,7 +20,7 @@ def reshape_readings(tensors: Resizing, node: Node) -> list[Reading]:
         keeps_batch = 0 in changed and items and items[0] == written[0] == given[0]
         return [{(1, 0): Extent(data, (0,))} if keeps_batch else {}]
     reading: Reading = {}
-    for sources, axes in _groups(given, result):
+    for sources, axes in _groups(given, result, is_time_major=given[0] != 1 and _batch_was_one(tensors, data)):
         if changed.isdisjoint(sources):
             continue
         found = _regrouped(tensors, data, sources, axes, result)
@@ -37,16 +37,18 @@ def reshape_readings(tensors: Resizing, node: Node) -> list[Reading]:
     return [{place: extent for place, extent in reading.items() if written[place[1]] != -1}]
 
 
-def _groups(given: Sizes, result: Sizes) -> Iterator[tuple[range, range]]:
+def _groups(given: Sizes, result: Sizes, *, is_time_major: bool) -> Iterator[tuple[range, range]]:
     """The shortest runs of axes before and after that hold the same elements.
 
-    Axes of 1 pair up where they can, and else join the run before them, or the first one.
+    Axes of 1 pair up where they can. Others of the input join the run after them, as the pixels of a picture are
+    flattened into its features, unless they may be a batch that is not the first axis.
     """
     cuts = [(0, 0)]
     for i, j in itertools.product(range(1, len(given)), range(1, len(result))):
         is_cut = proven_equal(product(given[:i]), product(result[:j]))
         is_cut |= proven_equal(product(given[i:]), product(result[j:]))
-        is_cut &= (result[j] == 1) == (given[i] == 1) or product(result[cuts[-1][1] : j]) == 1
+        joins_back = is_time_major and result[j] != 1 if given[i] == 1 else result[j] == 1
+        is_cut &= not joins_back or product(result[cuts[-1][1] : j]) == 1
         if is_cut and i > cuts[-1][0] and j > cuts[-1][1]:
             cuts.append((i, j))
     for (i, j), (next_i, next_j) in itertools.pairwise([*cuts, (len(given), len(result))]):
