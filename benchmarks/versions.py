@@ -39,7 +39,9 @@ def seconds(job, *arguments):
 
 def measure(first, second):
     """Each job gets graphs that are fresh from their files."""
-    gd.run(network(8, "Tanh"), {"x": [[1, 2, 3, 4]]})  # Imports do not grow with the graph.
+    small = gd.loads(gd.dumps(network(8, "Tanh"), binary=True))
+    gd.run(small, {"x": [[1, 2, 3, 4]]})  # Imports do not grow with the graph.
+    gd.diff(small, small)
     return {
         "binary load": seconds(gd.load, first),
         "first run": seconds(gd.run, gd.load(first), {"x": [[1, 2, 3, 4]]}),

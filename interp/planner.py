@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from graphdef.interp.backend import REFERENCE
 from graphdef.interp.binding import bind, checked_outputs, located, numpy_dtypes, on_contiguous_inputs
 from graphdef.interp.registry import Kernel
@@ -18,11 +20,12 @@ from graphdef.ir.attributes import Attrs, FunctionRef
 from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError, did_you_mean, listed
 from graphdef.ir.node import Node
-from graphdef.ir.ops.binding import Form, form_of
+from graphdef.ir.ops.binding import Form, form_of, wants_of
 from graphdef.ir.ops.traits import EXITS, FORKS, FRAME_CROSSINGS, MERGES, NEXT_ITERATIONS, PLACEHOLDERS
 from graphdef.ir.refs import Ref, make_ref, producer, split_ref
 from graphdef.ir.shape import format_dims
 from graphdef.ir.signature import Signature
+from graphdef.ir.tensor import Tensor
 
 _ROUTING_OPS = FORKS | MERGES | FRAME_CROSSINGS
 # These pass on a ref variable's own buffer in TensorFlow, so what reads them sees later updates.
@@ -43,9 +46,10 @@ def needed_nodes(scope: Scope, feeds: Sequence[Ref], fetches: Sequence[Ref], tar
         if node.name in found or (node.op in PLACEHOLDERS and node.name in fed):
             continue
         # The order must not follow an edge that a feed has cut.
-        inputs = [ref for ref in node.inputs if ref not in fed]
-        found[node.name] = node if len(inputs) == len(node.inputs) else node.replace(inputs=inputs)
-        for name in found[node.name].predecessors:
+        if not fed.isdisjoint(node.inputs):
+            node = node.replace(inputs=[ref for ref in node.inputs if ref not in fed])
+        found[node.name] = node
+        for name in node.predecessors:
             if name not in nodes:
                 hint = did_you_mean(name, nodes)
                 raise GraphError(f"{scope.describe(node)} reads {name!r:.200}, but no node has that name.{hint}")
@@ -59,6 +63,21 @@ def needed_nodes(scope: Scope, feeds: Sequence[Ref], fetches: Sequence[Ref], tar
         raise GraphError(
             f"{scope.graph.describe(start)}: {owner} has a cycle at {start.name!r:.200}{through}"
         ) from None
+
+
+class _Kind:
+    """What the nodes of one op and one set of attributes have in common. `call` is set if they can share that too."""
+
+    __slots__ = ("call", "dtypes", "form", "gives_reference", "signature")
+
+    def __init__(self, signature: Signature | None, attrs: Attrs) -> None:
+        self.signature, self.form, self.gives_reference = (
+            signature,
+            form_of(signature, attrs),
+            _gives_reference(signature),
+        )
+        self.dtypes: tuple[np.dtype[Any], ...] | None = None
+        self.call: Kernel | None = None
 
 
 class Planner:
@@ -77,8 +96,9 @@ class Planner:
         self.constants: list[tuple[Node, int]] = []
         self.slot_of: dict[Ref, int] = {}
         self.dtype_of: dict[int, DType | None] = {}
-        self.forms: dict[str, Form] = {}
-        self.shared_forms: dict[tuple[str, Attrs], Form] = {}
+        self.kinds: dict[str, _Kind] = {}
+        self.shared_kinds: dict[tuple[str, object], _Kind] = {}
+        self.overridden = {op for backend in self.backend.chain() for op in backend.kernels}.union(self.graph.functions)
         self.outputs_of: dict[str, list[int]] = {}
         self.token_of: dict[str, int] = {}  # For a node that may be dead, the slot that tells.
         self.maybe_dead: set[int] = set()
@@ -117,28 +137,40 @@ class Planner:
         for name, port in map(split_ref, (*fetches, *(ref for node in nodes for ref in node.inputs if ":" in ref))):
             ports_read[name] = max(ports_read.get(name, 0), min(port + 1, _MAX_UNDECLARED_OUTPUTS))
         read = {ref for node in nodes for ref in node.inputs}
+        template, dtype_of, slot_of = self.template, self.dtype_of, self.slot_of
         for node in nodes:
+            name = node.name
+            self.kinds[name] = kind = self.shared_kinds.get((node.op, id(node.attrs))) or self._kind(node)
+            dtypes: Sequence[DType | None] | None = kind.form.output_dtypes
+            if dtypes is None:
+                dtypes = [None] * ports_read.get(name, int(name in read))
+            outputs: list[int] = []
+            self.outputs_of[name] = outputs
+            for dtype in dtypes:
+                slot_of.setdefault(make_ref(name, len(outputs)) if outputs else name, slot := len(template))
+                dtype_of[slot] = dtype
+                template.append(None)
+                outputs.append(slot)
+            if kind.gives_reference:
+                self.maybe_reference.update(outputs)
+
+    def _kind(self, node: Node) -> _Kind:
+        key: tuple[str, object] = (node.op, node.attrs)
+        if node.op == "Const":  # Hashing its weights would cost more than sharing saves.
+            key = (node.op, node.attrs["dtype"] if self._is_plain_constant(node) else id(node.attrs))
+        if key not in self.shared_kinds:
             try:
-                form = self._form(node)
+                self.shared_kinds[key] = _Kind(self.graph.signature(node), node.attrs)
             except GraphError as error:
                 raise GraphError(f"{self.scope.describe(node)}: {error}") from None
-            dtypes: Sequence[DType | None] | None = form.output_dtypes
-            if dtypes is None:
-                dtypes = [None] * ports_read.get(node.name, int(node.name in read))
-            self.forms[node.name] = form
-            self.outputs_of[node.name] = outputs = list(map(self._new_slot, dtypes))
-            if _gives_reference(self.graph.signature(node)):
-                self.maybe_reference.update(outputs)
-            for port, slot in enumerate(outputs):
-                self.slot_of.setdefault(make_ref(node.name, port), slot)
+        kind = self.shared_kinds[node.op, id(node.attrs)] = self.shared_kinds[key]
+        return kind
 
-    def _form(self, node: Node) -> Form:
-        if node.op == "Const":  # Hashing its weights would cost more than sharing saves.
-            return form_of(self.graph.signature(node), node.attrs)
-        key = (node.op, node.attrs)
-        if key not in self.shared_forms:
-            self.shared_forms[key] = form_of(self.graph.signature(node), node.attrs)
-        return self.shared_forms[key]
+    def _is_plain_constant(self, node: Node) -> bool:
+        """Whether it just gives its value, so that only its type matters to the plan."""
+        value = node.attrs.get("value")
+        is_sound = type(value) is Tensor and value.dtype is node.attrs.get("dtype") and not node.inputs
+        return is_sound and node.op not in self.overridden
 
     def _steps(self, frame: Frame, loop: Loop | None) -> list[Step | Loop]:
         steps: list[Step | Loop] = []
@@ -158,20 +190,29 @@ class Planner:
     def _loop(self, frame: Frame) -> Loop:
         loop = Loop(frame.enters[0], self.settings.max_iterations)
         for enter in frame.enters:
-            is_constant = self.forms[enter.name].attrs["is_constant"]
+            is_constant = self.kinds[enter.name].form.attrs["is_constant"]
             (loop.invariants if is_constant else loop.entries).append(self.outputs_of[enter.name][0])
         steps = self._steps(frame, loop)
         loop.body = Block(self.scope, steps, kept={source for source, _ in (*loop.carried, *loop.exits)})
         return loop
 
     def _step(self, node: Node, loop: Loop | None) -> Step | None:
-        form, outputs, signature = self.forms[node.name], self.outputs_of[node.name], self.graph.signature(node)
+        kind, outputs = self.kinds[node.name], self.outputs_of[node.name]
+        form, signature = kind.form, kind.signature
+        if node.op == "Const" and self._is_plain_constant(node):
+            if not node.control_inputs:
+                self.template[outputs[0]] = node.attrs["value"].array
+                self.constants.append((node, outputs[0]))
+                return None
+            form = form._replace(attrs=node.attrs)
         inputs = self._inputs(node, form)
-        backend, call = self._kernel(node, form)
+        backend, call = ("reference", kind.call) if kind.call else self._kernel(node, kind, form)
         step = Step(node, call, inputs, outputs)
-        step.backend, step.dtypes, step.context = backend, numpy_dtypes(form.output_dtypes), self.context_of
-        step.routes = node.op in _ROUTING_OPS or _gives_reference(signature)
-        self._track_deadness(step)
+        kind.dtypes = kind.dtypes or numpy_dtypes(form.output_dtypes)
+        step.backend, step.dtypes, step.context = backend, kind.dtypes, self.context_of
+        step.routes = node.op in _ROUTING_OPS or kind.gives_reference
+        if self.maybe_dead or step.routes:
+            self._track_deadness(step)
         if node.op in ("Placeholder", "PlaceholderV2") and not step.guards:
             dims = format_dims(self.graph.placeholder_dims(node))
             raise GraphError(f"it must be fed, with {form.attrs['dtype']}{dims}")
@@ -189,7 +230,8 @@ class Planner:
                 step.call = on_contiguous_inputs(step.call)
             if self.settings.intercept is not None:
                 step.call = _intercepted(step, self.settings.intercept)
-        self._track_references(step, form)
+        if self.maybe_reference:
+            self._track_references(step, form)
         if node.op in EXITS or node.op in NEXT_ITERATIONS:
             if loop is None:
                 raise GraphError("it is outside any loop")
@@ -201,15 +243,18 @@ class Planner:
         wanted = form.input_dtypes
         if wanted is not None and len(wanted) != len(node.inputs):
             raise GraphError(f"it takes {len(wanted)} inputs, but has {len(node.inputs)}")
-        for index, ref in enumerate(node.inputs):
-            if ref not in self.slot_of:
+        slots: list[int] = []
+        for ref in node.inputs:
+            slot = self.slot_of.get(ref)
+            if slot is None:
                 raise GraphError(f"it reads {ref!r:.200}, but that node has no such output")
-            actual = self.dtype_of[self.slot_of[ref]]
-            if wanted is not None and actual is not None and actual is not wanted[index]:
+            actual, index = self.dtype_of[slot], len(slots)
+            if wanted is not None and actual is not wanted[index] and actual is not None:
                 raise GraphError(f"its input {index} must be {wanted[index]}, but {ref!r:.200} is {actual}")
-        return [self.slot_of[ref] for ref in node.inputs]
+            slots.append(slot)
+        return slots
 
-    def _kernel(self, node: Node, form: Form) -> tuple[str, Kernel]:
+    def _kernel(self, node: Node, kind: _Kind, form: Form) -> tuple[str, Kernel]:
         """The node as a function of its inputs, and the name of the backend that gets the first try."""
         if node.op in self.graph.functions:
             callee = self.function(FunctionRef(node.op, form.attrs), node)
@@ -218,6 +263,8 @@ class Planner:
         if not candidates:
             raise GraphError(f"the backend {self.backend.name!r} declines it, and there is no reference kernel")
         calls = [(name, bind(kernel, node, form, lambda: self.context_of(node))) for name, kernel in candidates]
+        if node.op not in self.overridden and node.op != "Const" and wants_of(candidates[0][1]).extras <= {"op"}:
+            kind.call = calls[0][1]
         return calls[0] if calls[0][0] == "reference" else (calls[0][0], _first_to_accept(calls))
 
     def _track_deadness(self, step: Step) -> None:

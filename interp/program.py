@@ -20,7 +20,7 @@ from graphdef.interp.settings import Settings
 from graphdef.interp.state import State
 from graphdef.interp.steps import Executable, Plan, Scope, current_run, too_many_iterations
 from graphdef.interp.values import describe_value
-from graphdef.ir.attributes import FunctionRef
+from graphdef.ir.attributes import FunctionRef, function_refs
 from graphdef.ir.bodies import (
     STRAY_EFFECTS,
     UnknownOutputsError,
@@ -29,6 +29,7 @@ from graphdef.ir.bodies import (
     function_body,
     runs_stray_effects,
 )
+from graphdef.ir.collector import collector_paused
 from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
@@ -52,6 +53,7 @@ class Program:
         self.graph, self.settings, self.state, self.backend = graph, settings, state, settings.backend
         self._functions: dict[tuple[FunctionRef, bool], Callee] = {}
 
+    @collector_paused()
     def plan(self, feeds: Sequence[Ref], fetches: Sequence[Ref], targets: Sequence[str] = ()) -> Plan:
         """A plan for the main graph. Whatever is wrong with a function that it may call is reported now."""
         scope = Scope(self.graph)
@@ -91,7 +93,13 @@ class Program:
         found: dict[tuple[FunctionRef, bool], Callee] = {}
         instances: Counter[str] = Counter()
         main = Scope(self.graph)
-        pending = deque([(main, node) for node in nodes])
+        # Many nodes share their attributes, and few of those name a function.
+        nodes = list(nodes)
+        kinds = {(node.op, id(node.attrs)): node for node in nodes if node.op != "Const"}
+        calling = {
+            key for key, node in kinds.items() if node.op in self.graph.functions or any(function_refs(node.attrs))
+        }
+        pending = deque([(main, node) for node in nodes if (node.op, id(node.attrs)) in calling] if calling else ())
         while pending:
             scope, node = pending.popleft()
             try:

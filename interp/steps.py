@@ -189,8 +189,12 @@ class Block:
         self.scope, self.steps = scope, steps
         last_use: dict[int, int] = {}
         for index, step in enumerate(steps):
-            last_use.update({slot: index for slot in step.reads if slot in last_use})
-            last_use.update({slot: index for slot in step.writes if slot not in kept})
+            for slot in step.reads:
+                if slot in last_use:
+                    last_use[slot] = index
+            for slot in step.writes:
+                if slot not in kept:
+                    last_use[slot] = index
         spent: list[list[int]] = [[] for _ in steps]
         for slot, index in last_use.items():
             spent[index].append(slot)

@@ -64,7 +64,10 @@ class Node:
     @property
     def predecessors(self) -> list[str]:
         """The nodes behind its data and control inputs, with repeats."""
-        return [*map(producer, self.inputs), *self.control_inputs]
+        for ref in self.inputs:
+            if ":" in ref:
+                return [*map(producer, self.inputs), *self.control_inputs]
+        return [*self.inputs, *self.control_inputs]
 
     def replace(self, **fields: Any) -> Node:
         """A copy with other values for some fields."""
@@ -80,6 +83,33 @@ class Node:
         inputs = self.input_list
         shown = ", ".join(map(repr, inputs[:6])) + (", ..." if len(inputs) > 6 else "")
         return f"<Node {self.name!r} = {repr(self.op)[1:-1]}({shown})>"
+
+
+class _Draft:
+    """Laid out as a Node is, but open to assignment."""
+
+    __slots__ = vars(Node)["__slots__"]
+
+
+def plain_node(
+    name: str,
+    op: str,
+    inputs: tuple[Ref, ...],
+    device: str,
+    attrs: Attrs,
+    extras: Message | None,
+    line: int = 0,
+    origin: NodeOrigin | None = None,
+) -> Node:
+    """A node without control inputs, in which no input ends in ":0". Nothing is checked or converted.
+
+    It is for the readers: the constructor of a frozen class would take as long as all the rest of reading a node.
+    """
+    node: Any = _Draft()
+    node.name, node.op, node.inputs, node.control_inputs, node.device = name, op, inputs, (), device
+    node.attrs, node.extras, node.spelling, node.line, node.origin = attrs, extras, None, line, origin
+    node.__class__ = Node
+    return node  # type: ignore[no-any-return]
 
 
 def _split(input_list: Sequence[str]) -> tuple[tuple[Ref, ...], tuple[str, ...]]:

@@ -1,17 +1,19 @@
 """Reads protobuf's binary format."""
 
 import sys
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeAlias
 
 from graphdef.ir.errors import ParseError
-from graphdef.ir.node import Node
+from graphdef.ir.node import plain_node
 from graphdef.ir.wire import LENGTH, WIDTHS, Buffer, WireError, read_field, scan
 from graphdef.parser.file_bytes import WINDOW, FileBytes
 from graphdef.parser.guards import deepest_nesting, reading, too_deep
 from graphdef.parser.numbers import decode_number, decode_packed
 from graphdef.parser.schema import Field, MessageType, message_type
+from graphdef.parser.stencils import Stencil, stencil_of
 from graphdef.parser.to_ir import SOURCE, UNKNOWN, UNKNOWN_IN_ENTRIES, Fields, build, make_node, map_item, node_tail
 
 Span: TypeAlias = tuple[int, int]
@@ -22,6 +24,7 @@ _NAME, _OP, _INPUT, _DEVICE = (number << 3 | LENGTH for number in (1, 2, 3, 4))
 _NODE_HEAD = frozenset({_NAME, _OP, _INPUT, _DEVICE})
 # Attributes up to this many bytes are decoded once and shared. Longer ones are mostly weights, which never repeat.
 _LONGEST_SHARED = 1024
+_STENCILS_OF_A_LENGTH = 4
 
 
 def decode_message(type_name: str, data: Buffer | bytearray | memoryview, source: str = "") -> Any:
@@ -48,7 +51,8 @@ class _Reader:
         self.data = data
         self.source = source
         self.deepest = deepest_nesting()
-        self.shared_tails: dict[tuple[int, bytes], Any] = {}
+        self.shared_tails: defaultdict[int, dict[bytes, Any]] = defaultdict(dict)
+        self.stencils: dict[tuple[int, int], list[Stencil]] = {}
         self.shared_attrs: dict[tuple[int, bytes], tuple[Any, Any, bytes]] = {}
 
     def message(self, kind: MessageType, spans: Sequence[Span], depth: int) -> Any:
@@ -92,7 +96,7 @@ class _Reader:
                     self.single(field, start, stop, fields, postponed)
                 elif field.wire_type == LENGTH:
                     items = fields.setdefault(field.name, [])
-                    if is_on_disk and stop - position <= WINDOW:
+                    if (is_on_disk or field.type_name == "NodeDef") and stop - position <= WINDOW:
                         stop = self.small_items(field, position, end, depth + 1, items)
                     else:
                         items.append(self.item(field, start, stop, depth + 1))
@@ -125,6 +129,10 @@ class _Reader:
         position, wanted = 0, field.number << 3 | LENGTH
         with self.in_memory(first, min(end, first + WINDOW)) as window:
             while position + 1 < len(window):
+                if field.type_name == "NodeDef":
+                    position = self.usual_nodes(field, position, depth, items)
+                    if position + 1 >= len(window):
+                        break
                 tag, size, start = window[position], window[position + 1], position + 2
                 stop = start + size
                 if (tag | size) >= 0x80 or stop > len(window):
@@ -167,8 +175,6 @@ class _Reader:
     def item(self, field: Field, start: int, stop: int, depth: int) -> Any:
         if field.kind != "message":
             return self.scalar(field, start, stop)
-        if field.type_name == "NodeDef" and (node := self.usual_node(field.message, start, stop, depth)):
-            return node
         return self.message(field.message, [(start, stop)], depth)
 
     def numbers(self, field: Field, parts: list[Span]) -> Any:
@@ -191,35 +197,63 @@ class _Reader:
             item = self.shared_attrs[key] = _entry(kind, self.fields(kind, [(start, stop)], depth))
         return item
 
-    def usual_node(self, kind: MessageType, position: int, end: int, depth: int) -> Node | None:
-        """A short cut for a node that has its name, op, inputs and device first, as every writer puts them."""
-        if end - position > _LONGEST_SHARED:
-            return None
-        data = self.data
-        name = op = device = ""
-        inputs = []
-        while position + 1 < end and (tag := data[position]) in _NODE_HEAD:
-            start = position + 2
-            if (size := data[position + 1]) < 0x80 and start + size <= end:
-                position = start + size
-            else:
-                _, start, position = read_field(data, position, end)
-            try:
-                text = data[start:position].decode()
-            except UnicodeDecodeError:
+    def usual_nodes(self, field: Field, position: int, depth: int, nodes: list[Any]) -> int:
+        """A short cut for nodes that have their name, op, inputs and device first, as every writer puts them.
+
+        It gives where they stop. Whatever is unusual or wrong there is left to the caller.
+        """
+        data: Any = self.data
+        wanted, last, tails, intern = field.number << 3 | LENGTH, len(data), self.shared_tails[depth], sys.intern
+        with suppress(IndexError, UnicodeDecodeError):
+            while data[position] == wanted:
+                size, at = data[position + 1], position + 2
+                if size >= 0x80:
+                    size, at = size - 0x80 + (data[at] << 7), at + 1
+                end = at + size
+                if size > _LONGEST_SHARED or end > last:
+                    break
+                name = op = device = ""
+                inputs: tuple[str, ...] = ()
+                is_plain = True
+                while at < end and (tag := data[at]) in _NODE_HEAD:
+                    size, start = data[at + 1], at + 2
+                    if size >= 0x80:
+                        size, start = size - 0x80 + (data[start] << 7), start + 1
+                    at = start + size
+                    text = data[start:at].decode()
+                    if tag == _INPUT:
+                        inputs += (text,)
+                        if "^" in text or ":0" in text:
+                            is_plain = False
+                    elif tag == _NAME:
+                        name = text
+                    elif tag == _OP:
+                        op = intern(text)
+                    else:
+                        device = intern(text)
+                tail = at <= end and (tails.get(data[at:end]) or self.new_tail(field.message, at, end, depth))
+                if not tail:
+                    break
+                if is_plain:
+                    nodes.append(plain_node(name, op, inputs, device, tail[0], tail[1]))
+                else:
+                    nodes.append(make_node(name, op, inputs, device, tail))
+                position = end
+        return position
+
+    def new_tail(self, kind: MessageType, start: int, stop: int, depth: int) -> Any:
+        """What follows a node's name, op, inputs and device, or None if there are more of those."""
+        encoded = self.data[start:stop]
+        stencils = self.stencils.setdefault((depth, stop - start), [])
+        for stencil in stencils:
+            if tail := stencil.filled(encoded):
+                break
+        else:
+            fields = self.fields(kind, [(start, stop)], depth)
+            if any(tag in _NODE_HEAD for tag, _, _ in scan(self.data, start, stop)):
                 return None
-            if tag == _INPUT:
-                inputs.append(text)
-            elif tag == _NAME:
-                name = text
-            elif tag == _OP:
-                op = sys.intern(text)
-            else:
-                device = sys.intern(text)
-        key = (depth, data[position:end])
-        tail = self.shared_tails.get(key)
-        if tail is None:
-            if any(tag in _NODE_HEAD for tag, _, _ in scan(data, position, end)):
-                return None
-            tail = self.shared_tails[key] = node_tail(self.fields(kind, [(position, end)], depth))
-        return make_node(name, op, inputs, device, tail)
+            tail = node_tail(fields)
+            if new := stencil_of(encoded, *tail):
+                stencils[:] = [new, *stencils[: _STENCILS_OF_A_LENGTH - 1]]
+        self.shared_tails[depth][encoded] = tail
+        return tail

@@ -13,7 +13,6 @@ from typing import Any, NoReturn
 import numpy as np
 
 from graphdef.ir.errors import did_you_mean, listed
-from graphdef.ir.node import Node
 from graphdef.ir.origin import SourceText
 from graphdef.ir.wire import LENGTH
 from graphdef.parser.binary_writer import encode_message
@@ -32,7 +31,6 @@ _SEPARATOR, _CLOSER, _NAME, _COLON, _OPENER, _STRING, _WORD = range(1, 8)
 _TYPE_URL = re.compile(rb"\[\s*+([\w./-]*+)\s*+\]")
 # Blocks up to this many bytes are parsed once and shared. Longer ones are mostly weights, which never repeat.
 _LONGEST_SHARED = 4096
-_CARET = ord("^")
 
 
 def parse_message(type_name: str, text: str | bytes, source: str = "", origin: SourceText | None = None) -> Any:
@@ -262,8 +260,6 @@ class _Reader(Scanner):
         block, stop = self.block(head.end(), layout.node_end)
         if tail := layout.tails.get(block):
             self.position = stop
-            if raw_inputs is None or _CARET not in raw_inputs:  # Nearly every node: spare it a call.
-                return Node(name, op, tuple(inputs), (), device, tail[0], None, None, line, origin)
             return make_node(name, op, inputs, device, tail, line, origin)
         self.position = head.end()
         attrs = self.usual_attrs(kind.by_name["attr"], layout, depth + 1)

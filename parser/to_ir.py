@@ -11,7 +11,7 @@ from graphdef.ir.dtypes import DType
 from graphdef.ir.frozen import EMPTY, FrozenDict, Message
 from graphdef.ir.graph import Graph, Versions
 from graphdef.ir.library import Function, Gradient, Library
-from graphdef.ir.node import Node
+from graphdef.ir.node import Node, plain_node
 from graphdef.ir.origin import NodeOrigin
 from graphdef.ir.shape import Shape
 from graphdef.ir.signature import Arg, AttrSpec, Signature
@@ -55,11 +55,11 @@ def make_node(
     origin: NodeOrigin | None = None,
 ) -> Node:
     for spelling in inputs:
-        if "^" in spelling:
+        if "^" in spelling or ":0" in spelling:
             return Node.from_input_list(
                 name, op, inputs, device=device, attrs=tail[0], extras=tail[1], line=line, origin=origin
             )
-    return Node(name, op, tuple(inputs), (), device, tail[0], tail[1], None, line, origin)
+    return plain_node(name, op, tuple(inputs), device, tail[0], tail[1], line, origin)
 
 
 def _empty(field: Field) -> Any:

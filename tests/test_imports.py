@@ -1,6 +1,7 @@
 import ast
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -56,3 +57,17 @@ except gd.GraphError as error:
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "graphdef[bfloat16]" in result.stdout, result.stderr
+
+
+def test_fuzzing_on_other_workers_needs_no_hypothesis():
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    assert not any("hypothesis" in requirement for requirement in extras["dask"])
+    assert [file for file, module in imports("api") if module.startswith("graphdef.testing.strategies")] == []
+    script = """
+import sys
+from concurrent.futures import ThreadPoolExecutor
+sys.modules["hypothesis"] = None
+from graphdef import passes, testing
+assert testing.check_pass(passes.sort_nodes, examples=2, executor=ThreadPoolExecutor(1)).examples == 2
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

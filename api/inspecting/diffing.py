@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
@@ -12,7 +13,8 @@ from graphdef.inspecting.matching import NAMING_ATTRS, in_one_encoding, match_no
 from graphdef.inspecting.wording import format_attr, plain
 from graphdef.ir.attributes import Attrs, FunctionRef, function_refs, map_attr_leaves
 from graphdef.ir.bodies import function_body
-from graphdef.ir.dtypes import Array
+from graphdef.ir.collector import collector_paused
+from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.frozen import FrozenDict, exact_key
 from graphdef.ir.graph import Graph, require_graph
@@ -42,6 +44,7 @@ class Change:
         return ": ".join((f"{_MARKS[self.kind]} {subject}", *self.details))
 
 
+@collector_paused()
 def diff(first: Graph, second: Graph, *, ignore_names: bool = False, ignore_order: bool = False) -> list[Change]:
     """What was added, removed and changed. An omitted default and a tensor's encoding make no difference.
 
@@ -57,7 +60,8 @@ class _Differ:
         self.first, self.second, self.ignore_names, self.ignore_order = first, second, ignore_names, ignore_order
         self.function_pairs: dict[str, str] = {}
         self.unpaired = set(second.functions)
-        self.pending: list[str] = []
+        self.function_names = {*first.functions, *second.functions}
+        self.pending: deque[str] = deque()
 
     def changes(self) -> Iterator[Change]:
         first, second = self.first, self.second
@@ -99,7 +103,7 @@ class _Differ:
 
     def _paired_functions(self) -> Iterator[Change]:
         while self.pending:
-            name = self.pending.pop(0)
+            name = self.pending.popleft()
             ours, theirs = self.first.functions[name], self.second.functions[self.function_pairs[name]]
             details = list(self._attrs(ours.attrs, theirs.attrs))
             try:
@@ -113,11 +117,16 @@ class _Differ:
             yield from self._nodes(*bodies, name)
 
     def _nodes(self, first: Graph, second: Graph, function: str | None) -> Iterator[Change]:
-        pairs = match_nodes(first, second) if self.ignore_names else {n: n for n in first.nodes if n in second.nodes}
+        others = second.nodes
+        pairs = match_nodes(first, second) if self.ignore_names else {n: n for n in first.nodes if n in others}
         for node in first.nodes.values():
             if node.name not in pairs:
                 yield Change("removed", node.name, function, (plain(node.op),))
-            elif details := tuple(self._node(first, node, second, second.nodes[pairs[node.name]], pairs)):
+                continue
+            other = others[pairs[node.name]]
+            if self._is_plainly_same(node, other, pairs):
+                continue
+            if details := tuple(self._node(first, node, second, other, pairs)):
                 yield Change("changed", node.name, function, details)
         paired = set(pairs.values())
         for node in second.nodes.values():
@@ -128,6 +137,21 @@ class _Differ:
             yield Change("changed", None, function, ("its nodes are in another order",))
         if function is not None and _places(first, pairs) != _places(second, {}):
             yield Change("changed", None, function, ("its arguments or results differ",))
+
+    def _is_plainly_same(self, ours: Node, theirs: Node, pairs: Mapping[str, str]) -> bool:
+        """A quick test that most pairs pass: they are written alike, and call no function."""
+        if ours.op != theirs.op or ours.device != theirs.device or ours.op in self.function_names:
+            return False
+        inputs, controls = ours.inputs, ours.control_inputs
+        if self.ignore_names:
+            inputs = tuple([renamed_ref(ref, pairs) for ref in inputs])
+            controls = controls and tuple([pairs.get(name, name) for name in controls])
+        if inputs != theirs.inputs or controls != theirs.control_inputs:
+            return False
+        value = ours.attrs.get("value")
+        if type(value) is Tensor and len(ours.attrs) == 2 and type(ours.attrs.get("dtype")) is DType:
+            return dict.__eq__(ours.attrs, theirs.attrs)  # A constant: this spares hashing its weights.
+        return not (self.function_names and any(function_refs(ours.attrs))) and ours.attrs == theirs.attrs
 
     def _node(self, first: Graph, ours: Node, second: Graph, theirs: Node, pairs: Mapping[str, str]) -> Iterator[str]:
         for callees in zip(_callees(ours), _callees(theirs), strict=False):

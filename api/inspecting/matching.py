@@ -2,18 +2,17 @@
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable
+from contextlib import suppress
 from typing import Any
 
-import attrs
-
 from graphdef.ir.analysis.order import execution_order
-from graphdef.ir.attributes import Attrs, FunctionRef, map_attr_leaves
+from graphdef.ir.attributes import Attrs, FunctionRef
 from graphdef.ir.errors import GraphError
-from graphdef.ir.frozen import FrozenDict
+from graphdef.ir.frozen import exact_key
 from graphdef.ir.graph import Graph
 from graphdef.ir.library import FUNCTION_NAME_ATTRS
 from graphdef.ir.node import Node
-from graphdef.ir.refs import split_ref
+from graphdef.ir.refs import producer, split_ref
 from graphdef.ir.tensor import Tensor
 
 NAMING_ATTRS = frozenset({"_class", "_user_specified_name", "frame_name", "shared_name", *FUNCTION_NAME_ATTRS})
@@ -38,7 +37,8 @@ class _Matcher:
     def __init__(self, first: Graph, second: Graph) -> None:
         self.first, self.second = first, second
         numbering: dict[Hashable, int] = {}
-        self.kinds = _kinds(first, numbering), _kinds(second, numbering)
+        self.orders = execution_order(first.nodes, []), execution_order(second.nodes, [])
+        self.kinds = _kinds(first, self.orders[0], numbering), _kinds(second, self.orders[1], numbering)
         self.pairs: dict[str, str] = {}
         self.taken: set[str] = set()
 
@@ -49,8 +49,9 @@ class _Matcher:
         self._pair_alike(*ends, lambda side, node: self.kinds[side][node.name])
         self._pair_alike(*ends, lambda side, node: (node.op, node.name))
         self._pair_alike(*ends, lambda side, node: node.op)
-        late_first = reversed(execution_order(first.nodes, [])), reversed(execution_order(second.nodes, []))
-        self._pair_alike(*late_first, lambda side, node: self.kinds[side][node.name])
+        ours = [node for node in reversed(self.orders[0]) if node.name not in self.pairs]
+        theirs = [node for node in reversed(self.orders[1]) if node.name not in self.taken]
+        self._pair_alike(ours, theirs, lambda side, node: self.kinds[side][node.name])
         return self.pairs
 
     def _pair_alike(self, ours: Iterable[Node], theirs: Iterable[Node], key: Callable[[int, Node], Hashable]) -> None:
@@ -64,15 +65,17 @@ class _Matcher:
 
     def _pair_backwards(self, ours: Node, theirs: Node) -> None:
         """Pair two nodes, then their inputs, and so on."""
-        pending = [(ours, theirs)]
+        pending, (ours_kinds, theirs_kinds) = [(ours, theirs)], self.kinds
         for a, b in pending:
             if a.name in self.pairs or b.name in self.taken:
                 continue
             self.pairs[a.name] = b.name
             self.taken.add(b.name)
-            behind = _predecessors(a, self.kinds[0]), _predecessors(b, self.kinds[1])
+            behind = _predecessors(a, ours_kinds), _predecessors(b, theirs_kinds)
             for x, y in zip(*behind, strict=False):
-                if pair := self._best_pair(x, y):
+                if x in ours_kinds and ours_kinds[x] == theirs_kinds.get(y):
+                    pending.append((self.first.nodes[x], self.second.nodes[y]))
+                elif pair := self._best_pair(x, y):
                     pending.append(pair)
 
     def _best_pair(self, ours: str, theirs: str) -> tuple[Node, Node] | None:
@@ -92,33 +95,54 @@ class _Matcher:
 
 
 def _unread(graph: Graph) -> list[Node]:
-    return [node for node in graph.node_list if not graph.consumers[node.name]]
+    read = {name for node in graph.node_list for name in node.predecessors}
+    return [node for node in graph.node_list if node.name not in read]
 
 
 def _predecessors(node: Node, kinds: dict[str, int]) -> list[str]:
+    if not node.control_inputs:
+        return node.predecessors
     controls = sorted(node.control_inputs, key=lambda name: kinds.get(name, -1))
     return [*(split_ref(ref)[0] for ref in node.inputs), *controls]
 
 
 def _first_inputs(graph: Graph, name: str) -> list[Node]:
     chain: list[Node] = []
-    while name in graph.nodes and len(chain) <= _LONGEST_INSERTION:
-        chain.append(graph.nodes[name])
-        name = split_ref(chain[-1].inputs[0])[0] if chain[-1].inputs else ""
+    nodes = graph.nodes
+    while name in nodes and len(chain) <= _LONGEST_INSERTION:
+        chain.append(node := nodes[name])
+        name = producer(node.inputs[0]) if node.inputs else ""
     return chain
 
 
-def _kinds(graph: Graph, numbering: dict[Hashable, int]) -> dict[str, int]:
+def _kinds(graph: Graph, order: Iterable[Node], numbering: dict[Hashable, int]) -> dict[str, int]:
     """A number for each node, equal where two nodes and all that they read are alike."""
     kinds: dict[str, int] = {}
-    for node in execution_order(graph.nodes, []):
-        inputs = tuple((kinds.get(name), port) for name, port in map(split_ref, node.inputs))
-        op = "" if node.op in graph.functions else node.op
-        key = (op, _nameless(graph.attrs_of(node)), inputs)
-        kinds[node.name] = numbering.setdefault(key, len(numbering))
+    own: dict[tuple[str, int], int] = {}  # For the op and the attributes, which many nodes share.
+    for node in order:
+        shared = (node.op, id(node.attrs))
+        if shared not in own:
+            op = "" if node.op in graph.functions else node.op
+            own[shared] = numbering.setdefault((op, _nameless(graph.attrs_of(node))), len(numbering))
+        key: list[Hashable] = [own[shared]]
+        for ref in node.inputs:
+            key.append(kinds[ref] if ref in kinds else (kinds.get(producer(ref)), split_ref(ref)[1]))
+        kinds[node.name] = numbering.setdefault(tuple(key), len(numbering))
     return kinds
 
 
-def _nameless(values: Attrs) -> Attrs:
-    kept = FrozenDict({key: value for key, value in values.items() if key not in NAMING_ATTRS})
-    return map_attr_leaves(kept, lambda v: attrs.evolve(v, name="") if type(v) is FunctionRef else in_one_encoding(v))
+def _nameless(values: Attrs) -> Hashable:
+    return frozenset([(key, _nameless_value(value)) for key, value in values.items() if key not in NAMING_ATTRS])
+
+
+def _nameless_value(value: Any) -> Hashable:
+    """Equal for values that differ only in the names of functions and in how a tensor is encoded."""
+    if type(value) is tuple:
+        return tuple(map(_nameless_value, value))
+    if type(value) is FunctionRef:
+        return FunctionRef, _nameless(value.attrs)
+    if type(value) is Tensor:
+        with suppress(GraphError):
+            array = value.array
+            return value.dtype, array.shape, tuple(array.flat) if array.dtype == object else hash(array.tobytes())
+    return exact_key(value)

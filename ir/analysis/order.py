@@ -29,6 +29,9 @@ def ancestors(nodes: Mapping[str, Node], roots: Iterable[str], fed: Container[Re
         if name not in found and name in nodes:
             found.add(name)
             node = nodes[name]
+            if not fed:
+                pending += node.predecessors
+                continue
             pending += [producer(ref) for ref in node.inputs if ref not in fed]
             pending += node.control_inputs
     return found
@@ -44,8 +47,13 @@ def execution_order(nodes: Mapping[str, Node], cycles: list[list[str]] | None = 
     for root in nodes.values():
         if root.name in finished:
             continue
+        needs = root.predecessors
+        if all(map(finished.get, needs)):  # As in nearly every file, it follows its inputs already.
+            finished[root.name] = True
+            ordered.append(root)
+            continue
         finished[root.name] = False
-        path = [(root, iter(root.predecessors))]
+        path = [(root, iter(needs))]
         while path:
             node, waiting = path[-1]
             for name in waiting:

@@ -88,7 +88,7 @@ class Conversion:
         self._is_cautious = first_fallbacks is not None
         self._deferred: dict[str, Node] = {}
         self._guarded: set[str] = set()  # Nodes that may be dead, or that stand behind a check.
-        self._conflicts = {each.node: each for each in self._shapes.conflicts if each.function is None}
+        self._conflicts = self._shapes.own_conflicts()
 
     def operand(self, ref: Ref) -> Operand:
         return self.results.get(ref) or Operand(ref, False, self._shapes[ref])

@@ -10,6 +10,7 @@ from graphdef.ir.analysis.order import execution_order
 from graphdef.ir.analysis.reachability import without_dead_nodes, without_unused_functions
 from graphdef.ir.attributes import FunctionRef
 from graphdef.ir.bodies import function_body
+from graphdef.ir.collector import collector_paused
 from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError, did_you_mean
 from graphdef.ir.frozen import FrozenDict
@@ -31,6 +32,7 @@ from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.inference import infer_shapes
 
 
+@collector_paused()
 def vectorize(
     graph: Graph, inputs: Iterable[str], *, strict: bool = False, on_fallback: FallbackHandler | None = None
 ) -> Graph:

@@ -1,6 +1,7 @@
 """Taking nodes out from between their inputs and their readers."""
 
 from graphdef.ir.analysis.order import execution_order
+from graphdef.ir.collector import collector_paused
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
@@ -12,6 +13,7 @@ from graphdef.passes.editing.cutting import without_orphans
 from graphdef.passes.editing.selection import Selection, select
 
 
+@collector_paused()
 def bypass_nodes(graph: Graph, nodes: Selection) -> Graph:
     """Remove these nodes, and let their readers read the first input of the same type instead.
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from graphdef.ir.analysis.order import ancestors
 from graphdef.ir.analysis.reachability import keeping_only, without_dead_nodes, without_unused_functions
+from graphdef.ir.collector import collector_paused
 from graphdef.ir.errors import GraphError
 from graphdef.ir.frozen import FrozenDict
 from graphdef.ir.graph import Graph, require_graph
@@ -19,6 +20,7 @@ from graphdef.passes.editing.selection import Selection, select
 from graphdef.passes.shapes import infer_shapes
 
 
+@collector_paused()
 def extract(graph: Graph, inputs: Iterable[str] | None = None, outputs: Iterable[str] | None = None) -> Graph:
     """The part between these tensors. Each input becomes a placeholder of its inferred type and shape.
 

@@ -111,6 +111,15 @@ class Shapes(Mapping[str, Fact]):
         """The diagnostics for nodes that fail whenever they run."""
         return tuple(problem for problem in self.diagnostics if isinstance(problem, Conflict))
 
+    def own_conflicts(self) -> dict[str, Problem]:
+        """The conflicts outside functions, by node. Unlike `conflicts`, it does not go through the whole library."""
+        graph, scope = self._graph, self._scope
+        return {
+            name: problem_at(graph, graph.nodes[name], what, scope.function)
+            for name, (what, is_conflict) in scope.problems.items()
+            if is_conflict and name not in scope.dead_nodes
+        }
+
     def infer_node(self, node: Node, inputs: Sequence[Fact]) -> list[Fact]:
         """The facts of the outputs of a node, which need not be in the graph, from those of its inputs."""
         binding = self._analysis.bindings.of(node)

@@ -114,3 +114,21 @@ def test_zigzag_integers():
     value = decode_message("StructuredValue", number(12, 5))
     assert value.fields == {"int64_value": -3}
     assert encode_message("StructuredValue", value) == number(12, 5)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int32", "uint8"])
+def test_constants_that_are_encoded_alike_keep_their_own_values(dtype):
+    build, rng = gd.Builder(), np.random.default_rng(0)
+    for index, shape in enumerate([(), (2, 3), (3, 2), (6,), (1,)] * 8):
+        name = build.const(rng.integers(0, 3, shape).astype(dtype))
+        build.op("Identity", f"{name}:0", name="long" * index + "name", control_inputs=[name] * (index % 2))
+    graph = build.graph()
+    assert gd.loads(gd.dumps(graph, binary=True)).node_list == graph.node_list
+
+
+def test_numbers_that_another_attribute_repeats_are_not_taken_from_it():
+    def constant(name, label, value):
+        return gd.Node(name, "Const", attrs={"_label": label, "value": gd.ir.Tensor.of(np.frombuffer(value, "u1"))})
+
+    nodes = (constant("a", b"wxyz", b"wxyz"), constant("b", b"abcd", b"wxyz"), constant("c", b"wxyz", b"abcd"))
+    assert gd.loads(gd.dumps(gd.Graph(nodes), binary=True)).node_list == nodes

@@ -225,3 +225,17 @@ def test_the_command_writes_the_graph_and_reports_loops(tmp_path, capsys):
     assert main(["vectorize", source, str(target), "--batch", "x"]) == 0
     assert "'inverse' (InvertPermutation) needs a loop" in capsys.readouterr().err
     assert gd.run(gd.load(target), {"x": [[1, 2, 0]]}, ["y"])["y"].tolist() == [[4, 0, 1]]
+
+
+def test_each_function_is_analysed_a_few_times_however_many_there_are(monkeypatch):
+    from graphdef.passes.shapes.engine import GraphFacts
+
+    build, analysed, analyse = gd.Builder(), [], GraphFacts.__init__
+    x = build.placeholder("x", "float32", [4])
+    for index in range(30):
+        body = gd.Builder()
+        body.op("AddV2", body.placeholder("a", "float32"), float(index))
+        x = build.op("PartitionedCall", [x], f=build.function(f"f{index}", body.graph()))
+    monkeypatch.setattr(GraphFacts, "__init__", lambda *arguments: analysed.append(analyse(*arguments)))
+    passes.vectorize(build.graph(), ["x"])
+    assert 30 <= len(analysed) < 5 * 30
