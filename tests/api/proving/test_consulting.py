@@ -66,10 +66,17 @@ def test_check_pass_finds_the_one_value_that_differs():
     assert report.status == "wrong"
 
 
-def test_a_proof_is_evidence_for_check_pass():
+@pytest.mark.parametrize("has_z3", [True, False])
+def test_a_proof_is_evidence_for_check_pass(has_z3, monkeypatch):
+    if not has_z3:
+        monkeypatch.setitem(sys.modules, "z3", None)
+
     @rule(Op("Square", Var("x")))
     def as_product(build, x):
         return build.op("Mul", x, x)
 
-    hidden = graph(lambda b, x: b.SelectV2(b.Equal(b.Mul(x, 1103515245), 123456), b.Square(x), x))
-    assert check_pass(as_product, graphs=[hidden], examples=1).status == "held"
+    b = Sketch()
+    x = b.placeholder("x", "int32", [])
+    usual, rare = b.outputs(b.Switch(x, b.Equal(b.Mul(x, 1103515245), 123456)))
+    hidden = b.graph(inputs=[x], outputs=[b.Identity(b.Merge([usual, b.Square(rare)]), name="out")])
+    assert check_pass(as_product, graphs=[hidden], examples=1).status == ("held" if has_z3 else "unchecked")
