@@ -61,7 +61,10 @@ class Verdict:
 
 
 class Judge:
-    def __init__(self, before: Side, after: Side, rounding: Rounding) -> None:
+    """A judge that `is_hasty` takes nodes apart only for the first feeds that run, and the first that fail."""
+
+    def __init__(self, before: Side, after: Side, rounding: Rounding, *, is_hasty: bool = False) -> None:
+        self._is_hasty, self._lowered_for = is_hasty, set[bool]()
         self.before, self.after, self.rounding = before, after, rounding
         self.cut_short: dict[str, int] = {}
         """The datasets that went on past what was compared, and how many elements that was."""
@@ -73,8 +76,13 @@ class Judge:
     def judge(self, feeds: Feeds) -> Verdict:
         """The graphs must agree as they are written, and also where TensorFlow takes their nodes apart."""
         verdict = self.judge_as_written(feeds)
-        found = None if verdict.differs else self._lowered.difference(feeds)
-        return Verdict(Finding.DIFFERENT, found) if found else verdict
+        has_failed = verdict.finding is Finding.REFUSED
+        if verdict.differs or (self._is_hasty and has_failed in self._lowered_for):
+            return verdict
+        if found := self._lowered.difference(feeds):
+            return Verdict(Finding.DIFFERENT, found)
+        self._lowered_for.add(has_failed)
+        return verdict
 
     @cached_property
     def _lowered(self) -> LoweredReadings:

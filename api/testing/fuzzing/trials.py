@@ -186,7 +186,7 @@ class Trial:
 
     def _judge(self, before: Graph, after: Graph, contract: Contract) -> Judge:
         old, new = (Side(graph, list(before.outputs), "reference", self.max_iterations) for graph in (before, after))
-        return Judge(old, new, contract.rounding)
+        return Judge(old, new, contract.rounding, is_hasty=True)
 
     def _amplified(self, fault: Fault) -> Fault:
         """Two more nodes turn a last bit into a wrong answer, which no tolerance hides."""

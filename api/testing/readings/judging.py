@@ -10,8 +10,11 @@ import attrs
 
 from graphdef.interp.interpreter import Interpreter
 from graphdef.ir.analysis.lowering import is_lowered, lowering_may_show, may_be_lowered, needed_nodes
+from graphdef.ir.analysis.order import execution_order
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
+from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import ROUTING, SWITCHES
 from graphdef.testing.comparing.probes import Probe
 from graphdef.testing.comparing.sides import Feeds, Side
 from graphdef.testing.readings.dataflow import Place, Schedule
@@ -50,9 +53,7 @@ class LoweredReadings:
         if not all(side.is_reference for side in self._sides):
             return []
         graphs = [_with_fetches(side) for side in self._sides if side.graph.functions]
-        if not any(map(lowering_may_show, graphs)):
-            return []
-        split = [node for graph in graphs for node in needed_nodes(graph) if may_be_lowered(node, graph.library)]
+        split = [node for graph in graphs for node in _telling_nodes(graph)]
         try:
             return [
                 _Reading(*self._sides, self._differ, inline_calls)
@@ -99,6 +100,20 @@ class _Reading:
     @cached_property
     def _with_whole_calls(self) -> _ScheduledSide:
         return _lowered_side(self._written, inline_calls=False)
+
+
+def _telling_nodes(graph: Graph) -> list[Node]:
+    """The nodes that may be taken apart, but for those with no state and no Switch in or before them."""
+    if not lowering_may_show(graph):
+        return []
+    library = graph.library
+    if not any(node.op in SWITCHES for function in library.function_list for node in function.node_list):
+        reached: set[str] = set()
+        for node in execution_order(graph.nodes, cycles=[]):
+            if node.op in ROUTING or library.is_stateful(node) or not reached.isdisjoint(node.predecessors):
+                reached.add(node.name)
+        graph = graph.with_io(outputs=[name for name in reached if any(library.callees(graph.nodes[name]))], init=[])
+    return [node for node in needed_nodes(graph) if may_be_lowered(node, library)] if graph.outputs else []
 
 
 def _with_fetches(side: Side) -> Graph:
