@@ -16,7 +16,7 @@ from graphdef.ir.refs import producer
 from graphdef.ir.tensor import Tensor
 from graphdef.testing.comparing.closeness import Tolerance, is_inexact, mismatches
 from graphdef.testing.comparing.evidence.matching import Body, are_alike, callees, have_one_value, pair_up
-from graphdef.testing.comparing.evidence.plain import TAP_OF, is_hidden
+from graphdef.testing.comparing.evidence.plain import TAP_IS_SEEN, TAP_OF, is_hidden
 from graphdef.testing.feeds.values import all_nodes
 
 _MOST_BODIES = 10_000  # A polymorphic function can call ever new instances of itself.
@@ -151,12 +151,13 @@ class _Flow:
     def valued(self) -> set[str]:
         """The nodes of which more matters than their shape and that they run."""
         graph = self.body.graph
-        found = set(map(producer, graph.outputs.values()))
-        for _ in range(2):  # A loop's back edge points to a later node.
-            for node in reversed(self.body.nodes):
-                if node.name in found or graph.library.is_stateful(node) or TAP_OF in node.attrs:
-                    found.add(node.name)
-                    found.update(producer(node.inputs[index]) for index in _valued_inputs(self.body, node))
+        pending = [node.name for node in self.body.nodes if graph.library.is_stateful(node) or node.attrs.get(TAP_IS_SEEN)]
+        pending += map(producer, graph.outputs.values())
+        found: set[str] = set()
+        while pending:
+            if (name := pending.pop()) not in found and (node := graph.nodes.get(name)):
+                found.add(name)
+                pending += (producer(node.inputs[index]) for index in _valued_inputs(self.body, node))
         return found
 
     @cached_property
