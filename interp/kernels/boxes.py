@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from graphdef.interp.budgets import spend
 from graphdef.interp.kernels._common import require, require_rank, scalar, zeros
 from graphdef.interp.kernels._layout import require_shape
 from graphdef.interp.registry import kernel
@@ -13,6 +14,8 @@ from graphdef.ir.dtypes import Array
 
 # How much each of some candidates overlaps one chosen box, all given by index.
 Overlap: TypeAlias = Callable[[Array, int], Array]
+
+_WORK_OF_A_CHOICE, _WORK_OF_AN_OVERLAP = 20_000, 20
 
 
 @kernel("NonMaxSuppression")
@@ -151,6 +154,7 @@ def _choose(overlap: Overlap, scores: Array, most: int, threshold: float, floor:
     candidates = candidates[np.argsort(-scores[candidates], kind="stable")]
     chosen: list[int] = []
     while len(candidates) and len(chosen) < most:
+        spend(_WORK_OF_A_CHOICE + _WORK_OF_AN_OVERLAP * len(candidates))
         chosen.append(candidates[0])
         rest = candidates[1:]
         candidates = rest[overlap(rest, chosen[-1]).astype(scores.dtype, copy=False) <= threshold]
@@ -166,6 +170,7 @@ def _choose_softly(overlap: Overlap, scores: Array, most: int, sigma: Array, flo
     while queue and len(chosen) < most:
         negated_score, index = heapq.heappop(queue)
         if current[index] == -negated_score:
+            spend(_WORK_OF_A_CHOICE + _WORK_OF_AN_OVERLAP * len(candidates))
             chosen.append(index)
             at_choice[index] = current[index]
             shared = overlap(candidates, index).astype(scores.dtype, copy=False)

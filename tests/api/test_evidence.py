@@ -182,3 +182,45 @@ def test_a_check_prints_nothing_and_a_run_still_does(capsys):
     assert capsys.readouterr().err == ""
     gd.run(graph, {"x": 1})
     assert "seen" in capsys.readouterr().err
+
+
+def doubling(depth, bottom=lambda b, x: b.AddV2(x, 1.0)):
+    """Each function calls the one below it twice."""
+
+    def compute(b, x):
+        b.function("f0", model(bottom))
+        for level in range(depth):
+            twice = sketch(lambda inner, f=f"f{level}": [invoke(inner, f, invoke(inner, f, inner.input()))])
+            b.function(f"f{level + 1}", twice)
+        return invoke(b, f"f{depth}", x)
+
+    return model(compute)
+
+
+def invoke(b, name, x):
+    return b.PartitionedCall([x], f=gd.ir.FunctionRef(name), Tout=["float32"])
+
+
+def test_a_check_that_runs_out_of_work_is_unchecked_until_the_limit_is_raised():
+    with gd.limits(work=10**6):
+        results = [testing.compare(graph, graph, samples=2) for graph in (doubling(40), doubling(8))]
+    assert all(result.status == "unchecked" and "--max-work" in str(result) for result in results)
+    assert testing.compare(doubling(8), doubling(8), samples=2).ok
+
+
+def test_a_second_graph_that_runs_out_of_work_is_not_called_different():
+    with gd.limits(work=10**6):
+        result = testing.compare(model(lambda b, x: x), doubling(40, lambda b, x: x))
+    assert result.status == "unchecked" and "the second graph did not finish" in str(result)
+
+
+def test_the_pivot_of_a_conditional_needs_no_evidence_of_its_value():
+    def make(has_pivot):
+        def compute(b, x):
+            predicate = b.Greater(x, 0.0)
+            pivot = [b.Identity(f"{b.Switch(predicate, predicate)}:1")] if has_pivot else []
+            return switched(b, predicate, x, lambda b, x: b.Sin(x, control_inputs=pivot))
+
+        return model(compute)
+
+    assert compare(make, True, False).ok

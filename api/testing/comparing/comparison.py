@@ -17,6 +17,7 @@ from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph, require_graph
 from graphdef.ir.limits import current_limits, limits
+from graphdef.testing.comparing.allowance import OutOfWorkError
 from graphdef.testing.comparing.closeness import describe_type
 from graphdef.testing.comparing.divergence import first_divergence
 from graphdef.testing.comparing.evidence.ledger import Evidence
@@ -34,6 +35,7 @@ Backends: TypeAlias = str | Backend | tuple[str | Backend, str | Backend]
 
 MAX_ITERATIONS = 20_000
 _FEWEST_ITERATIONS = 30
+_FEWEST_STEPS, _STEPS_OVER_THE_FIRST_RUN = 10_000, 20
 _WORK_FOR_ALL_SAMPLES = 20_000
 _SECONDS_FOR_ALL_SAMPLES = 30
 _FEWEST_SAMPLES, _MOST_SAMPLES = 9, 120
@@ -127,9 +129,13 @@ def compare_until(
             start = find_inputs(attrs.evolve(old, backend="reference"), inputs, pinned, seed)
         except GraphError as error:
             return _unchecked(str(error))
+        if isinstance(start.error, OutOfWorkError):
+            return _unchecked(f"the first graph did not finish.\n{start.error}".removesuffix("."))
         if inputs and not start.error:
             # A made-up number may become a trip count. No loop gets more turns than the first run had nodes.
-            old = attrs.evolve(old, max_iterations=min(max(start.progress, _FEWEST_ITERATIONS), MAX_ITERATIONS))
+            turns = min(max(start.progress, _FEWEST_ITERATIONS), MAX_ITERATIONS)
+            steps = max(_STEPS_OVER_THE_FIRST_RUN * max(start.steps, len(all_nodes(before))), _FEWEST_STEPS)
+            old = attrs.evolve(old, max_iterations=turns, most_steps=steps)
         judge = Judge(old, new, Rounding.NOWHERE if exact else Rounding.ANYWHERE)
         found = _Sampler(judge, start, pinned, samples, seed, end).compare()
         return _with_advice(judge, pinned, found) if end == math.inf else found
@@ -160,7 +166,9 @@ def room_for_made_up_inputs(graph: Graph) -> AbstractContextManager[object]:
         shape = getattr(node.attrs.get("value"), "declared_shape", None)
         if shape is not None and shape.dims and None not in shape.dims:
             largest = max(largest, 16 * math.prod(shape.dims))
-    return limits(tensor_bytes=min(current_limits().tensor_bytes, max(largest, _BYTES_FOR_MADE_UP_INPUTS)))
+    room, outer = max(largest, _BYTES_FOR_MADE_UP_INPUTS), current_limits()
+    # A run that is traced keeps all its results.
+    return limits(tensor_bytes=min(outer.tensor_bytes, room), live_bytes=min(outer.live_bytes, 16 * room))
 
 
 class _Sampler:
@@ -180,10 +188,12 @@ class _Sampler:
     def compare(self) -> Comparison:
         start, pinned = self.start, self.pinned
         found = self._first_difference(chain([[start.feeds]], self._varied(start)), pinned)
-        if not found and not start.error:
+        if not (found or start.error or self.judge.unfinished):
             found = self._first_difference(self._hunted(start, pinned), pinned)
         if found:
             return _different(self.judge, *found, self.counts[Finding.SAME])
+        if error := self.judge.unfinished:
+            return _unchecked(f"the second graph did not finish where the first did.\n{error}".removesuffix("."))
         runs = self.counts[Finding.SAME]
         if not runs and not any(guess.is_resizable for guess in start.guesses.values()):
             runs = self.counts[Finding.ONLY_EMPTY]  # The results are empty by design.
@@ -232,6 +242,8 @@ class _Sampler:
                     verdict = self.judge.judge_schedules(feeds) or verdict
                 if verdict.differs:
                     return verdict, feeds
+                if self.judge.unfinished:
+                    return None
                 self.counts[verdict.finding] += 1
                 if verdict.finding is not Finding.ONLY_NAN and not verdict.is_incidental:
                     self.evidence.observe(feeds)

@@ -11,9 +11,9 @@ import numpy as np
 
 from graphdef.interp.errors import CheckFailedError
 from graphdef.interp.interpreter import Interpreter
-from graphdef.interp.kernels.control import silenced
 from graphdef.ir.analysis.order import ancestors
 from graphdef.ir.errors import GraphError
+from graphdef.testing.comparing.allowance import OutOfWorkError, checking_run
 from graphdef.testing.comparing.closeness import BITS, Tolerance, difference, is_inexact
 from graphdef.testing.comparing.contents import Contents
 from graphdef.testing.comparing.noise import Jiggler, Settler, is_product
@@ -70,6 +70,8 @@ class Judge:
         """The datasets that went on past what was compared, and how many elements that was."""
         self.opaque: set[str] = set()
         """The values that could not be looked into."""
+        self.unfinished: OutOfWorkError | None = None
+        """How the second graph ran out of work on feeds on which the first did not."""
         self._same_backend = before.backend == after.backend
         self._running: tuple[Interpreter, Interpreter] | None = None
 
@@ -187,6 +189,9 @@ class Judge:
         return verdicts[0]
 
     def _compare(self, old: Result, new: Result, slacks: dict[str, Slack] | None = None) -> Verdict:
+        if isinstance(new, OutOfWorkError) and not is_incidental(old):
+            self.unfinished = new
+            return Verdict(Finding.REFUSED, str(new), is_incidental=True)
         if isinstance(old, GraphError):
             if is_incidental(old) or isinstance(new, GraphError):
                 return Verdict(Finding.REFUSED, str(old), is_incidental=is_incidental(old))
@@ -251,7 +256,7 @@ class Judge:
         return lost or bool(old.functions)
 
     @cached_property
-    @silenced()
+    @checking_run()
     def _initial_variables(self) -> dict[str, Any]:
         """A variable that no run writes may be frozen into a constant."""
         return {variable_label(name): value for name, value in self.before.start().variables().items()}

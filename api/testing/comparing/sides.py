@@ -1,5 +1,6 @@
 """Running one of the two graphs of a comparison."""
 
+import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, TypeAlias
@@ -8,7 +9,6 @@ import attrs
 
 from graphdef.interp.backend import Backend
 from graphdef.interp.interpreter import Interpreter, state_of
-from graphdef.interp.kernels.control import silenced
 from graphdef.interp.kernels.queues import Queue
 from graphdef.interp.kernels.tables import StaticTable, Table
 from graphdef.interp.values import box
@@ -18,6 +18,7 @@ from graphdef.ir.node import Node
 from graphdef.ir.ops.effects import STATELESS, effect_of
 from graphdef.ir.ops.signatures import op_signature
 from graphdef.ir.ops.traits import RANDOM_OPS
+from graphdef.testing.comparing.allowance import checking_run
 from graphdef.testing.comparing.contents import Contents
 from graphdef.testing.comparing.probes import Compute, Probe, exposed_to_probes
 from graphdef.testing.feeds.values import all_nodes
@@ -46,6 +47,7 @@ class Side:
     fetches: Sequence[str]
     backend: str | Backend
     max_iterations: int
+    most_steps: float = math.inf
 
     @property
     def is_reference(self) -> bool:
@@ -83,14 +85,14 @@ class Side:
         inputs = self.graph.inputs
         return {name: value for name, value in feeds.items() if name in inputs or can_feed(self.graph, name)}
 
-    @silenced()
     def run(self, interpreter: Interpreter, feeds: Feeds) -> Result:
         try:
-            values = {output_label(name): v for name, v in interpreter.run(self.own(feeds), self.fetches).items()}
-            if self.is_stateful:
-                values |= {variable_label(name): value for name, value in interpreter.variables().items()}
-                values |= _changing_resources(interpreter)
-            return Contents(values)
+            with checking_run(self.most_steps):
+                values = {output_label(name): v for name, v in interpreter.run(self.own(feeds), self.fetches).items()}
+                if self.is_stateful:
+                    values |= {variable_label(name): value for name, value in interpreter.variables().items()}
+                    values |= _changing_resources(interpreter)
+                return Contents(values)
         except GraphError as error:
             return error
 
@@ -107,7 +109,6 @@ class Side:
             results.append(result)
         return results
 
-    @silenced()
     def watch(self, feeds: Feeds) -> dict[str, list[Any]]:
         """The outputs of each node of the main graph, in the order of running and up to any failure."""
         seen: dict[str, list[Any]] = {}
@@ -118,7 +119,8 @@ class Side:
                 seen[node.name] = [v.copy() if self.is_stateful and v is not None else v for v in outputs]
 
         try:
-            self.start().run(self.own(feeds), self.fetches, watch=keep)
+            with checking_run():
+                self.start().run(self.own(feeds), self.fetches, watch=keep)
         except GraphError:
             return seen
         return seen

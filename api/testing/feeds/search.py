@@ -13,17 +13,19 @@ import attrs
 import numpy as np
 
 from graphdef.interp.errors import RunError
-from graphdef.interp.kernels.control import silenced
 from graphdef.ir.analysis.order import ancestors
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError
+from graphdef.ir.limits import current_limits
 from graphdef.ir.node import Node
 from graphdef.ir.refs import producer
+from graphdef.testing.comparing.allowance import checking_run
 from graphdef.testing.comparing.sides import Feeds, Side
 from graphdef.testing.feeds.inputs import Guess, Guesses, draw_feeds, first_guess
 
 _PATIENCE = 2000
 _MOST_WORK = 200_000
+_RUNS_OF_WORK = 3
 _MOST_ELEMENTS = 1 << 22
 _ELEMENTS_PER_WORK = 1000
 _USUAL_SIZES = (1, 1, 2, 3, 4, 5, 8, 10, 12, 16, 24, 28, 32, 48, 64, 96, 128, 224, 299)
@@ -31,7 +33,10 @@ _USUAL_SIZES = (1, 1, 2, 3, 4, 5, 8, 10, 12, 16, 24, 28, 32, 48, 64, 96, 128, 22
 
 @attrs.frozen
 class Attempt:
-    """One run. `progress` counts the nodes that ran, and `work` weighs them by the size of their results."""
+    """One run. `progress` counts the nodes that ran, and `work` weighs them by the size of their results.
+
+    `steps` also counts the initialisers, and the turns within a kernel.
+    """
 
     guesses: Guesses
     feeds: dict[str, Array]
@@ -39,6 +44,7 @@ class Attempt:
     is_empty: bool = False
     progress: int = 0
     work: int = 1
+    steps: int = 0
 
     @property
     def score(self) -> tuple[bool, bool, int]:
@@ -55,7 +61,7 @@ def find_inputs(side: Side, names: Sequence[str], pinned: Feeds, seed: int) -> A
         scalars = {name: guess.resized(()) if guess.dims is None else guess for name, guess in guesses.items()}
         best = max(best, search.attempt(scalars), key=lambda attempt: attempt.score)
     work, patience = best.work, _PATIENCE
-    while patience and work <= _MOST_WORK and (culprits := search.culprits(best)):
+    while patience and work <= _MOST_WORK and search.work_left > 0 and (culprits := search.culprits(best)):
         attempt = search.attempt({**best.guesses, **search.changed(best, culprits)})
         work += attempt.work
         patience = _PATIENCE if attempt.score > best.score else patience - 1
@@ -74,9 +80,9 @@ class _Search:
         self.side, self.graph, self.pinned = side, side.graph, pinned
         self.random, self.rng = random.Random(seed), np.random.default_rng(seed)
         self.interpreter = side.start()
+        self.work_left = _RUNS_OF_WORK * current_limits().work
         self.upstream: dict[str, set[str]] = {}
 
-    @silenced()
     def attempt(self, guesses: Guesses) -> Attempt:
         progress = work = 0
 
@@ -93,11 +99,15 @@ class _Search:
         try:
             feeds = draw_feeds(guesses, self.rng)
             given = self.side.own({**feeds, **self.pinned})
-            results = interpreter.run(given, self.side.fetches, watch=count, watch_functions=count_inner)
+            with checking_run() as allowance:
+                try:
+                    results = interpreter.run(given, self.side.fetches, watch=count, watch_functions=count_inner)
+                finally:
+                    self.work_left -= allowance.spent
         except GraphError as error:
             return Attempt(guesses, feeds, error, progress=progress, work=work + 20)
         is_empty = all(value is not None and not value.size for value in results.values())
-        return Attempt(guesses, feeds, None, is_empty, progress, work + 20)
+        return Attempt(guesses, feeds, None, is_empty, progress, work + 20, allowance.steps)
 
     def culprits(self, attempt: Attempt) -> list[str]:
         """The inputs that may be to blame."""

@@ -151,7 +151,9 @@ class _Flow:
     def valued(self) -> set[str]:
         """The nodes of which more matters than their shape and that they run."""
         graph = self.body.graph
-        pending = [node.name for node in self.body.nodes if graph.library.is_stateful(node) or node.attrs.get(TAP_IS_SEEN)]
+        pending = [
+            node.name for node in self.body.nodes if graph.library.is_stateful(node) or node.attrs.get(TAP_IS_SEEN)
+        ]
         pending += map(producer, graph.outputs.values())
         found: set[str] = set()
         while pending:
