@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from graphdef.passes.editing.op_renaming import OpRenaming, rename_ops
     from graphdef.passes.editing.tidying import add_default_attrs, clear_devices, sort_nodes, strip_default_attrs
     from graphdef.passes.editing.weights import compress_weights, get_weights, set_weights
+    from graphdef.passes.functionalizing.functionalizing import functionalize_control_flow
     from graphdef.passes.onednn.fusion import fuse_for_onednn
     from graphdef.passes.onednn.renaming import restore_from_onednn, rewrite_for_onednn
     from graphdef.passes.optimizing.function_merging import merge_functions
@@ -54,6 +55,7 @@ else:
             "graphdef.passes.optimizing.function_merging": "merge_functions",
             "graphdef.passes.editing.function_renaming": "rename_functions",
             "graphdef.passes.onednn.renaming": "restore_from_onednn rewrite_for_onednn",
+            "graphdef.passes.functionalizing.functionalizing": "functionalize_control_flow",
             "graphdef.passes.onednn.fusion": "fuse_for_onednn",
             "graphdef.passes.editing.op_renaming": "OpRenaming rename_ops",
             "graphdef.passes.optimizing.optimizations": (
@@ -84,6 +86,7 @@ __all__ = [
     "fold_into_convolutions",
     "fold_into_weights",
     "fold_shapes",
+    "functionalize_control_flow",
     "fuse_for_onednn",
     "get_weights",
     "infer_shapes",

@@ -222,9 +222,9 @@ class OnnxBuilder:
         return Value(self, Port(OnnxOperation("Input", [], {}, [slot], self.stem)), slot.shape, content)
 
     @contextlib.contextmanager
-    def block(self) -> Iterator[Block]:
-        """Within this, new nodes go into a branch or the body of a loop."""
-        self._open.append(Block())
+    def block(self, again: Block | None = None) -> Iterator[Block]:
+        """Within this, new nodes go into a branch or the body of a loop: a new one, or one opened before."""
+        self._open.append(again or Block())
         try:
             yield self._open[-1]
         finally:

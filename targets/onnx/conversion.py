@@ -144,6 +144,12 @@ class ExportContext:
     inputs: list[Fact]
     outputs: list[Fact]
 
+    def initial_state(self) -> Any:
+        """What `init` left in the variable or the table that this node makes."""
+        is_known = not self.conversion.calls and self.node.name in self.conversion.state
+        require(is_known, "ONNX has no state, and the graph's init does not give it a value")
+        return self.conversion.state[self.node.name]
+
     def call(self, function: FunctionRef, arguments: Sequence[Value], facts: Sequence[Fact]) -> list[Value]:
         """Convert the body of a function in place. `facts` hold for its arguments."""
         conversion, name = self.conversion, function.name

@@ -27,6 +27,7 @@ _KERNEL_TYPES = {
         _WORDS: "ArgMax ArgMin Clip CumSum Einsum MatMul Neg Pad Pow Range ReduceL2 ReduceLogSumExp ReduceMax "
         "ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare TopK Trilu",
         (*_WORDS, DType.string): "Where",
+        (*_WORDS, DType.bool, DType.string): "SplitToSequence",
         (*_WORDS, DType.uint32, DType.uint64): "Max Min",
         _NUMBERS: "Abs Add Div Greater GreaterOrEqual Less LessOrEqual Mod Mul Sign Sub",
         (*_NUMBERS, DType.bool, DType.string): "Equal Size Tile",

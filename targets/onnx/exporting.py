@@ -9,6 +9,7 @@ from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError, did_you_mean
 from graphdef.ir.graph import Graph, require_graph, version_problem
 from graphdef.ir.node import Node
+from graphdef.ir.ops.traits import ROUTING
 from graphdef.ir.refs import make_ref, producer, to_ref
 from graphdef.passes.shapes import Fact, Shapes, infer_shapes
 from graphdef.targets.onnx.builder import OnnxBuilder, Value
@@ -76,7 +77,7 @@ def translate(
     if problem := version_problem(graph):
         raise GraphError(problem)
     graph, state = initial_state(with_placeholders(graph, inputs or {}))
-    graph = simplified(graph)
+    graph, unstructured = simplified(graph)
     facts = infer_shapes(graph)
     conversion = Conversion(OnnxBuilder(opset), facts, state)
     interface = _Interface(conversion, graph, facts, nchw)
@@ -84,6 +85,9 @@ def translate(
     values = conversion.run(graph, facts, given, graph.outputs.values())
     for name, ref in graph.outputs.items():
         interface.add_output(name, to_ref(ref), values.get(to_ref(ref)))
+    if unstructured:
+        conversion.refused = {op: why for op, why in conversion.refused.items() if op not in ROUTING}
+        conversion.refused["Switch"] = unstructured
     if conversion.refused:
         raise ExportError(conversion.refused)
     drop_unused(conversion.build.main)

@@ -77,3 +77,20 @@ def drop_unused(block: Block, used: set[OnnxOperation] | None = None) -> None:
             for inner in operation.blocks:
                 drop_unused(inner, used)
     block.operations = kept[::-1]
+
+
+def made_by(port: Port | None, op: str) -> list[Port]:
+    """The inputs of the operation behind a port if it is of that op, and else nothing."""
+    return [each for each in port.operation.inputs if each] if port and port.operation.op == op else []
+
+
+def number_in(port: Port) -> float | None:
+    """The value of a constant that has one element."""
+    array = port.operation.array
+    return None if array is None or array.size != 1 or array.dtype == object else float(array.item())
+
+
+def either_way(port: Port | None, op: str) -> list[tuple[Port, Port]]:
+    """The two operands of a commutative operation, in both orders."""
+    inputs = made_by(port, op)
+    return [(inputs[0], inputs[1]), (inputs[1], inputs[0])] if len(inputs) == 2 else []

@@ -17,13 +17,16 @@ from graphdef.ir.ops.effects import Effect
 from graphdef.ir.refs import producer, to_ref
 from graphdef.ir.rewiring import redirect
 from graphdef.passes.editing.placeholders import with_dims
+from graphdef.passes.functionalizing.functionalizing import functionalize_control_flow
+from graphdef.passes.functionalizing.regions import UnstructuredError
 from graphdef.passes.optimizing.function_merging import merge_functions
+from graphdef.passes.optimizing.optimizations import flatten_small_branches
 from graphdef.passes.optimizing.pipeline import DEFAULT_PASSES, optimize
 from graphdef.passes.optimizing.preparing import free_to_inline
 from graphdef.passes.shapes import Fact, infer_shapes
 
-# One function for several loops would get only the facts that hold for them all.
-_PASSES = tuple(each for each in DEFAULT_PASSES if each is not merge_functions)
+# One function for several loops would get only the facts that hold for them all, and ONNX cannot select among lists.
+_PASSES = tuple(each for each in DEFAULT_PASSES if each not in (merge_functions, flatten_small_branches))
 _HIGHEST_RANK_TRIED = 6
 
 
@@ -76,12 +79,18 @@ def initial_state(graph: Graph) -> tuple[Graph, dict[str, Any]]:
     return without_unused_functions(without_dead_nodes(graph.with_io(init=()))), state
 
 
-def simplified(graph: Graph) -> Graph:
+def simplified(graph: Graph) -> tuple[Graph, str | None]:
+    """The graph, and why it still has Switch or Merge nodes if it does."""
     if any(node.op.startswith("_Mkl") for node in graph.node_list):
         from graphdef.passes.onednn.renaming import restore_from_onednn
 
         graph = restore_from_onednn(graph)
-    return optimize(_with_implied_ranks(free_to_inline(graph)), passes=_PASSES)
+    graph = optimize(_with_implied_ranks(free_to_inline(graph)), passes=_PASSES)
+    try:
+        functional = functionalize_control_flow(graph)
+    except UnstructuredError as error:
+        return graph, str(error)
+    return graph if functional is graph else optimize(functional, passes=_PASSES), None
 
 
 def _with_implied_ranks(graph: Graph) -> Graph:

@@ -1,6 +1,8 @@
 """ONNX's If and Loop, on tensors and sequences."""
 
-from collections.abc import Callable, Sequence
+import abc
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Self
 
 from graphdef.ir.dtypes import DType
 from graphdef.passes.shapes.sizes import join, static
@@ -12,18 +14,58 @@ from graphdef.targets.onnx.refusals import require
 Branch = Callable[[], Sequence[Value]]
 
 
+class Carried(abc.ABC):
+    """The content of a variant, which leaves a branch or goes round a loop as some tensors and sequences."""
+
+    @abc.abstractmethod
+    def joined(self, other: Any) -> Self:
+        """One that says only what holds for both."""
+
+    @abc.abstractmethod
+    def says_as_much_as(self, other: Any) -> bool: ...
+
+    @abc.abstractmethod
+    def parts(self, form: Self) -> list[Value]:
+        """The tensors from which `form` can rebuild this."""
+
+    @abc.abstractmethod
+    def rebuilt(self, parts: Iterator[Value]) -> Value: ...
+
+
+def joined_form(a: Value, b: Value) -> Carried | None:
+    if a.content is None and b.content is None:
+        require(a.dtype is b.dtype, "its branches or its steps give different types")
+        return None
+    is_carried = isinstance(a.content, Carried) and type(a.content) is type(b.content)
+    require(is_carried, "ONNX cannot choose between these handles or variants")
+    form: Carried = a.content.joined(b.content)
+    return form
+
+
+def parts_of(values: Sequence[Value], forms: Sequence[Carried | None]) -> list[Value]:
+    return [part for x, form in zip(values, forms, strict=True) for part in (x.content.parts(form) if form else [x])]
+
+
+def from_parts(parts: Sequence[Value], forms: Sequence[Carried | None]) -> list[Value]:
+    remaining = iter(parts)
+    return [form.rebuilt(remaining) if form else next(remaining) for form in forms]
+
+
 def choose(condition: Value, then: Branch, otherwise: Branch) -> list[Value]:
     """The results of one of two branches. The other does not run."""
     if condition.value is not None:
         return list((then if condition.value.item() else otherwise)())
-    build, blocks, results = condition.build, {}, []
+    build, blocks, results = condition.build, {}, {}
     for name, branch in ("then_branch", then), ("else_branch", otherwise):
         with build.block() as blocks[name]:
-            results.append(list(branch()))
-            blocks[name].outputs = list(map(build.port_of, results[-1]))
-    require([y.dtype for y in results[0]] == [y.dtype for y in results[1]], "its branches give different types")
-    slots = [a.slot._replace(shape=static(join(a.shape, b.shape))) for a, b in zip(*results, strict=True)]
-    return build.add("If", [condition], dict(blocks), slots)
+            results[name] = list(branch())
+    forms = [joined_form(a, b) for a, b in zip(*results.values(), strict=True)]
+    for name, block in blocks.items():
+        with build.block(block):
+            results[name] = parts_of(results[name], forms) or [build.const(0)]  # ONNX's If needs a result.
+            block.outputs = list(map(build.port_of, results[name]))
+    slots = [a.slot._replace(shape=static(join(a.shape, b.shape))) for a, b in zip(*results.values(), strict=True)]
+    return from_parts(build.add("If", [condition], dict(blocks), slots), forms)
 
 
 def repeat(

@@ -31,6 +31,9 @@ converter("TanhGrad")(lambda build, y, dy: dy * (1 - y * y))
 
 @converter(traits.ADDITIONS)
 def add(build: OnnxBuilder, x: Value, y: Value) -> Value:
+    if x.dtype is DType.variant and hasattr(x.content, "plus"):
+        total: Value = x.content.plus(y.content)
+        return total
     return build.op("StringConcat", x, y) if x.dtype is DType.string else x + y
 
 

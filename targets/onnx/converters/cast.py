@@ -38,5 +38,5 @@ def bitcast(build: OnnxBuilder, x: Value, *, T: DType, type: DType) -> Value:
         return build.op("BitShift", unsqueeze(bits, -1), 8 * np.arange(0, old, new), direction="RIGHT")
     if old == new:
         return x
-    parts = [take(bits, index, -1) * 256 ** (old * index) for index in range(new // old)]
+    parts: list[Value] = [take(bits, index, -1) * 256 ** (old * index) for index in range(new // old)]
     return functools.reduce(lambda a, b: a + b, parts)

@@ -51,7 +51,8 @@ def check_numerics(build: OnnxBuilder, x: Value) -> Value:
 
 @converter("ZerosLike")
 def zeros_like(build: OnnxBuilder, x: Value) -> Value:
-    return zeros(build, shape_of(x), x.dtype) if x.content is None else x.content.zeros_like(build)
+    blank: Value = x.content.zeros_like() if hasattr(x.content, "zeros_like") else zeros(build, shape_of(x), x.dtype)
+    return blank
 
 
 @converter("OnesLike")
