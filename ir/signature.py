@@ -122,6 +122,11 @@ class Signature:
             values = FrozenDict({k: () if v is None and k in lists else v for k, v in values.items()})
         return values if self.defaults.keys() <= values.keys() else FrozenDict({**self.defaults, **values})
 
+    def without_defaults(self, values: Attrs) -> Attrs:
+        defaults = self.defaults
+        kept = {k: v for k, v in values.items() if k not in defaults or exact_key(v) != exact_key(defaults[k])}
+        return values if len(kept) == len(values) else FrozenDict(kept)
+
     def input_dtypes(self, values: Attrs) -> tuple[DType, ...]:
         return tuple([dtype for arg in self.inputs for dtype in arg.dtypes(values)])
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from graphdef.ir.analysis.order import execution_order
-from graphdef.ir.frozen import FrozenDict, exact_key
+from graphdef.ir.frozen import FrozenDict
 from graphdef.ir.graph import Graph, require_graph
 from graphdef.ir.library import Function
 from graphdef.ir.node import Node
@@ -37,9 +37,8 @@ def strip_default_attrs(graph: Graph) -> Graph:
 
     def strip(node: Node) -> Node:
         signature = op_signature(node.op)
-        defaults = signature.defaults if signature else {}
-        kept = {k: v for k, v in node.attrs.items() if k not in defaults or exact_key(v) != exact_key(defaults[k])}
-        return node if len(kept) == len(node.attrs) else node.replace(attrs=FrozenDict(kept))
+        kept = signature.without_defaults(node.attrs) if signature else node.attrs
+        return node if kept is node.attrs else node.replace(attrs=kept)
 
     return _map_nodes(graph, strip)
 

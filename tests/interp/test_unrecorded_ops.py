@@ -31,3 +31,18 @@ def test_the_approximate_top_k_is_exact():
     values, places = run("ApproxTopK", x, k=2, reduction_dimension=0, is_max_k=False)
     assert (values.tolist(), places.tolist()) == ([[1, 7], [2, 8]], [[1, 2], [2, 1]])
     assert run("ApproxTopK", x, k=1)[0].tolist() == [[9], [8], [7]]
+
+
+@pytest.mark.parametrize(
+    ("boundaries", "buckets"),
+    [
+        ([-1, 0, 0, 1], [0, 0, 1, 1, 3, 3, 0, 3, 0]),
+        ([0.5], [0] * 9),
+        ([-np.inf, 0, np.inf], [1, 1, 1, 1, 2, 2, 0, 2, 0]),
+    ],
+)
+def test_a_boosted_trees_bucket_ends_with_its_boundary(boundaries, buckets):
+    """These are the answers of TensorFlow 1.14."""
+    values = np.float32([-9, -1, -0.5, 0, 1, 1.5, np.nan, np.inf, -np.inf])
+    results = run("BoostedTreesBucketize", [values, values[:0]], [np.float32(boundaries)] * 2)
+    assert [result.tolist() for result in results] == [buckets, []]

@@ -1,6 +1,9 @@
 import errno
 import os
+import signal
 import stat
+import subprocess
+import sys
 
 import pytest
 
@@ -81,3 +84,14 @@ def test_standard_output_keeps_what_it_has(capfd):
     os.write(1, b"first ")
     write("/dev/stdout")
     assert capfd.readouterr().out == "first new"
+
+
+@posix_only
+@pytest.mark.parametrize("writer", ["atomic_write", "atomic_folder"])
+def test_termination_leaves_no_temporary_file(writer, tmp_path):
+    lines = [
+        f"import signal, sys; from graphdef.parser.atomic import {writer}",
+        f"with {writer}(sys.argv[1]): signal.raise_signal(signal.SIGTERM)",
+    ]
+    done = subprocess.run([sys.executable, "-c", "\n".join(lines), tmp_path / "out"])
+    assert (done.returncode, os.listdir(tmp_path)) == (-signal.SIGTERM, [])

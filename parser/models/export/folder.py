@@ -8,6 +8,7 @@ from graphdef.ir.analysis.reachability import without_dead_nodes, without_unused
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
+from graphdef.ir.ops.signatures import op_signature
 from graphdef.ir.refs import to_ref
 from graphdef.ir.serving import Endpoint, Serving
 from graphdef.ir.shape import Shape
@@ -57,7 +58,7 @@ def _model(
     files, fed = assets_of(graph, serving)
     graph, defs = signature_defs(graph, signatures, dims_of)
     described = {
-        "meta_info_def": {"tags": ["serve"]},
+        "meta_info_def": {"tags": ["serve"], "stripped_default_attrs": True},
         "signature_def": defs,
         "asset_file_def": [{"tensor_info": {"name": f"{name}:0"}, "filename": file} for name, file in fed.items()],
     }
@@ -84,18 +85,23 @@ def _cut_at_inputs(graph: Graph, dims_of: DimsOf) -> tuple[Graph, DimsOf]:
 
 
 def _servable(graph: Graph) -> Graph:
-    """What the interface needs, on any device. It must be sound, or no loader would take it."""
+    """What the interface needs. It must be sound, or no loader would take it."""
     graph = without_unused_functions(without_dead_nodes(with_tables_filled(graph)))
     if problems := validate(graph, allow_unknown_ops=True):
         raise GraphError(f"TensorFlow would not load it: {problems[0]}")
-    graph = with_concrete_functions(graph)
-    placed = (f for f in graph.functions.values() if any(node.device for node in f.node_list))
-    functions = [function.replace(node_list=tuple(map(_anywhere, function.node_list))) for function in placed]
-    return graph.with_nodes(map(_anywhere, graph.node_list)).with_functions(functions)
+    return with_concrete_functions(graph)
 
 
-def _anywhere(node: Node) -> Node:
-    return node.replace(device="") if node.device else node
+def _portable(graph: Graph) -> Graph:
+    functions = [f.replace(node_list=tuple(map(_portable_node, f.node_list))) for f in graph.functions.values()]
+    return graph.with_nodes(map(_portable_node, graph.node_list)).with_functions(functions)
+
+
+def _portable_node(node: Node) -> Node:
+    """On any device, and without the attributes that say nothing: an older server refuses those that it lacks."""
+    signature = op_signature(node.op)
+    node = node.replace(device="", attrs=signature.without_defaults(node.attrs) if signature else node.attrs)
+    return node.with_attrs(debug_name=None) if node.op == "VarHandleOp" else node
 
 
 def _encoded(graph: Graph, saved: dict[str, Tensor], described: dict[str, Any]) -> list[bytes]:
@@ -104,7 +110,7 @@ def _encoded(graph: Graph, saved: dict[str, Tensor], described: dict[str, Any]) 
     if saved:
         graph, meta["saver_def"], variables = with_saver(graph, saved)
         collections["variables"] = {"bytes_list": {"value": variables}}
-    model = {"saved_model_schema_version": 1, "meta_graphs": [{**meta, "graph_def": graph}]}
+    model = {"saved_model_schema_version": 1, "meta_graphs": [{**meta, "graph_def": _portable(graph)}]}
     return binary_writer.encode_chunks("SavedModel", model)
 
 

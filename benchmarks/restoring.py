@@ -1,0 +1,49 @@
+"""Time loading a SavedModel with ten times the variables, which may cost at most 13 times as much.
+
+python benchmarks/restoring.py [VARIABLES]
+"""
+
+import gc
+import sys
+import tempfile
+import time
+
+import numpy as np
+
+import graphdef as gd
+
+MOST_GROWTH = 13
+
+
+def model(count: int) -> gd.Graph:
+    """The sum of some variables. The saved model restores each from its checkpoint."""
+    build, reads, assigns = gd.Builder(), [], []
+    for index in range(count):
+        handle = build.op("VarHandleOp", dtype="float32", shape=[4], shared_name=f"w{index}", name=f"w{index}")
+        assigns.append(build.op("AssignVariableOp", handle, np.full(4, index, np.float32)))
+        reads.append(build.op("ReadVariableOp", handle, dtype="float32"))
+    start = build.op("NoOp", control_inputs=assigns)
+    return build.graph(outputs={"y": build.op("AddN", reads)}, init=[start])
+
+
+def seconds_to_load(count: int) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        gd.save(model(count), folder, format="saved_model")
+        times = []
+        for _ in range(3):
+            gc.collect()
+            start = time.process_time()
+            gd.load(folder)
+            times.append(time.process_time() - start)
+        return min(times)
+
+
+def main() -> int:
+    count = int(sys.argv[1]) if sys.argv[1:] else 500
+    few, many = seconds_to_load(count), seconds_to_load(10 * count)
+    print(f"{count:,} variables: {few:.2f} s; {10 * count:,}: {many:.2f} s; {many / few:.1f} times as long")
+    return int(many / few > MOST_GROWTH)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
