@@ -3,10 +3,12 @@
 from typing import TypeAlias
 
 from graphdef.ir.analysis.order import ancestors, execution_order
+from graphdef.ir.dtypes import DType
 from graphdef.ir.node import Node
 from graphdef.ir.ops.traits import FORKS, MERGES
 from graphdef.ir.refs import Ref, make_ref, producer, split_ref, to_ref
-from graphdef.passes.functionalizing.regions import Region, outputs_of, passing_on, through_identities
+from graphdef.ir.tensor import Tensor
+from graphdef.passes.functionalizing.regions import MOST_NESTING, Region, outputs_of, passing_on, through_identities
 
 # A tensor is live where each of these predicates picks that output of its Switch.
 Guard: TypeAlias = frozenset[tuple[Ref, int]]
@@ -64,28 +66,56 @@ class _Branches:
             if not common:
                 self._hand_on(merge, [merge.inputs[index], self.region.build.const(index)])
             return None
-        own = [guard - common for guard in live.values()]
-        predicate = min(own[0], default=("", 0))[0]
-        if sorted(map(sorted, own)) != [[(predicate, port)] for port in range(self.sides.get(predicate, 0))]:
-            raise self.region.refusal(merge, "its inputs are not the sides of one predicate")
+        predicate = self._deciding([guard - common for guard in live.values()])
+        if predicate is None:
+            raise self.region.refusal(merge, "it is not sure that exactly one of its inputs is live")
         return None if common else predicate
+
+    def _deciding(self, guards: list[Guard], depth: int = 0) -> Ref | None:
+        """The first predicate of a tree of choices that has exactly these leaves."""
+        shared = set.intersection(*[set(dict(guard)) for guard in guards]) if depth < MOST_NESTING else set()
+        for predicate in sorted(shared)[:1]:
+            for port in range(self.sides[predicate]):
+                side = [guard - {(predicate, port)} for guard in guards if (predicate, port) in guard]
+                if side != [frozenset()] and not (side and self._deciding(side, depth + 1)):
+                    return None
+            return predicate
+        return None
 
     def _hand_on(self, merge: Node, values: list[Ref]) -> None:
         controls = [name for name in merge.control_inputs if not self.guards[name]]
         self.region.replace(merge, values[: 1 + (make_ref(merge.name, 1) in self.read)], controls)
 
+    def _narrowed(self, merge: Node, indices: list[int]) -> list[Node]:
+        """A Merge of only these inputs, and last a node that gives its index as the whole Merge counts."""
+        name, table, index = (
+            self.region.build.unique_name(f"{merge.name}/{part}") for part in ("side", "all", "index")
+        )
+        inputs = [merge.inputs[index] for index in indices]
+        return [
+            Node(name, "Merge", inputs, attrs={"T": self.region.dtype_of(merge.name), "N": len(inputs)}),
+            Node(table, "Const", attrs={"dtype": DType.int32, "value": Tensor.of(indices)}),
+            Node(index, "Gather", (table, make_ref(name, 1)), attrs={"Tparams": DType.int32, "Tindices": DType.int32}),
+        ]
+
     def _side(self, predicate: Ref, port: int, merges: list[Node]) -> tuple[list[Node], list[Ref | int], list[str]]:
         """The nodes, the results and the effects of one branch."""
         results: list[Ref | int] = []
-        for merge in merges:
-            index = next(index for index, guard in self._live_inputs(merge).items() if (predicate, port) in guard)
-            results.append(merge.inputs[index])
-            results += [index] if make_ref(merge.name, 1) in self.read else []
-        effects = [
-            name for merge in merges for name in merge.control_inputs if self.guards[name] == {(predicate, port)}
-        ]
         inner: dict[str, Node] = {}
-        pending = [*(producer(ref) for ref in results if isinstance(ref, str)), *effects]
+        effects = [name for merge in merges for name in merge.control_inputs if (predicate, port) in self.guards[name]]
+        if any(len(self.guards[name]) > 1 for name in effects):
+            raise self.region.refusal(merges[0], "it waits for a node in a branch of a branch")
+        pending = list(effects)
+        for merge in merges:
+            indices = [index for index, guard in self._live_inputs(merge).items() if (predicate, port) in guard]
+            inputs = [merge.inputs[index] for index in indices]
+            pending += map(producer, inputs)
+            chosen: list[Ref | int] = [inputs[0], indices[0]]
+            if len(inputs) > 1:
+                nodes = self._narrowed(merge, indices)
+                inner |= {node.name: node for node in nodes}
+                chosen = [nodes[0].name, nodes[-1].name]
+            results += chosen[: 1 + (make_ref(merge.name, 1) in self.read)]
         while pending:
             node = self.nodes[pending.pop()]
             if node.name in inner or not (self.guards[node.name] or node.op in FORKS):
@@ -107,7 +137,7 @@ class _Branches:
         joined: list[tuple[Ref, list[Node], set[str]]] = []
         for (predicate, _), merges in self.groups.items():
             sides = [self._side(predicate, port, merges)[0] for port in range(self.sides[predicate])]
-            stateful = {node.name for nodes in sides for node in nodes if self.region.is_stateful(node.name)}
+            stateful = {node.name for nodes in sides for node in nodes if self.region.graph.library.is_stateful(node)}
             for other in [other for other in joined if other[2] & stateful] if stateful else ():
                 if other[0] != predicate or ancestors(self.nodes, [each.name for each in merges]) & {
                     each.name for each in other[1]
@@ -130,7 +160,7 @@ class _Branches:
             region.function(f"{name}_{port}", nodes, arguments, results, effects)
             for port, (nodes, results, effects) in enumerate(sides)
         ]
-        kind = "" if any(map(region.is_stateful, inner)) else "Stateless"
+        kind = "" if any(map(region.graph.library.is_stateful, every)) else "Stateless"
         if region.dtype_of(predicate).is_integer:
             node = region.build.op(
                 f"{kind}Case", predicate, arguments, name=name, control_inputs=controls, branches=functions

@@ -10,10 +10,8 @@ from graphdef.ir.ops.traits import ROUTING
 from graphdef.passes.editing.arguments import require_editable
 from graphdef.passes.functionalizing.branches import replace_branches
 from graphdef.passes.functionalizing.loops import replace_loops
-from graphdef.passes.functionalizing.regions import Region, UnstructuredError
+from graphdef.passes.functionalizing.regions import MOST_NESTING, Region, UnstructuredError
 from graphdef.passes.registry import register
-
-_MOST_NESTING = 100
 
 
 @register
@@ -29,8 +27,8 @@ def functionalize_control_flow(graph: Graph) -> Graph:
 def _functionalized(graph: Graph, depth: int = 0) -> Graph:
     if not any(node.op in ROUTING for node in graph.node_list):
         return graph
-    if depth > _MOST_NESTING:
-        raise UnstructuredError(f"branches nest more than {_MOST_NESTING} deep")
+    if depth > MOST_NESTING:
+        raise UnstructuredError(f"branches nest more than {MOST_NESTING} deep")
     require_editable(graph)
     graph = without_dead_nodes(graph)
     for replace in replace_loops, replace_branches:

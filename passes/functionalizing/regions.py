@@ -10,6 +10,8 @@ from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
 from graphdef.ir.refs import Ref, make_ref, producer
 
+MOST_NESTING = 100
+
 
 class UnstructuredError(GraphError):
     """Switch and Merge nodes that no nesting of branches and loops describes."""

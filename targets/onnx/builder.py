@@ -205,17 +205,19 @@ class OnnxBuilder:
         return [Value(self, Port(operation, index), slot.shape) for index, slot in enumerate(operation.results)]
 
     def port_of(self, x: Value) -> Port:
-        """Where a node reads a tensor. A transpose that moves only axes of size 1 is read as a reshape."""
+        """Where a node reads a tensor."""
         require(x.content is None, "it cannot be applied to a handle, a list or complex numbers in ONNX")
         type_code(x.dtype)
         if x.dtype is DType.string and x.value is not None:
             require(all(map(_is_text, x.value.flat)), "ONNX's strings are UTF-8 text, and a constant is not")
-        if x.port.operation.op == "Transpose" and x.shape is not None and x.shape.count(None) <= 1:
-            source, perm = x.untransposed()
-            moved = [axis for axis, size in zip(perm, x.shape, strict=True) if size != 1]
-            if moved == sorted(moved) and 0 not in x.shape:
-                return self.op("Reshape", source, [-1 if size is None else size for size in x.shape]).port
         return x.port
+
+    def learn_shape(self, y: Value, shape: Dims | None) -> Value:
+        """`y` with that shape, which the node that has just been added for it takes too."""
+        y, operations = y.with_shape(shape), self._open[-1].operations
+        if operations and y.port.operation is operations[-1]:
+            y.port.operation.results[y.port.number] = y.slot
+        return y
 
     def stand_in(self, slot: Slot, content: Any = None) -> Value:
         """A value that no node computes: an input of a block, or something that ONNX has no tensor for."""

@@ -24,6 +24,7 @@ from graphdef.ir.refs import Ref, make_ref, producer
 from graphdef.passes.shapes import Fact, Shapes, infer_shapes
 from graphdef.targets.onnx.builder import OnnxBuilder, Value
 from graphdef.targets.onnx.element_types import HALVES, is_tensor_type, plain
+from graphdef.targets.onnx.fusing import fused
 from graphdef.targets.onnx.layouts import in_one_layout
 from graphdef.targets.onnx.operations import Slot
 from graphdef.targets.onnx.refusals import require
@@ -109,7 +110,9 @@ class Conversion:
             return list(map(self.build.const, evaluate(node, arrays)))
         require(len(results) == len(facts), f"its converter gave {len(results)} results, not {len(facts)}")
         typed = zip(results, graph.output_dtypes(node) or (), facts, strict=True)
-        return [y if y.content is not None else y.cast(plain(t)).with_shape(fact.shape) for y, t, fact in typed]
+        return [
+            y if y.content is not None else self.build.learn_shape(y.cast(plain(t)), fact.shape) for y, t, fact in typed
+        ]
 
     def _converted(self, context: ExportContext, inputs: list[Value]) -> list[Value]:
         graph, node = context.graph, context.node
@@ -128,6 +131,8 @@ class Conversion:
         inputs, perm = in_one_layout(inputs) if _is_elementwise(op) else (inputs, None)
         result = function(self.build, *form.grouped(inputs), **keywords)
         results = [result] if isinstance(result, Value) else list(result or ())
+        if node.op in traits.ARITHMETIC or node.op in traits.BIAS_ADDITIONS:
+            results = list(map(fused, results))
         if perm is None:
             return results
         (y,), (dtype,) = results, form.output_dtypes or ()

@@ -15,6 +15,7 @@ from graphdef.passes.shapes import Fact, Shapes, infer_shapes
 from graphdef.targets.onnx.builder import OnnxBuilder, Value
 from graphdef.targets.onnx.conversion import Conversion, ExportContext
 from graphdef.targets.onnx.element_types import is_tensor_type, onnx_package, plain
+from graphdef.targets.onnx.fusing import fuse_biases, reshape_for_transposes
 from graphdef.targets.onnx.layouts import channels_first, channels_to_back, in_format, inverse
 from graphdef.targets.onnx.operations import Slot, drop_unused
 from graphdef.targets.onnx.preparing import initial_state, simplified, with_placeholders
@@ -90,6 +91,9 @@ def translate(
         conversion.refused["Switch"] = unstructured
     if conversion.refused:
         raise ExportError(conversion.refused)
+    drop_unused(conversion.build.main)
+    fuse_biases(conversion.build.main)
+    reshape_for_transposes(conversion.build.main)
     drop_unused(conversion.build.main)
     return OnnxModel(conversion.build.main, interface.inputs, interface.outputs, opset)
 

@@ -41,6 +41,7 @@ class OnnxOperation:
     name: str
     domain: str = ""
     array: Array | None = None
+    stands_for: tuple[str, Port] | None = None  # The function, and its argument, of which this ends a formula.
     is_check: bool = False  # It stays although nothing reads it, since it may end the run.
 
     @property

@@ -13,7 +13,7 @@ from graphdef.targets.onnx.operations import OnnxOperation, Slot
 
 ML_DOMAIN, ML_OPSET = "ai.onnx.ml", 2
 # Shape inference reads the values of constants up to this size.
-_SMALL = 64
+SMALL_CONSTANT = 64
 
 
 @functools.cache
@@ -64,7 +64,11 @@ def inferred_results(
     outputs = [f"out{index}" for index in range(count)]
     types = {name: type_proto(slot) for name, slot in zip(inputs, input_slots, strict=True) if slot}
     arrays = {name: port.operation.array for name, port in zip(inputs, operation.inputs, strict=True) if port}
-    data = {name: tensor_proto(array) for name, array in arrays.items() if array is not None and array.size <= _SMALL}
+    data = {
+        name: tensor_proto(array)
+        for name, array in arrays.items()
+        if array is not None and array.size <= SMALL_CONSTANT
+    }
     schema, node = schema_of(operation.op, opset, operation.domain), node_proto(operation, inputs, outputs)
     imports = [onnx.helper.make_opsetid("", opset)]
     try:

@@ -13,7 +13,7 @@ from graphdef.ir.names import NameUniquer
 from graphdef.parser.atomic import atomic_write
 from graphdef.targets.onnx.element_types import onnx_package, type_code
 from graphdef.targets.onnx.operations import Block, Port
-from graphdef.targets.onnx.schemas import ML_DOMAIN, ML_OPSET, node_proto, tensor_proto, type_proto
+from graphdef.targets.onnx.schemas import ML_DOMAIN, ML_OPSET, SMALL_CONSTANT, node_proto, tensor_proto, type_proto
 
 # Protobuf reads no message of 2 GiB. Weights beyond this go to a second file, which leaves room for the nodes.
 MOST_INLINE_BYTES = 2_000_000_000
@@ -91,9 +91,9 @@ class _Writer:
                 self.names[port] = names[-1]
             elif self.names.get(port) != names[-1]:
                 copies.append((port, names[-1]))
-        nodes = []
+        nodes, local = [], self._local_constants(block) if inputs is None else {}
         for operation in block.operations:
-            taken = [self._name(port) if port else "" for port in operation.inputs]
+            taken = [local.get(port) or self._name(port) if port else "" for port in operation.inputs]
             given = [self._name(Port(operation, number)) for number in range(len(operation.results))]
             inner = {key: self._graph(each) for key, each in operation.attributes.items() if isinstance(each, Block)}
             nodes.append(node_proto(operation, taken, given, **inner))
@@ -105,9 +105,15 @@ class _Writer:
             return helper.make_graph(nodes, "main", taken, list(map(self._declared, block.outputs, outputs)))
         taken = [helper.make_value_info(self._name(port), type_proto(port.slot)) for port in block.inputs]
         types = [type_proto(port.slot._replace(shape=None)) for port in block.outputs]
-        return helper.make_graph(
-            nodes, self.node_names.unique("block"), taken, list(map(helper.make_value_info, names, types))
-        )
+        given = list(map(helper.make_value_info, names, types))
+        constants = [tensor_proto(np.asarray(port.operation.array), name) for port, name in local.items()]
+        return helper.make_graph(nodes, self.node_names.unique("block"), taken, given, constants)
+
+    def _local_constants(self, block: Block) -> dict[Port, str]:
+        """ONNX's shape inference sees the values of a block's own constants only, so it gets copies of small ones."""
+        read = dict.fromkeys(port for operation in block.operations for port in operation.inputs if port)
+        small = [port for port in read if (array := port.operation.array) is not None and array.size <= SMALL_CONSTANT]
+        return {port: self.uniquer.unique(port.operation.name[-200:]) for port in small}
 
     def _declared(self, port: Port, terminal: Terminal) -> Any:
         helper, proto = self.onnx.helper, type_proto(port.slot._replace(shape=None), terminal.dims)

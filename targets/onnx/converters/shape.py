@@ -17,7 +17,6 @@ from graphdef.targets.onnx.converters._common import (
     length,
     pad,
     part,
-    reduce,
     reshape,
     shape_of,
     size,
@@ -25,7 +24,6 @@ from graphdef.targets.onnx.converters._common import (
     take,
     tensor,
     unsqueeze,
-    vector,
     where,
 )
 from graphdef.targets.onnx.layouts import channels_to_back, inverse
@@ -41,25 +39,13 @@ converter("BroadcastTo")(lambda build, x, shape: expand(x, shape))
 
 @converter("Reshape")
 def reshape_(build: OnnxBuilder, x: Value, shape: Value, *, context: ExportContext) -> Value:
-    static, items = context.outputs[0].shape, context.inputs[1].items
+    static = context.outputs[0].shape
     if static is not None and static.count(None) <= (0 not in static):
         shape = build.const([-1 if each is None else each for each in static], DType.int64)
-    elif shape.value is None and (items is None or None in items or -1 in items):
-        shape = _resolved(x, vector(build, shape))
     if static is None or not _keeps_layout(x, context.inputs[0].sizes, context.outputs[0].sizes):
         return reshape(x, shape)
     perm = channels_to_back(len(static))
     return reshape(x.untransposed()[0], take(shape, inverse(perm))).with_shape((None,) * len(perm)).transpose(perm)
-
-
-def _resolved(x: Value, shape: Value) -> Value:
-    """A shape without -1. Beside a 0 any size would fit, so TensorFlow works as if the zeros were not there."""
-
-    def bulk(sizes: Value) -> Value:
-        return reduce("ReduceProd", larger(sizes, 1), None)
-
-    missing = where(any_of(equal(shape, 0)), bulk(shape_of(x)), tensor(x.build, count_of(x))) / bulk(shape)
-    return where(shape < 0, missing, shape)
 
 
 def _keeps_layout(x: Value, before: Sizes | None, after: Sizes | None) -> bool:

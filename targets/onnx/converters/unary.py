@@ -58,7 +58,6 @@ _in_double("Digamma", _special.digamma)
 _in_double("Erfinv", lambda y: _special.erfinv(y, 1 - abs(y)))
 _in_double("Lgamma", _special.lgamma)
 _in_double("Ndtri", lambda p: math.sqrt(2) * _special.erfinv(2 * p - 1, 2 * apply("Min", p, 1 - p)))
-converter("Erfc")(lambda build, x: _special.erfc(x))
 converter("Expm1")(lambda build, x: expm1(x))
 converter("Log1p")(lambda build, x: log1p(x))
 converter("IsFinite")(lambda build, x: is_finite(x))
@@ -68,6 +67,13 @@ converter("LogicalNot")(lambda build, x: ~x)
 converter("Square")(lambda build, x: x * x)
 converter("Rsqrt")(lambda build, x: build.op("Reciprocal", sqrt(x)))
 converter("Inv", "Reciprocal")(lambda build, x: build.op("Reciprocal", x))
+
+
+@converter("Erfc")
+def erfc(build: OnnxBuilder, x: Value) -> Value:
+    y = _special.erfc(x)
+    y.port.operation.stands_for = "Erfc", x.port
+    return y
 
 
 @converter("Invert")
