@@ -152,6 +152,7 @@ def check(examples, count):
     while checked < count and (batch := list(itertools.islice(examples, min(BATCH, count - checked)))):
         jobs = [(graph, feeds, inline) for _, *pair, feeds in batch for graph in pair for inline in (False, True)]
         stories = iter(ask_tensorflow(jobs, tensorflow_story))
+        had_checked = checked
         for name, graph, _, many_feeds in batch:
             before, after = ([next(stories), next(stories)] for _ in range(2))
             if not all(isinstance(story, list) for story in before) or isinstance(before[0][0], str):
@@ -161,6 +162,8 @@ def check(examples, count):
             if problem := next(objections(graph, many_feeds, before, after), None):
                 print(f"FAIL {name}: {problem}", flush=True)
                 failures += 1
+        if checked == had_checked and len(batch) == BATCH:
+            sys.exit(f"TensorFlow ran none of {BATCH} graphs. Of the last it said: {before[0]}")
         print(f"{checked} checked, {failures} failed", file=sys.stderr, flush=True)
     print(f"{checked - failures} of {checked} changed graphs do the same in TensorFlow, which refused {refused} more")
     return failures
