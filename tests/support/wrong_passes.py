@@ -438,6 +438,9 @@ def zeros_of_either_sign_merge(graph):
 
 @wrong
 def constants_merge_across_branches(graph):
+    if any(node.op == "Enter" for node in graph.node_list):
+        return graph  # A fault across two loops cannot be shown in a few nodes.
+
     def key(node):
         is_tied = node.op == "Const" and any(graph.nodes[name].op == "Identity" for name in node.control_inputs)
         return node.attrs if is_tied else node.name
