@@ -6,8 +6,11 @@ python benchmarks/checking.py [EXAMPLES]
 import sys
 import time
 
+import numpy as np
+
 import graphdef as gd
 from graphdef import passes, testing
+from graphdef.passes.rewriting import Op, Var, rule
 from graphdef.testing.generator.choices import Choices
 from graphdef.testing.generator.examples import generate
 
@@ -30,7 +33,25 @@ def generate_and_run(examples: int) -> None:
 
 def check(function, examples: int) -> None:
     report = testing.check_pass(function, examples=examples)
-    assert report.ok, str(report)
+    assert report.status != "wrong", str(report)
+
+
+def dense_gelu(width: int = 8) -> gd.Graph:
+    """A dense layer, and a GELU written out."""
+    build, weights = gd.Builder(), np.random.default_rng(0).normal(size=(width + 1, width)).astype(np.float32)
+    x = build.op("BiasAdd", build.op("MatMul", build.placeholder("x", "float32", [2, width]), weights[1:]), weights[0])
+    build.op("Mul", build.op("Mul", x, 0.5), build.op("AddV2", build.op("Erf", build.op("Mul", x, 0.5**0.5)), 1.0))
+    return build.graph()
+
+
+@rule(Op("Mul", Var("x"), 0.5))
+def halve_by_dividing(build, x):
+    return build.op("RealDiv", x, 2.0) if build.dtype_of(x).is_floating else None
+
+
+def mutate_and_check(examples: int) -> None:
+    report = testing.check_pass(halve_by_dividing, graphs=[dense_gelu()], examples=examples)
+    assert report.status == "held", str(report)
 
 
 def rate(work, *arguments) -> float:
@@ -46,6 +67,9 @@ def main(examples: int = 500) -> None:
     for function in change_nothing, place_on_cpu, passes.simplify_arithmetic, gd.optimize:
         measured = rate(check, function, examples)
         print(f"{function.__name__:<24}{measured:6.0f} a second, {floor / measured:.1f} times the cost")
+    mutate_and_check(50)
+    measured = rate(mutate_and_check, examples)
+    print(f"{'mutants of an example':<24}{measured:6.0f} a second, {floor / measured:.1f} times the cost")
 
 
 if __name__ == "__main__":

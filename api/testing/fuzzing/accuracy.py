@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -19,74 +19,84 @@ from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.node import Node
 from graphdef.ir.ops.signatures import op_signature
-from graphdef.testing.comparing.closeness import Tolerance, as_reals, is_inexact, mismatches
+from graphdef.testing.comparing.closeness import BITS, Tolerance, as_reals, difference, is_inexact, mismatches
+from graphdef.testing.comparing.judge import Finding, Verdict
 from graphdef.testing.comparing.noise import Jiggler
 from graphdef.testing.comparing.probes import Compute, DrawRecorder, DrawReplayer, Probe
 from graphdef.testing.comparing.sides import Feeds, Result, Side
 from graphdef.testing.feeds.values import float_info
+
+Runs: TypeAlias = list[Result]
 
 _JIGGLES = 20
 _TIMES_THE_ERROR = 4
 _WAYS_TO_PAIR_DRAWS = 12
 
 
-def is_rounding(before: Side, after: Side, feeds: Feeds, *, regroups: bool) -> bool:
-    """With `regroups`, the second graph may also be less accurate, if it is the same formula."""
+def beyond_rounding(before: Side, after: Side, feeds: Feeds, verdict: Verdict, *, regroups: bool) -> Verdict | None:
+    """What is left of a difference. With `regroups`, the same formula may be computed less accurately."""
     draws, runs = DrawRecorder(), 1 + (before.is_stateful or after.is_stateful)
     old = before.run_afresh(feeds, runs, [draws])
     # No wider type tells whether these only overflow sooner.
     if any(np.asarray(value).dtype.char in "dD" and _is_extreme(np.asarray(value)) for value in feeds.values()):
-        return True
+        return None
 
-    def run(side: Side, guess: int, *probes: Probe) -> list[Result]:
+    def run(side: Side, guess: int, *probes: Probe) -> Runs:
         return side.run_afresh(feeds, runs, [*probes, DrawReplayer(draws, guess)])
 
     wide = run(before, 0, _Widener())
     others = [run(before, 0, Jiggler(seed)) for seed in range(_JIGGLES)]
     others += [] if isinstance(wide[-1], GraphError) else [wide]
     if any(isinstance(other[-1], GraphError) != isinstance(old[-1], GraphError) for other in others):
-        return True  # Rounding decides whether it fails.
+        return None  # Rounding decides whether it fails.
     spreads = [(old, other) for other in others]
     # Then it is enough that the two are the same in float64.
     may_differ = regroups or Ranges.of(before, feeds).is_extreme
     for guess in range(_WAYS_TO_PAIR_DRAWS if before.is_random else 1):
         new = run(after, guess)
         own = [(new, run(after, guess, Jiggler(seed))) for seed in range(_JIGGLES if regroups else 0)]
-        if _agree(old, new, spreads + own):
-            return True
-        if may_differ and _agree(_narrowed(wide, old), _narrowed(run(after, guess, _Widener()), old), spreads):
-            return True
-    return False
+        left = _difference(old, new, spreads + own, verdict)
+        if left and may_differ:
+            wide_new = _narrowed(run(after, guess, _Widener()), old)
+            left = _difference(_narrowed(wide, old), wide_new, spreads, verdict) and left
+        if not left:
+            break
+    return left
 
 
-def _agree(old: list[Result], new: list[Result], spreads: Sequence[tuple[list[Result], list[Result]]]) -> bool:
+def _difference(old: Runs, new: Runs, spreads: Sequence[tuple[Runs, Runs]], failure: Verdict) -> Verdict | None:
     """Each of the `spreads` is two sets of runs that differ only in rounding."""
     for run, (first, second) in enumerate(zip(old, new, strict=False)):
         if isinstance(first, GraphError) or isinstance(second, GraphError):
-            return False
+            return failure
         for label, value in first.items():
+            if value is None or second.get(label) is None:
+                if label == failure.label:
+                    return failure
+                continue
             pairs = [(_value(plain, run, label), _value(moved, run, label)) for plain, moved in spreads]
-            if value is not None and label in second and not _is_within(value, second[label], pairs):
-                return False
-    return True
+            if how := difference(value, _without_noise(value, second[label], pairs), BITS):
+                return Verdict(Finding.DIFFERENT, f"{'on a second run, ' * run}{label} {how}", label)
+    return None
 
 
-def _value(results: list[Result], run: int, label: str) -> Array | None:
+def _value(results: Runs, run: int, label: str) -> Array | None:
     result = results[min(run, len(results) - 1)]
     return None if isinstance(result, GraphError) else result.get(label)
 
 
-def _is_within(old: Array, new: Array | None, spreads: Sequence[tuple[Array | None, Array | None]]) -> bool:
+def _without_noise(old: Array, new: Array, spreads: Sequence[tuple[Array | None, Array | None]]) -> Array:
+    """The new value, with the old elements wherever rounding explains the change."""
     pairs = [(plain, moved) for plain, moved in spreads if plain is not None and moved is not None]
     if any(plain.shape != moved.shape for plain, moved in pairs):
-        return True
-    if new is None or (old.dtype, old.shape) != (new.dtype, new.shape):
-        return False
+        return old
+    if (old.dtype, old.shape) != (new.dtype, new.shape):
+        return new
     is_open = np.zeros(old.shape, bool)  # Where rounding makes the value jump.
     slack = np.zeros_like(as_reals(old)) if is_inexact(old) else np.zeros(())
     for plain, moved in (pair for pair in pairs if pair[0].shape == old.shape):
         if not is_inexact(old):
-            is_open |= mismatches(plain, moved, Tolerance(0))
+            is_open |= mismatches(plain, moved, BITS)
             continue
         first, second = as_reals(plain), as_reals(moved)
         with np.errstate(all="ignore"):
@@ -94,15 +104,15 @@ def _is_within(old: Array, new: Array | None, spreads: Sequence[tuple[Array | No
             slack = np.maximum(slack, _TIMES_THE_ERROR * np.where(np.isfinite(gaps), gaps, 0))
         is_open |= ~np.isfinite(gaps).all(axis=-1) if old.dtype.kind == "c" else ~np.isfinite(gaps)
     if not is_inexact(old):
-        return bool((is_open | ~mismatches(old, new, Tolerance(0))).all())
+        return np.where(is_open, old, new)
     # What is zero by cancellation has no certain sign, and what is subnormal has few certain bits.
     may_flip = (slack > 0).any(axis=-1) if old.dtype.kind == "c" else slack > 0
     slack = slack + 4 * float(float_info(old.dtype).smallest_subnormal)
     strict, lax = (mismatches(old, new, Tolerance(1, slack, signed_zeros)) for signed_zeros in (True, False))
-    return bool((is_open | ~np.where(may_flip, lax, strict)).all())
+    return np.where(is_open | ~np.where(may_flip, lax, strict), old, new)
 
 
-def _narrowed(results: list[Result], like: list[Result]) -> list[Result]:
+def _narrowed(results: Runs, like: Runs) -> Runs:
     """The results of a wide run in the types that the graph declares. They are changed in place."""
     for run, result in enumerate(results):
         for label, value in list(result.items()) if not isinstance(result, GraphError) else ():

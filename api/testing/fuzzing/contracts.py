@@ -15,7 +15,7 @@ from graphdef.testing.comparing.closeness import as_reals, is_inexact
 from graphdef.testing.comparing.judge import Finding, Judge, Rounding, Verdict
 from graphdef.testing.comparing.probes import Compute, Probe
 from graphdef.testing.comparing.sides import Feeds, Result, Side
-from graphdef.testing.fuzzing.accuracy import Ranges, is_rounding
+from graphdef.testing.fuzzing.accuracy import Ranges, beyond_rounding
 
 LIBERTIES = ("signed_zeros", "non_finite", "rounding", "reassociation")
 
@@ -62,8 +62,10 @@ class Contract:
         if "non_finite" in self.may_change and Ranges.of(judge.before, feeds).has_non_finite:
             return Verdict(Finding.ONLY_NAN)
         regroups = "reassociation" in self.may_change
-        if "rounding" in self.may_change and any(is_rounding(*pair, feeds, regroups=regroups) for pair in pairs):
-            return Verdict(Finding.ONLY_NAN)
+        for before, after in pairs if "rounding" in self.may_change else ():
+            if (left := beyond_rounding(before, after, feeds, verdict, regroups=regroups)) is None:
+                return Verdict(Finding.ONLY_NAN)
+            verdict = left
         return verdict
 
 

@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 
 from graphdef.testing.comparing.sides import Feeds
-from graphdef.testing.fuzzing.subjects import Fault, Subject, Tally
+from graphdef.testing.fuzzing.subjects import Fault, FaultKind, Subject, Tally
 from graphdef.testing.fuzzing.trials import Trial
 from graphdef.testing.generator.choices import Choices
 from graphdef.testing.generator.examples import Example, generate
@@ -20,6 +20,8 @@ from graphdef.testing.mutating.specimens import Specimen
 
 _DRAWS = 5
 _EXAMPLES_PER_QUESTION = 32
+# Other feeds may make a wrong answer of what is a last bit on these.
+_ROUNDS_TO_MAGNIFY = 10
 _LONGEST_FOCUS = 200
 _MOST_DESCENDANTS = 60
 _MOST_NODES_GAINED = 12
@@ -66,7 +68,7 @@ class Source:
 
     def try_example(self, subject: Subject, index: int) -> Tried:
         for draw, example in enumerate(self.candidates(index)):
-            fault, tally = subject.try_graph(example.graph, _feeds_of(example, index, draw))
+            fault, tally = subject.try_graph(example.graph, _feeds_of(example, index, _rounds(example, draw)))
             if not tally.changed:
                 continue
             asks_solver = index < len(self.originals) or not index % _EXAMPLES_PER_QUESTION
@@ -76,13 +78,15 @@ class Source:
                 return Tried(fault, attrs.evolve(tally, moves=Counter(example.moves)), draw)
             if fault is None:
                 return Tried(None, tally, draw, example.bare if example.moves and tally.compared else None)
+            if fault.kind is FaultKind.ROUNDING:
+                fault = subject.try_graph(example.graph, _feeds_of(example, index, _ROUNDS_TO_MAGNIFY))[0] or fault
             if subject.is_sound(fault.case):
                 return Tried(fault, tally, draw)
         return Tried(None, Tally(1))
 
     def is_evidence(self, subject: Subject, index: int, draw: int) -> bool:
         example = next(example for at, example in enumerate(self.candidates(index)) if at == draw)
-        return subject.is_exercised(example.graph, _feeds_of(example, index, draw))
+        return subject.is_exercised(example.graph, _feeds_of(example, index, _rounds(example, draw)))
 
     def guided(self, total: Tally, novel: Sequence[Specimen]) -> Source:
         """It favours the moves that made the subject act, and breeds from the mutants on which it did something new."""
@@ -96,9 +100,13 @@ class Source:
         return attrs.evolve(self, originals=originals, descendants=descendants[-_MOST_DESCENDANTS:], focus=focus)
 
 
-def _feeds_of(example: Example, index: int, draw: int) -> Iterator[Feeds]:
+def _rounds(example: Example, draw: int) -> int:
     """The more seldom the subject acts on a generated graph, the more feeds each such graph is worth."""
+    return 1 if isinstance(example, Mutant) else 1 + draw
+
+
+def _feeds_of(example: Example, index: int, rounds: int) -> Iterator[Feeds]:
     yield example.feeds
     rng = np.random.default_rng(index)
-    for _ in range(1 if isinstance(example, Mutant) else 1 + draw):
+    for _ in range(rounds):
         yield from example.more_feeds(rng)

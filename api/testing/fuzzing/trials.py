@@ -31,6 +31,7 @@ from graphdef.testing.fuzzing.rule_passes import RulePass
 from graphdef.testing.fuzzing.subjects import Fault, FaultKind, Tally
 from graphdef.testing.mutating.seeds import seeds_for
 from graphdef.testing.mutating.specimens import Specimen
+from graphdef.testing.mutating.strictness import is_refused_by_tensorflow
 from graphdef.testing.proving.consulting import conditions_differ, consult
 from graphdef.testing.shrinking.cases import Case
 from graphdef.testing.shrinking.shrinker import shrunk
@@ -217,10 +218,7 @@ def name_of(function: Pass) -> str:
 
 
 def _shapes_make_sense(case: Case) -> bool:
-    """The interpreter takes two things that TensorFlow refuses, and shrinking must not drift into them.
-
-    One is a window that is larger than its image. The other is an inner feed of a shape that its node cannot give.
-    """
+    """Shrinking must not drift into what TensorFlow refuses, such as an inner feed of a shape its node cannot give."""
     graph = case.graph
     inner = [name for name, ref in graph.inputs.items() if graph.nodes[producer(ref)].op not in PLACEHOLDERS]
     if inner:
@@ -229,8 +227,7 @@ def _shapes_make_sense(case: Case) -> bool:
         values = {name: unfed.value(graph.feed_ref(name)) for name in inner}
         if any(value is None or value.shape != np.shape(case.feeds[name]) for name, value in values.items()):
             return False
-    results = (case.value(node.name) for node in graph.node_list if "padding" in node.attrs)
-    return all(result is None or 0 not in result.shape[1:] for result in results)
+    return not any(is_refused_by_tensorflow(node, case.value(node.name)) for node in graph.node_list if node.inputs)
 
 
 def _kind(contract: Contract, judge: Judge, feeds: Feeds) -> FaultKind:

@@ -14,7 +14,7 @@ AnyMove = TypeVar("AnyMove", bound=MoveFunction)
 
 _FAMILIES = (
     *("elementwise", "reductions", "layout", "slicing", "layers", "pairs"),
-    *("redundancies", "functions", "branches", "state", "lowering", "sizes", "by_trait"),
+    *("redundancies", "functions", "branches", "state", "lowering", "sizes", "blocks", "by_trait"),
 )
 
 

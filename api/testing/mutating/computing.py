@@ -58,7 +58,7 @@ class Computation:
             outputs = self._compute(node, inputs)
         except (GraphError, MemoryError):
             return None
-        if outputs is None or not self._are_fit(node, inputs, outputs):
+        if outputs is None or not self._are_fit(node, outputs):
             return None
         self._known[node.name] = node, inputs, outputs
         return outputs
@@ -101,7 +101,7 @@ class Computation:
         interpreter = Interpreter(build.graph(refs, ports or ["node"]), max_iterations=_MAX_ITERATIONS, seed=0)
         return list(interpreter.run(dict(zip(refs, inputs, strict=True))).values())[: len(ports)]
 
-    def _are_fit(self, node: Node, inputs: Values, outputs: Values) -> bool:
+    def _are_fit(self, node: Node, outputs: Values) -> bool:
         bench = self._bench
         for port, value in enumerate(outputs):
             if value is not None:
@@ -110,4 +110,4 @@ class Computation:
                     return False
                 if value.ndim > _MOST_AXES and value.ndim > getattr(bench.specimen.value(node.name), "ndim", 0):
                     return False
-        return not is_refused_by_tensorflow(node, inputs, outputs)
+        return not is_refused_by_tensorflow(node, outputs[0] if outputs else None)

@@ -182,7 +182,7 @@ def _settings(ref: Ref, value: Array, data: Mapping[Ref, Sizes], news: list[tupl
     items = value.tolist()
     if value.ndim and len(items) == rank - 1:
         options += [[0, *(item + 1 for item in items)]] if is_permutation(value) else []
-        options += [[filler, *items] for filler in ([[0, 0]] if value.ndim > 1 else (1, 0, -1))]
+        options += [[filler, *items] for filler in ([np.zeros(value.shape[1:])] if value.ndim > 1 else (1, 0, -1))]
     if value.ndim and len(items) == rank + 1:
         options += [np.argsort(np.argsort(items[1:])) if is_permutation(value) else items[1:]]
     options += [np.where(value == old, new, value) for old, new in news if old in value]

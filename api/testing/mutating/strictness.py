@@ -1,11 +1,10 @@
 """What the interpreter takes and TensorFlow does not. A pass need not be right on such a graph."""
 
-from collections.abc import Sequence
-
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
 from graphdef.ir.ops.cpu_types import has_cpu_kernel
+from graphdef.ir.ops.traits import FUSED_BATCH_NORMS
 
 
 def takes_type(graph: Graph, op: str, attr: str, dtype: DType) -> bool:
@@ -22,7 +21,9 @@ def takes_its_types(graph: Graph, node: Node) -> bool:
     return all(takes_type(graph, node.op, attr, dtype) for attr, dtype in types)
 
 
-def is_refused_by_tensorflow(node: Node, inputs: Sequence[Array | None], outputs: Sequence[Array | None]) -> bool:
-    result = outputs[0] if outputs else None
+def is_refused_by_tensorflow(node: Node, result: Array | None) -> bool:
+    """`result` is its first output."""
+    if node.op in FUSED_BATCH_NORMS and result is not None:
+        return result.ndim != len(node.attrs.get("data_format", "NHWC"))
     # A window may not be larger than its image.
     return "padding" in node.attrs and result is not None and 0 in result.shape[1:]
