@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from graphdef.cli.exporting import write_onnx
 from graphdef.cli.terminal import status_line
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
@@ -17,7 +18,7 @@ Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 Handler: TypeAlias = Callable[[argparse.Namespace], int | None]
 
 MODEL_HELP = "a GraphDef or MetaGraph file, a SavedModel folder, or - for standard input"
-TARGET_HELP = "what to write: a SavedModel for a name that ends in /, text for .pbtxt, else binary; - prints text"
+TARGET_HELP = "what to write: a SavedModel for NAME/, ONNX for .onnx, text for .pbtxt, else binary; - prints text"
 
 
 def add_command(
@@ -122,8 +123,12 @@ def with_inputs(graph: Graph, args: argparse.Namespace) -> Graph:
 def save_graph(graph: Graph, path: str, *, keep_layout: bool = False) -> None:
     """How every command writes the graph that it made."""
     from graphdef.parser.layout.writing import file_chunks
-    from graphdef.saving import save
+    from graphdef.saving import format_of, save
 
+    if format_of(path) == "onnx":
+        if not write_onnx(graph, path, {}):
+            raise GraphError("nothing was written")
+        return
     if path == "-":
         sys.stdout.buffer.writelines(file_chunks(graph, keep_layout=keep_layout))
         return

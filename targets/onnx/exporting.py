@@ -128,7 +128,7 @@ class _Interface:
         self.build.stem = name
         x = self.build.stand_in(Slot(plain(fact.dtype or DType.variant), shape))
         self.build.main.inputs.append(x.port)
-        self.inputs.append(Terminal(name, dims))
+        self.inputs.append(Terminal(name, dims, name in self.nchw))
         if dims is None:
             return self.build.add("OptionalGetElement", [x], {}, [x.slot])[0]
         return in_format(x) if name in self.nchw else x
@@ -151,7 +151,7 @@ class _Interface:
         else:
             y = self.build.add("Optional", [y], {}, [y.slot])[0] if sizes is None else y
             self.build.main.outputs.append(self.build.port_of(channels_first(y) if name in self.nchw else y))
-        self.outputs.append(Terminal(name, self._dims(name, sizes)))
+        self.outputs.append(Terminal(name, self._dims(name, sizes), name in self.nchw))
 
     def _is_allowed(self, role: str, name: str, ref: str, rank: int | None) -> bool:
         dtype = plain(self.graph.dtype_of(ref) or DType.variant)

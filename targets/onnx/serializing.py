@@ -27,6 +27,7 @@ class Terminal(NamedTuple):
 
     name: str
     dims: list[int | str] | None
+    is_nchw: bool = False
 
 
 @attrs.frozen
@@ -36,12 +37,15 @@ class OnnxModel:
     outputs: list[Terminal]
     opset: int
 
+    def read_ports(self) -> set[Port]:
+        blocks = list(self.main.walk())
+        ports = {port for block in blocks for operation in block.operations for port in operation.inputs if port}
+        return ports.union(*[block.outputs for block in blocks])
+
     @property
     def needs_external_data(self) -> bool:
-        blocks = list(self.main.walk())
-        ports = [port for block in blocks for operation in block.operations for port in operation.inputs if port]
-        constants = {port.operation for port in (*ports, *(port for block in blocks for port in block.outputs))}
-        return sum(each.array.nbytes for each in constants if each.array is not None) > MOST_INLINE_BYTES
+        arrays = [port.operation.array for port in self.read_ports()]
+        return sum(array.nbytes for array in arrays if array is not None) > MOST_INLINE_BYTES
 
     def proto(self) -> Any:
         return _Writer(self).model()
@@ -66,7 +70,7 @@ class _Writer:
         self.node_names = NameUniquer()
         self.names: dict[Port, str] = {}
         self.constants: list[Port] = []
-        self.domains = {""}
+        self.domains, self.read = {""}, model.read_ports()
 
     def model(self) -> Any:
         helper, source = self.onnx.helper, self.source
@@ -95,6 +99,8 @@ class _Writer:
         for operation in block.operations:
             taken = [local.get(port) or self._name(port) if port else "" for port in operation.inputs]
             given = [self._name(Port(operation, number)) for number in range(len(operation.results))]
+            if operation.op in ("LSTM", "GRU") and Port(operation) not in self.read:
+                given[0] = ""  # Then a runtime keeps only the last step's result.
             inner = {key: self._graph(each) for key, each in operation.attributes.items() if isinstance(each, Block)}
             nodes.append(node_proto(operation, taken, given, **inner))
             nodes[-1].name = self.node_names.unique(operation.name)

@@ -216,12 +216,14 @@ def _layer(loop: TracedLoop, cell: _Cell, count: Length) -> list[Value]:
         if loop.is_counter(index):
             results[index] = start + tensor(build, count, start.dtype)
         elif index not in results:
-            results[index] = _recorded(start, before, after, loop.after[cell.state[0]].port, times, every, count)
+            results[index] = _recorded(
+                start, before, after, loop.after[cell.state[0]].port, times, [every, last[0]], count
+            )
     return [results[index] for index in range(len(loop.start))]
 
 
 def _recorded(
-    start: Value, before: Value, after: Value, h: Port, times: list[Port], every: Value, count: Length
+    start: Value, before: Value, after: Value, h: Port, times: list[Port], outputs: list[Value], count: Length
 ) -> Value:
     """A list to which each step writes its `h`: at the step's number, or over the one before."""
     if not isinstance(start.content, OnnxList) or start.content.reserved is None or after.content.last_write is None:
@@ -229,7 +231,9 @@ def _recorded(
     old, index, item = after.content.last_write
     if old is not before.content or item.port != h or not (index.port in times or number_in(index.port) == 0):
         raise _NoCell
+    every, last = outputs
     if index.port not in times:
-        every, count = part(every, 0, -1), smaller(count, 1)
+        count = smaller(count, 1)
+        every = last if isinstance(count, int) and count else part(last, 0, 0, count)
     spare = larger(start.content.reserved - count, 0)
     return start.content.holding(rows=pad(every, [(0, spare), (0, 0), (0, 0)])).value

@@ -1,0 +1,63 @@
+"""Running an exported model in ONNX Runtime, with feeds and results as the graph has them."""
+
+import os
+import tempfile
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from graphdef.ir.dtypes import Array
+from graphdef.ir.errors import GraphError
+from graphdef.ir.extras import import_extra
+from graphdef.ir.tensor import to_array
+from graphdef.targets.onnx.element_types import onnx_package
+from graphdef.targets.onnx.serializing import OnnxModel
+
+_FATAL_ONLY = 4
+
+
+class OnnxSession:
+    """It is an error if ONNX's checker or ONNX Runtime refuses the model."""
+
+    def __init__(self, model: OnnxModel) -> None:
+        runtime = import_extra("onnxruntime", extra="onnxruntime", purpose="Running an ONNX model")
+        options, self._run_options = runtime.SessionOptions(), runtime.RunOptions()
+        options.log_severity_level = self._run_options.log_severity_level = _FATAL_ONLY
+        self._model = model
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            path = os.path.join(folder, "model.onnx")
+            model.save(path)
+            try:
+                onnx_package().checker.check_model(path)
+                self._session = runtime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+            except Exception as error:  # Their errors share no narrower class.
+                raise GraphError(f"The exported model does not load: {error!s:.1000}") from None
+
+    def run(self, feeds: Mapping[str, Any]) -> dict[str, Array]:
+        given = {}
+        for terminal, port in zip(self._model.inputs, self._model.main.inputs, strict=True):
+            if terminal.name in feeds:
+                x = to_array(feeds[terminal.name], port.slot.dtype)
+            else:  # No output needs it.
+                x = np.zeros(
+                    [size if isinstance(size, int) else 0 for size in terminal.dims or ()], port.slot.dtype.numpy
+                )
+                x = np.moveaxis(x, 1, -1) if terminal.is_nchw else x
+            x = np.moveaxis(x, -1, 1) if terminal.is_nchw else x
+            given[terminal.name] = as_text(x) if x.dtype == object else np.asarray(x, order="C")
+        try:
+            results = self._session.run(None, given, self._run_options)
+        except Exception as error:
+            raise GraphError(f"ONNX Runtime says: {error!s:.1000}") from None
+        return {
+            terminal.name: to_array(np.moveaxis(y, 1, -1) if terminal.is_nchw else y)
+            for terminal, y in zip(self._model.outputs, results, strict=True)
+        }
+
+
+def as_text(x: Array) -> Array:
+    try:
+        return np.array([(item or b"").decode() for item in x.flat], object).reshape(x.shape)
+    except UnicodeDecodeError:
+        raise GraphError("ONNX's strings are UTF-8 text, and a feed is not") from None
