@@ -1,6 +1,6 @@
-"""Binary load, first run and diff on a large graph: our CPU time as a share of another version's, in turns.
+"""Loading, a first run and diff on a large graph: our CPU time as a share of another version's, in turns.
 
-Usage: python benchmarks/versions.py OTHER_PYTHON [NODES]      (default: 100000)
+Usage: python benchmarks/versions.py OTHER_PYTHON [NODES [ROUNDS]]      (default: 100000 3)
 
 OTHER_PYTHON is the interpreter of an environment that has the other version installed.
 """
@@ -15,8 +15,6 @@ from pathlib import Path
 import numpy as np
 
 import graphdef as gd
-
-ROUNDS = 3
 
 
 def network(count, activation):
@@ -41,26 +39,28 @@ def measure(first, second):
     """Each job gets graphs that are fresh from their files."""
     small = gd.loads(gd.dumps(network(8, "Tanh"), binary=True))
     gd.run(small, {"x": [[1, 2, 3, 4]]})  # Imports do not grow with the graph.
-    gd.diff(small, small)
+    gd.diff(small, gd.loads(gd.dumps(small)))
     return {
         "binary load": seconds(gd.load, first),
+        "text load": seconds(gd.load, first + "txt"),
         "first run": seconds(gd.run, gd.load(first), {"x": [[1, 2, 3, 4]]}),
         "diff": seconds(gd.diff, gd.load(first), gd.load(second)),
         "diff, ignoring names": seconds(lambda *two: gd.diff(*two, ignore_names=True), gd.load(first), gd.load(second)),
     }
 
 
-def main(other, count=100_000):
+def main(other, count=100_000, repeats=3):
     with tempfile.TemporaryDirectory() as folder:
         paths = [str(Path(folder) / f"{activation}.pb") for activation in ("Tanh", "Relu")]
         for path in paths:
             gd.save(network(int(count), Path(path).stem), path)
+        gd.save(gd.load(paths[0]), paths[0] + "txt")
         rounds = [
             [
                 json.loads(subprocess.check_output([python, __file__, "--measure", *paths]))
                 for python in (sys.executable, other)
             ]
-            for _ in range(ROUNDS)
+            for _ in range(int(repeats))
         ]
     for job in rounds[0][0]:
         ours, theirs = (min(times[job] for times in side) for side in zip(*rounds, strict=True))
