@@ -82,12 +82,12 @@ class Program:
             callee = self._functions[key] = Callee(self, *key)
         return callee
 
-    def gradient(self, ref: FunctionRef) -> FunctionRef:
+    def gradient(self, ref: FunctionRef) -> FunctionRef | None:
         """The function that the gradient table gives for another."""
         for row in self.graph.library.gradients:
             if row.target == ref.name:
                 return FunctionRef(row.gradient, ref.attrs)
-        raise GraphError(f"the library's gradient table has no entry for {ref.name!r:.200}")
+        return None
 
     def reachable_functions(self, nodes: Iterable[Node]) -> list[Callee]:
         found: dict[tuple[FunctionRef, bool], Callee] = {}
@@ -121,7 +121,10 @@ class Program:
         for name, value in node.attrs.items():
             for ref in value if type(value) is tuple else (value,):
                 if type(ref) is FunctionRef and ref.name and name[:1] != "_" and self.backend.has_kernel(node.op):
-                    yield self.gradient(ref) if node.op == "SymbolicGradient" else ref
+                    if node.op != "SymbolicGradient":
+                        yield ref
+                    elif ref.name in self.graph.functions:
+                        yield self.gradient(ref) or ref
 
     def missing_kernels(self, scopes: Iterable[tuple[Scope, Sequence[Node]]]) -> dict[str, str]:
         """Each op that cannot be run, with the first node that has it."""
@@ -228,8 +231,10 @@ class Context:
     def function(self, ref: FunctionRef) -> Callee:
         return self._program.function(ref, self.node)
 
-    def gradient(self, ref: FunctionRef) -> Callee:
-        return self.function(self._program.gradient(ref))
+    def gradient(self, ref: FunctionRef) -> Callee | None:
+        """The function that the library's gradient table gives for another."""
+        stated = self._program.gradient(ref)
+        return None if stated is None else self.function(stated)
 
     def random(self, seed: int = 0, seed2: int = 0) -> np.random.Generator:
         """The node's own stream of random numbers, which moves on from run to run."""
@@ -242,6 +247,10 @@ class Context:
     @property
     def limits_iterations(self) -> bool:
         return self._program.settings.max_iterations is not None
+
+    def shared(self, purpose: object, container: str, shared_name: str, make: Callable[[], Item]) -> Item:
+        """Something that all nodes with this `shared_name` keep together. Without one, it is private."""
+        return self.state.keep((purpose, container, shared_name), make) if shared_name else self.private(purpose, make)
 
     def count_iteration(self, count: int) -> None:
         """Call before each iteration of a loop, counting from 1, to honour `max_iterations`."""

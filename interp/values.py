@@ -36,6 +36,15 @@ def unbox(handle: Any, kind: type[Held]) -> Held:
     return item
 
 
+class Holder:
+    """A resource or a variant that can show what it holds, so that two of them can be compared."""
+
+    __slots__ = ()
+
+    def parts(self) -> dict[str, Array]:
+        raise NotImplementedError
+
+
 class Buffer:
     """The storage of a variable. The array in it is never written to; an update puts another in its place."""
 

@@ -18,6 +18,7 @@ from graphdef.ir.wire import (
 _MALFORMED = "a serialized message is malformed"
 _FEATURES, _FEATURE_LISTS = 1, 2
 _LIST_TYPES = {1: DType.string, 2: DType.float32, 3: DType.int64}
+LIST_NUMBERS = {dtype: number for number, dtype in _LIST_TYPES.items()}
 _UNPACKED_AS = {DType.float32: FIXED32, DType.int64: VARINT}
 
 

@@ -158,8 +158,8 @@ def _incomplete_beta_inside(a: Array, b: Array, x: Array) -> Array:
 
     def terms(n: int) -> tuple[Array, float]:
         m = n // 2
-        factor = -(a + m) * (a + b + m) if n % 2 else m * (b - m)
-        return factor * x / ((a + n - 1) * (a + n)), 1.0
+        first, second = (-(a + m), a + b + m) if n % 2 else (m, b - m)
+        return first / (a + (n - 1)) * second / (a + n) * x, 1.0  # In this order, a tiny `a` is not lost.
 
     scale = np.exp(a * np.log(x) + b * np.log1p(-x) + lgamma(a + b) - lgamma(a) - lgamma(b))
     part = scale / (a * _continued_fraction(np.ones_like(x), terms))

@@ -1,30 +1,50 @@
 """WAV data, spectrograms and mel-frequency cepstral coefficients."""
 
-import io
-import wave
+import struct
+from typing import Any
 
 import numpy as np
 
 from graphdef.interp.kernels._common import checked_shape, require, require_rank, scalar, zeros
 from graphdef.interp.registry import kernel
 from graphdef.ir.dtypes import Array
-from graphdef.ir.errors import GraphError
 
 _FULL_SCALE = 1 << 15
 _SMALLEST_ENERGY = 1e-12
+_CHUNK, _FORMAT = struct.Struct("<4sI"), struct.Struct("<HHIIHH")
+_ALLOWED_BEFORE_FORMAT = (b"JUNK", b"bext", b"iXML", b"qlty", b"mext", b"levl", b"link", b"axml")
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
 
 def _read_wav(contents: bytes) -> tuple[Array, int]:
-    try:
-        with wave.open(io.BytesIO(contents)) as reader:
-            header, data = reader.getparams(), reader.readframes(reader.getnframes())
-    except (wave.Error, EOFError, RuntimeError) as error:
-        raise GraphError(f"the contents are not PCM WAV data: {str(error) or 'they end too soon'}") from None
-    require(header.sampwidth == 2, f"only 16-bit WAV data can be read, not {8 * header.sampwidth}-bit")
-    require(len(data) == 2 * header.nframes * header.nchannels, "the WAV data is shorter than its header says")
-    require(header.framerate < 2**31, "the sample rate is too large")
-    return np.frombuffer(data, np.int16).reshape(header.nframes, header.nchannels), header.framerate
+    """TensorFlow is stricter than the format: it takes only plain 16-bit PCM, and knows of no padding after a chunk."""
+    require(contents[:4] == b"RIFF" and contents[8:12] == b"WAVE", "the contents are not WAV data")
+    at, found = 12, []
+    while (chunk := _unpacked(_CHUNK, contents, at))[0] != b"fmt ":
+        require(chunk[0] in _ALLOWED_BEFORE_FORMAT, f"the chunk {chunk[0]!r} cannot come before the format")
+        at += _CHUNK.size + chunk[1]
+    coding, channels, rate, bytes_per_second, width, bits = _unpacked(_FORMAT, contents, at + _CHUNK.size)
+    require(chunk[1] in (16, 18) and coding == 1, "only plain PCM WAV data can be read")
+    require(bits == 16, f"only 16-bit WAV data can be read, not {bits}-bit")
+    is_consistent = channels and width == 2 * channels and bytes_per_second == width * rate % 2**32
+    require(is_consistent and rate < 2**31, "the header of the WAV data is damaged")
+    at += _CHUNK.size + chunk[1]
+    while at < len(contents):
+        name, size = _unpacked(_CHUNK, contents, at)
+        require(size < 2**31, "a chunk of the WAV data is too large")
+        at += _CHUNK.size
+        if name == b"data":
+            size -= size % width
+            require(at + size <= len(contents), "the WAV data is shorter than its header says")
+            found.append(np.frombuffer(contents, "<i2", size // 2, at).reshape(-1, channels))
+        at += size
+    require(len(found) == 1, f"the WAV data has {len(found)} chunks of samples, not one")
+    return found[0], rate
+
+
+def _unpacked(layout: struct.Struct, contents: bytes, at: int) -> tuple[Any, ...]:
+    require(at + layout.size <= len(contents), "the WAV data ends too soon")
+    return layout.unpack_from(contents, at)
 
 
 @kernel("DecodeWav")
@@ -47,12 +67,10 @@ def encode_wav(audio: Array, sample_rate: Array) -> Array:
     require(0 < 2 * channels * rate < 2**32, f"WAV data cannot have a sample rate of {rate}")
     scaled = audio.astype(np.float64) * _FULL_SCALE
     rounded = np.trunc(scaled + np.copysign(0.5, scaled))  # Halves go away from zero.
-    samples = np.nan_to_num(np.clip(rounded, -_FULL_SCALE, _FULL_SCALE - 1)).astype(np.int16)
-    contents = io.BytesIO()
-    with wave.open(contents, "wb") as writer:
-        writer.setparams((channels, 2, rate, len(samples), "NONE", ""))
-        writer.writeframes(samples.tobytes())
-    return np.array(contents.getvalue(), object)
+    samples = np.nan_to_num(np.clip(rounded, -_FULL_SCALE, _FULL_SCALE - 1)).astype("<i2")
+    layout = _CHUNK.pack(b"fmt ", _FORMAT.size) + _FORMAT.pack(1, channels, rate, 2 * channels * rate, 2 * channels, 16)
+    body = b"WAVE" + layout + _CHUNK.pack(b"data", samples.nbytes) + samples.tobytes()
+    return np.array(_CHUNK.pack(b"RIFF", len(body)) + body, object)
 
 
 @kernel("AudioSpectrogram")

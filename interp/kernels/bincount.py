@@ -3,6 +3,8 @@
 import numpy as np
 
 from graphdef.interp.kernels._common import require, require_rank, scalar, vector, widened, zeros
+from graphdef.interp.kernels._coo import check_coordinates, sparse_shape
+from graphdef.interp.kernels._rows import check_splits
 from graphdef.interp.registry import kernel
 from graphdef.ir.dtypes import Array, DType
 
@@ -72,3 +74,51 @@ def histogram_fixed_width(values: Array, value_range: Array, nbins: Array, *, dt
     bins = zeros([count], dtype.numpy)
     np.add.at(bins, np.fmin(offsets / (high / count - low / count), count - 1).astype(np.int64), 1)
     return bins
+
+
+def _sparse_counts(
+    rows: Array, row_count: int | None, values: Array, weights: Array, least: int, most: int, binary: bool
+) -> list[Array]:
+    """Only the bins that are hit, as a sparse tensor. Without `row_count` that is a vector."""
+    require(not weights.size or weights.shape == values.shape, "weights must be empty or have the values' shape")
+    require((values >= 0).all(), "values must not be negative")
+    kept = (values < most if most >= 0 else values >= 0).ravel()
+    places, bins = np.unique(np.c_[rows, values.ravel()][kept].astype(np.int64), axis=0, return_inverse=True)
+    counts = np.full(len(places), binary, weights.dtype)
+    if not binary:
+        np.add.at(counts, bins.ravel(), weights.ravel()[kept] if weights.size else counts.dtype.type(1))
+    width = most if most >= 0 else max(places[:, 1].max(initial=0) + 1, least)
+    if row_count is None:
+        return [places[:, 1:], counts, np.array([width], np.int64)]
+    return [places, counts, np.array([row_count, width], np.int64)]
+
+
+@kernel("DenseCountSparseOutput")
+def count_dense(values: Array, weights: Array, *, minlength: int, maxlength: int, binary_output: bool) -> list[Array]:
+    require(
+        values.ndim in (1, 2) and (values.ndim == 1 or len(values)), "values must be a vector, or a matrix with rows"
+    )
+    row_count = len(values) if values.ndim == 2 else None
+    rows = np.repeat(np.arange(row_count or 1), values.shape[-1])
+    return _sparse_counts(rows, row_count, values, weights, minlength, maxlength, binary_output)
+
+
+@kernel("SparseCountSparseOutput")
+def count_sparse(
+    indices: Array, values: Array, shape: Array, weights: Array, *, minlength: int, maxlength: int, binary_output: bool
+) -> list[Array]:
+    sizes = sparse_shape(indices, values, shape)
+    require(len(sizes) in (1, 2), "the sparse tensor must have rank 1 or 2")
+    check_coordinates(indices, sizes)
+    rows, row_count = (indices[:, 0], sizes[0]) if len(sizes) == 2 else (np.zeros_like(values), None)
+    return _sparse_counts(rows, row_count, values, weights, minlength, maxlength, binary_output)
+
+
+@kernel("RaggedCountSparseOutput")
+def count_ragged(
+    splits: Array, values: Array, weights: Array, *, minlength: int, maxlength: int, binary_output: bool
+) -> list[Array]:
+    check_splits(splits, values.size)
+    require(len(splits) > 1, "there must be a row")
+    rows = np.repeat(np.arange(len(splits) - 1), np.diff(splits))
+    return _sparse_counts(rows, len(splits) - 1, values, weights, minlength, maxlength, binary_output)

@@ -7,6 +7,7 @@ import numpy as np
 
 from graphdef.interp.errors import CheckFailedError
 from graphdef.interp.kernels._common import checked_shape, require, scalar, vector, widened, zeros
+from graphdef.interp.kernels._recorded import recorded_table
 from graphdef.interp.kernels._text import map_elements
 from graphdef.interp.registry import kernel
 from graphdef.ir.dtypes import Array, DType
@@ -111,3 +112,16 @@ def lin_space(start: Array, stop: Array, num: Array) -> Array:
     result[-1] = stop
     result[0] = start
     return result
+
+
+@kernel("SobolSample")
+def sobol_sample(dim: Array, num_results: Array, skip: Array, *, dtype: DType) -> Array:
+    width, count, skipped = scalar(dim, "dim"), scalar(num_results, "num_results"), scalar(skip, "skip")
+    directions = recorded_table("sobol_directions")
+    bits, most = directions.shape
+    require(0 < width <= most, f"dim must be from 1 to {most}")
+    require(count > 0 and 0 <= skipped < 2**bits - count, f"the points must be among the first 2**{bits}")
+    points, numbers = zeros((count, width), directions.dtype), np.arange(skipped + 1, skipped + count + 1)
+    for bit, direction in enumerate(directions):
+        points[(numbers ^ numbers >> 1) >> bit & 1 == 1] ^= direction[:width]
+    return np.asarray(points / 2**bits, dtype.numpy)

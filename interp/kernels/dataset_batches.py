@@ -1,14 +1,16 @@
 """tf.data ops that group elements."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from graphdef.interp.dataset import Dataset, Element, SliceDataset
+from graphdef.interp.dataset import Dataset, Element, SliceDataset, attempts, succeeded
 from graphdef.interp.kernels._common import checked_shape, require, scalar, vector
 from graphdef.interp.kernels._state import stacked
+from graphdef.interp.kernels.serializing import SparsePart
 from graphdef.interp.program import Context
 from graphdef.interp.registry import kernel
 from graphdef.interp.values import box, detached, unbox
@@ -27,15 +29,17 @@ def _batched(
     require(size > 0, "batch_size must be positive")
     least = size if drop_remainder is not None and scalar(drop_remainder, "drop_remainder") else 1
 
+    def next_batch(rest: Iterator[Element]) -> Element | None:
+        if len(group := list(itertools.islice(rest, size))) < least:
+            return None
+        columns = enumerate(zip(*group, strict=True))
+        return [stacked(column) if join is None else join(place, column) for place, column in columns]
+
     def elements() -> Iterator[Element]:
         if join is None and isinstance(source, SliceDataset):
-            for start in range(0, source.cardinality - least + 1, size):
-                yield [x[start : start + size] for x in source.components]
-            return
-        rest = iter(source)
-        while len(group := list(itertools.islice(rest, size))) >= least:
-            columns = enumerate(zip(*group, strict=True))
-            yield [stacked(column) if join is None else join(place, column) for place, column in columns]
+            starts = range(0, source.cardinality - least + 1, size)
+            return ([x[start : start + size] for x in source.components] for start in starts)
+        return iter(functools.partial(next_batch, iter(source)), None)
 
     count = source.cardinality
     return Dataset(context, elements, count if count < 0 else (count + size - least) // size)
@@ -84,25 +88,50 @@ def padded_stack(column: Sequence[Array], wanted: list[int], padding: Array) -> 
     return result
 
 
-@kernel("WindowDataset")
-def window(
-    handle: Array, size: Array, shift: Array, stride: Array, drop_remainder: Array, *, context: Context
+@kernel("DenseToSparseBatchDataset", "ExperimentalDenseToSparseBatchDataset")
+def sparse_batch(handle: Array, batch_size: Array, row_shape: Array, *, context: Context) -> Dataset:
+    wanted = vector(row_shape, "row_shape")
+    require(min(wanted, default=0) >= -1, "row_shape has no size below -1")
+
+    def join(place: int, column: Sequence[Array]) -> Array:
+        require(not place, "elements must have one component")
+        is_given = padded_stack([np.ones(x.shape, bool) for x in column], wanted, np.array(False))
+        parts = np.argwhere(is_given), np.concatenate([x.ravel() for x in column]), np.array(is_given.shape, np.int64)
+        return np.fromiter(map(SparsePart, parts), object)
+
+    return _batched(handle, batch_size, None, join, context)
+
+
+def _windows(
+    handle: Array, sizes: Sequence[Array], drops: bool, join: Callable[[Sequence[Array]], Array], context: Context
 ) -> Dataset:
-    source, drops = unbox(handle, Dataset), scalar(drop_remainder, "drop_remainder")
-    length, hop, step = scalar(size, "size"), scalar(shift, "shift"), scalar(stride, "stride")
+    source = unbox(handle, Dataset)
+    length, hop, step = map(scalar, sizes, ("size", "shift", "stride"))
     require(min(length, hop, step) > 0, "size, shift and stride must be positive")
     span = (length - 1) * step + 1
     least = span if drops else 1
 
-    def of_component(column: Sequence[Array]) -> Array:
-        return box(Dataset(context, lambda: ([x] for x in column), len(column)))
-
     def elements() -> Iterator[Element]:
-        rest = iter(source)
+        rest = attempts(source)  # An element that no window holds may fail.
         held = list(itertools.islice(rest, span))
         while len(held) >= least:
-            yield list(map(of_component, zip(*held[::step], strict=True)))
+            yield list(map(join, zip(*map(succeeded, held[::step]), strict=True)))
             held = list(itertools.islice(itertools.chain(held, rest), hop, hop + span))
 
     count = source.cardinality
     return Dataset(context, elements, count if count < 0 else len(range(0, count - least + 1, hop)))
+
+
+@kernel("WindowDataset")
+def window(
+    handle: Array, size: Array, shift: Array, stride: Array, drop_remainder: Array, *, context: Context
+) -> Dataset:
+    def of_component(column: Sequence[Array]) -> Array:
+        return box(Dataset(context, lambda: ([x] for x in column), len(column)))
+
+    return _windows(handle, (size, shift, stride), scalar(drop_remainder, "drop_remainder"), of_component, context)
+
+
+@kernel("SlidingWindowDataset", "ExperimentalSlidingWindowDataset")
+def sliding_window(handle: Array, *sizes: Array, drop_remainder: bool = True, context: Context) -> Dataset:
+    return _windows(handle, sizes, drop_remainder, stacked, context)

@@ -3,14 +3,20 @@
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 
+import numpy as np
+
 from graphdef.interp.dataset import UNKNOWN, Dataset, Element
 from graphdef.interp.kernels._common import require, scalar
 from graphdef.interp.kernels.dataset_batches import batch
+from graphdef.interp.kernels.examples import ExampleBatch
+from graphdef.interp.kernels.ragged_variants import RaggedValue
+from graphdef.interp.kernels.serializing import SparsePart
 from graphdef.interp.program import Context
 from graphdef.interp.registry import kernel
 from graphdef.interp.values import box, detached, unbox
 from graphdef.ir.attributes import FunctionRef
-from graphdef.ir.dtypes import Array
+from graphdef.ir.dtypes import Array, DType
+from graphdef.ir.shape import Shape
 
 _AUTOTUNE = -1
 
@@ -57,7 +63,7 @@ def map_dataset(
     return Dataset(context, lambda: map(function, source), source.cardinality if preserve_cardinality else UNKNOWN)
 
 
-@kernel("MapAndBatchDataset")
+@kernel("MapAndBatchDataset", "ExperimentalMapAndBatchDataset")
 def map_and_batch(
     handle: Array,
     captured: list[Array],
@@ -73,13 +79,15 @@ def map_and_batch(
     return batch(box(mapped), batch_size, drop_remainder, context=context)
 
 
-@kernel("FilterDataset")
-def filter_dataset(handle: Array, captured: list[Array], *, predicate: FunctionRef, context: Context) -> Dataset:
+@kernel("FilterDataset", "ParallelFilterDataset")
+def filter_dataset(
+    handle: Array, captured: list[Array], *hints: Array, predicate: FunctionRef, context: Context
+) -> Dataset:
     source, holds = unbox(handle, Dataset), _test(predicate, captured, context)
     return Dataset(context, lambda: filter(holds, source))
 
 
-@kernel("TakeWhileDataset")
+@kernel("TakeWhileDataset", "ExperimentalTakeWhileDataset")
 def take_while(handle: Array, captured: list[Array], *, predicate: FunctionRef, context: Context) -> Dataset:
     source, holds = unbox(handle, Dataset), _test(predicate, captured, context)
     return Dataset(context, lambda: itertools.takewhile(holds, source))
@@ -94,6 +102,7 @@ def flat_map(handle: Array, captured: list[Array], *, f: FunctionRef, context: C
 @kernel(
     "InterleaveDataset", "ParallelInterleaveDatasetV2", "ParallelInterleaveDatasetV3", "ParallelInterleaveDatasetV4"
 )
+@kernel("ParallelInterleaveDataset", "LegacyParallelInterleaveDatasetV2")
 def interleave(
     handle: Array,
     captured: list[Array],
@@ -128,7 +137,7 @@ def _interleaved(waiting: Iterator[Iterator[Element]], cycle: int, block: int) -
         places = survivors
 
 
-@kernel("ScanDataset")
+@kernel("ScanDataset", "ExperimentalScanDataset")
 def scan(
     handle: Array,
     initial: list[Array],
@@ -148,3 +157,34 @@ def scan(
             yield results[len(start) :]
 
     return Dataset(context, elements, source.cardinality if preserve_cardinality else UNKNOWN)
+
+
+@kernel("ParseExampleDataset", "ParseExampleDatasetV2")
+def parse_examples(
+    handle: Array,
+    calls: Array,
+    defaults: list[Array],
+    *,
+    sparse_keys: tuple[bytes, ...],
+    dense_keys: tuple[bytes, ...],
+    ragged_keys: tuple[bytes, ...],
+    sparse_types: tuple[DType, ...],
+    dense_shapes: tuple[Shape, ...],
+    ragged_value_types: tuple[DType, ...],
+    ragged_split_types: tuple[DType, ...],
+    context: Context,
+) -> Dataset:
+    """The components come in the order of their keys. A sparse or a ragged one is packed into variants."""
+    source, kept = unbox(handle, Dataset), list(map(detached, defaults))
+
+    def parse(element: Element) -> Element:
+        examples = ExampleBatch(np.concatenate([x.ravel() for x in element]))
+        found = dict(zip(dense_keys, map(examples.dense, dense_keys, kept, dense_shapes), strict=True))
+        for key, dtype in zip(sparse_keys, sparse_types, strict=True):
+            found[key] = np.fromiter(map(SparsePart, examples.sparse(key, dtype)), object)
+        for key, *dtypes in zip(ragged_keys, ragged_value_types, ragged_split_types, strict=True):
+            values, splits = examples.values_and_splits([key], dtypes[:1], dtypes[1:])
+            found[key] = box(RaggedValue([splits], values))
+        return [found[key] for key in sorted(found)]
+
+    return Dataset(context, lambda: map(parse, source), source.cardinality)

@@ -6,15 +6,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from graphdef.interp.dataset import Dataset, Element
-from graphdef.interp.kernels._common import require, scalar, vector
+from graphdef.interp.dataset import INFINITE, UNKNOWN, Dataset, Element
+from graphdef.interp.kernels._common import require, scalar, vector, zeros
 from graphdef.interp.kernels._state import concatenated
 from graphdef.interp.kernels.dataset_functions import closure
 from graphdef.interp.program import Context
 from graphdef.interp.registry import kernel
 from graphdef.interp.values import box, unbox
 from graphdef.ir.attributes import FunctionRef
-from graphdef.ir.dtypes import Array
+from graphdef.ir.dtypes import Array, DType
+from graphdef.ir.shape import Shape
 
 
 def _lone_integer(results: Element, what: str) -> int:
@@ -24,7 +25,7 @@ def _lone_integer(results: Element, what: str) -> int:
     return int(results[0])
 
 
-@kernel("GroupByWindowDataset")
+@kernel("GroupByWindowDataset", "ExperimentalGroupByWindowDataset")
 def group_by_window(
     handle: Array,
     *captured: list[Array],
@@ -55,6 +56,30 @@ def group_by_window(
         for key in sorted(windows):
             yield from reduced(key, windows[key])
 
+    return Dataset(context, elements, INFINITE if source.cardinality == INFINITE else UNKNOWN)
+
+
+@kernel("GroupByReducerDataset", "ExperimentalGroupByReducerDataset")
+def group_by_reducer(
+    handle: Array,
+    *captured: list[Array],
+    key_func: FunctionRef,
+    init_func: FunctionRef,
+    reduce_func: FunctionRef,
+    finalize_func: FunctionRef,
+    context: Context,
+) -> Dataset:
+    source, functions = unbox(handle, Dataset), (key_func, init_func, reduce_func, finalize_func)
+    key_of, start, reduce, finish = map(closure, functions, captured, [context] * 4)
+
+    def elements() -> Iterator[Element]:
+        states: dict[int, Element] = {}
+        for element in source:
+            key = _lone_integer(key_of(element), "a key")
+            state = states[key] if key in states else start([np.array(key, np.int64)])
+            states[key] = reduce([*state, *element])
+        yield from (finish(states[key]) for key in sorted(states))
+
     return Dataset(context, elements)
 
 
@@ -79,22 +104,54 @@ def choose(selector: Array, handles: list[Array], *, stop_on_empty_dataset: bool
 
 
 @kernel("RebatchDatasetV2")
-def rebatch(handle: Array, batch_sizes: Array, drop_remainder: Array, *, context: Context) -> Dataset:
+def rebatch(
+    handle: Array,
+    batch_sizes: Array,
+    drop_remainder: Array,
+    *,
+    output_shapes: tuple[Shape, ...],
+    output_types: tuple[DType, ...],
+    context: Context,
+) -> Dataset:
     source, drops = unbox(handle, Dataset), scalar(drop_remainder, "drop_remainder")
     sizes = vector(np.atleast_1d(batch_sizes), "batch_sizes")
-    require(sizes and min(sizes) > 0, "the batch sizes must be positive")
+    require(sizes and min(sizes) >= 0 and max(sizes), "the batch sizes must not be negative, nor all 0")
 
     def elements() -> Iterator[Element]:
-        wanted, held = itertools.cycle(sizes), list[Array]()
-        size = next(wanted)
-        for batch in source:
-            require(len({x.shape[:1] for x in batch}) == 1 and batch[0].ndim, "the components must share axis 0")
-            held = [concatenated(pair)[0] for pair in zip(held, batch, strict=True)] if held else list(batch)
-            while held and len(held[0]) >= size:
-                yield [x[:size] for x in held]
-                held = [x[size:] for x in held if len(x) > size]
-                size = next(wanted)
-        if held and len(held[0]) and not drops:
-            yield held
+        batches, held = iter(source), list[Array]()
+        for size in itertools.cycle(sizes):
+            has_ended = False
+            while not has_ended and (len(held[0]) if held else 0) < size:
+                batch = next(batches, None)
+                has_ended = batch is None
+                held = held if batch is None else _joined(held, batch)
+            if has_ended and (drops or not held or not len(held[0])):
+                return
+            yield [x[:size] for x in held] if size else list(map(_no_rows, output_shapes, output_types))
+            held = [x[size:] for x in held if len(x) > size]
+            if has_ended:
+                return
 
     return Dataset(context, elements)
+
+
+def _joined(held: list[Array], batch: Element) -> list[Array]:
+    require(len({x.shape[:1] for x in batch}) == 1 and batch[0].ndim, "the components must share axis 0")
+    return [concatenated(pair)[0] for pair in zip(held, batch, strict=True)] if held else list(batch)
+
+
+def _no_rows(shape: Shape, dtype: DType) -> Array:
+    return zeros((0, *(size or 0 for size in (shape.dims or ())[1:])), dtype.numpy)
+
+
+@kernel("RebatchDataset", "ExperimentalRebatchDataset")
+def split_batches(handle: Array, num_replicas: Array, *, context: Context) -> Dataset:
+    source, parts = unbox(handle, Dataset), scalar(num_replicas, "num_replicas")
+    require(parts > 0, "num_replicas must be positive")
+
+    def split(batch: Element) -> Iterator[Element]:
+        require(all(x.ndim for x in batch), "every component must have rank 1 or more")
+        sizes = [-(-len(x) // parts) for x in batch]
+        return ([x[part * size :][:size] for x, size in zip(batch, sizes, strict=True)] for part in range(parts))
+
+    return Dataset(context, lambda: itertools.chain.from_iterable(map(split, source)))

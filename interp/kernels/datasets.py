@@ -5,8 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from graphdef.interp.dataset import INFINITE, UNKNOWN, Dataset, Element, SliceDataset
+from graphdef.interp.dataset import INFINITE, UNKNOWN, Dataset, Element, SliceDataset, attempts
+from graphdef.interp.errors import RunError
 from graphdef.interp.kernels._common import require, scalar
+from graphdef.interp.kernels._coo import sparse_shape
 from graphdef.interp.program import Context
 from graphdef.interp.registry import kernel
 from graphdef.interp.values import box, detached, unbox
@@ -35,7 +37,7 @@ def _slices(components: Element) -> Iterator[Element]:
     return ([x[index, ...] for x in components] for index in range(_common_length(components)))
 
 
-@kernel("UnbatchDataset")
+@kernel("UnbatchDataset", "ExperimentalUnbatchDataset")
 def unbatch(handle: Array, *, context: Context) -> Dataset:
     source = unbox(handle, Dataset)
     return Dataset(context, lambda: itertools.chain.from_iterable(map(_slices, source)))
@@ -92,14 +94,37 @@ def prefetch(handle: Array, buffer_size: Array) -> Dataset:
 
 @kernel("OptionsDataset", "ModelDataset", "OptimizeDataset", "OptimizeDatasetV2", "FinalizeDataset")
 @kernel("MaxIntraOpParallelismDataset", "PrivateThreadPoolDataset", "RewriteDataset", "NonSerializableDataset")
+@kernel("SleepDataset", "WrapDatasetVariant", "UnwrapDatasetVariant")
 def tuning(handle: Array, *hints: Array) -> Dataset:
     """These change only how quickly elements come."""
     return unbox(handle, Dataset)
 
 
-@kernel("DummySeedGenerator", "DummyMemoryCache")
+@kernel("DummySeedGenerator", "DummyMemoryCache", "DummyIterationCounter")
 def dummy_resource() -> Array:
     return box(object())
+
+
+@kernel("IgnoreErrorsDataset", "ExperimentalIgnoreErrorsDataset")
+def ignore_errors(handle: Array, *, context: Context) -> Dataset:
+    source = unbox(handle, Dataset)
+    return Dataset(context, lambda: (each for each in attempts(source) if not isinstance(each, RunError)))
+
+
+@kernel("SparseTensorSliceDataset")
+def from_sparse_slices(indices: Array, values: Array, shape: Array, *, context: Context) -> Dataset:
+    (count, *_), (indices, values, shape) = (
+        sparse_shape(indices, values, shape),
+        map(detached, (indices, values, shape)),
+    )
+    rows = indices[:, 0]
+    require((rows[1:] >= rows[:-1]).all(), "the indices must be sorted by row")
+
+    def row(index: int) -> Element:
+        span = slice(*np.searchsorted(rows, [index, index + 1]))
+        return [indices[span, 1:], values[span], shape[1:]]
+
+    return Dataset(context, lambda: map(row, range(count)), count)
 
 
 @kernel("TakeDataset")
@@ -173,7 +198,7 @@ def concatenate(first: Array, second: Array, *, context: Context) -> Dataset:
     return Dataset(context, lambda: itertools.chain(*sources), cardinality)
 
 
-@kernel("UniqueDataset")
+@kernel("UniqueDataset", "ExperimentalUniqueDataset")
 def unique(handle: Array, *, context: Context) -> Dataset:
     source = unbox(handle, Dataset)
 

@@ -7,7 +7,9 @@ from typing import Any
 
 from graphdef.interp.kernels._common import require, require_rank, scalar, vector, zeros
 from graphdef.interp.kernels._example import feature_values, joined_values, named_features
+from graphdef.interp.kernels._json_examples import example_from_json
 from graphdef.interp.kernels._rows import rows_and_columns, sparse_rows, splits_of
+from graphdef.interp.kernels._text import map_elements
 from graphdef.interp.registry import kernel
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError
@@ -145,3 +147,8 @@ def parse_single_example(
     return ExampleBatch(serialized).sparse_and_dense(
         sparse_keys, sparse_types, dense_keys, dense_defaults, dense_shapes
     )
+
+
+@kernel("DecodeJSONExample")
+def decode_json(texts: Array) -> Array:
+    return map_elements(example_from_json, texts)

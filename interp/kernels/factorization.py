@@ -103,3 +103,14 @@ def eig(x: Array, *, compute_v: bool, Tout: DType) -> tuple[Array, Array]:
     values = np.take_along_axis(values, order, axis=-1).astype(Tout.numpy)
     vectors = np.take_along_axis(vectors, order[..., None, :], axis=-1).astype(Tout.numpy)
     return values, vectors if compute_v else _not_computed(Tout.numpy)
+
+
+@kernel("CholeskyGrad", "BatchCholeskyGrad")
+def cholesky_gradient(factor: Array, gradient: Array) -> Array:
+    require_square(factor)
+    require(factor.shape == gradient.shape, "l and grad must have one shape")
+    lower = np.tril(factor)
+    require(lower.diagonal(0, -2, -1).all(), "the matrix is not invertible")
+    inverse, inner = np.linalg.inv(lower), lower.mT @ np.tril(gradient)
+    result = inverse.mT @ (np.tril(inner) + np.tril(inner, -1)) @ inverse
+    return np.asarray((result + result.mT) / 4)

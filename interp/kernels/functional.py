@@ -26,7 +26,9 @@ def call_unbatched(arguments: list[Array], captured: list[Array], *, f: Function
 
 @kernel("SymbolicGradient")
 def symbolic_gradient(arguments: list[Array], *, f: FunctionRef, context: Context) -> list[Array]:
-    return context.gradient(f)(arguments)
+    from graphdef.interp.kernels._gradients import derived_gradient  # Few graphs need it.
+
+    return derived_gradient(f, arguments, context)
 
 
 @kernel("_ListToArray", "_ArrayToList")

@@ -5,8 +5,8 @@ import struct
 
 import numpy as np
 
-from graphdef.interp.kernels import _jpeg, _png
-from graphdef.interp.kernels._common import require, require_rank, scalar, vector, zeros
+from graphdef.interp.kernels import _gif, _jpeg, _png
+from graphdef.interp.kernels._common import require, require_rank, scalar, vector
 from graphdef.interp.kernels._pillow import opened, pillow
 from graphdef.interp.kernels._text import strings
 from graphdef.interp.registry import kernel
@@ -15,7 +15,7 @@ from graphdef.ir.errors import GraphError
 
 _MAGIC = {"JPEG": _jpeg.JPEG_MAGIC, "PNG": _png.PNG_MAGIC, "GIF": b"GIF8", "BMP": b"BM"}
 _BMP_HEADER = struct.Struct("<10xi4xii2xH2x")
-_DENSITY_UNIT_AT = 13
+_DENSITY_AT = 13
 _DENSITY_UNITS = {"in": 1, "cm": 2}
 
 
@@ -48,7 +48,7 @@ def decode(
     require(kind == "JPEG" or op != "DecodeAndCropJpeg", f"the op cannot decode a {kind} image")
     if kind == "GIF":
         require(channels in (0, 3), "a GIF image can be decoded to 3 channels only")
-        frames = _as_dtype(_gif_frames(data), dtype)
+        frames = _as_dtype(_gif.decode_gif(data), dtype)
         if op == "DecodeGif" or expand_animations:
             return frames
         require(len(frames) == 1 or op == "DecodeImage", "the op cannot decode an animation")
@@ -67,16 +67,6 @@ def _as_dtype(pixels: Array, dtype: DType) -> Array:
     if dtype is DType.float32:
         return pixels * np.float32(1 / np.iinfo(pixels.dtype).max)
     return pixels if pixels.dtype == dtype.numpy else pixels * np.uint16(256)
-
-
-def _gif_frames(contents: bytes) -> Array:
-    with opened(contents, "GIF") as image:
-        frames = zeros((image.n_frames, image.height, image.width, 3), np.dtype(np.uint8))
-        for index in range(len(frames)):
-            image.seek(index)
-            pixels = np.asarray(image.convert("RGBA"))
-            frames[index] = np.where(pixels[..., 3:], pixels[..., :3], frames[max(index - 1, 0)])
-    return frames
 
 
 def _bitmap(contents: bytes, channels: int) -> Array:
@@ -152,10 +142,10 @@ def encode_jpeg(
         progressive=progressive,
         optimize=optimize_size,
         subsampling="4:2:0" if chroma_downsampling and not is_grey else "4:4:4",
-        dpi=(x_density, y_density),
         xmp=xmp_metadata,
     )
-    file.getbuffer()[_DENSITY_UNIT_AT] = _DENSITY_UNITS[density_unit]
+    density = _DENSITY_UNITS[density_unit], x_density % 2**16, y_density % 2**16
+    struct.pack_into(">BHH", file.getbuffer(), _DENSITY_AT, *density)
     return file.getvalue()
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from graphdef.interp.dataset import Dataset, Element
+from graphdef.interp.dataset import Dataset, Element, attempts, succeeded
 from graphdef.interp.kernels._common import require, scalar
 from graphdef.interp.kernels.optionals import Optional
 from graphdef.interp.program import Context
@@ -40,12 +40,7 @@ class Cursor:
         with self._lock:
             if self._elements is None:
                 raise GraphError(f"the iterator cannot be read: {self._absence}")
-            try:
-                return next(self._elements, None)
-            except BaseException:
-                # A generator ends with its first error, which must not pass for the end of the data.
-                self._elements, self._absence = None, "it has failed, and must be initialised again"
-                raise
+            return next(self._elements, None)
 
     def remaining(self) -> Iterator[Element]:
         """The elements to come, without moving on."""
@@ -63,9 +58,7 @@ class Cursor:
 def iterator(*, shared_name: str, container: str, context: Context) -> Cursor:
     if shared_name == ANONYMOUS:
         return Cursor()
-    if shared_name:
-        return context.state.keep(("iterator", container, shared_name), Cursor)
-    return context.private("iterator", Cursor)
+    return context.shared("iterator", container, shared_name, Cursor)
 
 
 @kernel("AnonymousIterator", "AnonymousIteratorV2", "AnonymousIteratorV3")
@@ -133,6 +126,16 @@ def single_element(handle: Array, *, output_shapes: tuple[Shape, ...]) -> list[A
     return _checked(elements[0], output_shapes)
 
 
+@kernel("GetElementAtIndex")
+def element_at(handle: Array, index: Array) -> list[Array]:
+    source, wanted = unbox(handle, Dataset), scalar(index, "index")
+    require(source.cardinality >= 0, "the dataset must have a known and finite number of elements")
+    require(0 <= wanted < source.cardinality, f"index {wanted} is not in [0, {source.cardinality})")
+    for attempt in itertools.islice(attempts(source), wanted, None):
+        return list(succeeded(attempt))
+    raise GraphError(f"the dataset has ended before index {wanted}")
+
+
 @kernel("ReduceDataset")
 def reduce(
     handle: Array,
@@ -158,6 +161,6 @@ def _checked(element: Element, shapes: tuple[Shape, ...]) -> list[Array]:
     return list(element)
 
 
-@kernel("DatasetCardinality")
+@kernel("DatasetCardinality", "ExperimentalDatasetCardinality")
 def cardinality(handle: Array) -> Array:
     return np.array(unbox(handle, Dataset).cardinality, np.int64)

@@ -20,6 +20,9 @@ def _has_nan(x: Array) -> Array:
     return np.asarray(np.isnan(x).any(axis=(-2, -1)))
 
 
+_SERIES_TERMS = 18
+
+
 @kernel("MatrixDeterminant", "BatchMatrixDeterminant")
 def determinant(x: Array) -> Array:
     require_square(x)
@@ -108,6 +111,7 @@ def solve_banded_triangular(bands: Array, rhs: Array, *, lower: bool, adjoint: b
             matrix[..., far, near] = bands[..., offset, far]
         else:
             matrix[..., near, far] = bands[..., count - 1 - offset, near]
+    require(not rhs.size or matrix.diagonal(0, -2, -1).all(), "the matrix is not invertible")
     return solve_triangular(matrix, rhs, lower=lower, adjoint=adjoint)
 
 
@@ -182,3 +186,46 @@ def _principal_root(matrix: Array) -> Array:
         if np.abs(root - previous).max() <= _SETTLED * np.abs(root).max():
             return root
     return np.full_like(matrix, np.nan)
+
+
+@kernel("MatrixExponential")
+def exponential(x: Array) -> Array:
+    """Scaled down until its series converges quickly, and squared back up."""
+    require_square(x)
+    wide = x.astype(np.complex128 if x.dtype.kind == "c" else np.float64)
+    halvings = np.maximum(np.frexp(np.abs(wide).sum(axis=-2).max(axis=-1, initial=0))[1] + 1, 0)[..., None, None]
+    small, result = wide / 2.0**halvings, np.broadcast_to(np.eye(x.shape[-1]), x.shape)
+    for order in range(_SERIES_TERMS, 0, -1):
+        result = np.eye(x.shape[-1]) + small @ result / order
+    for done in range(halvings.max(initial=0)):
+        result = np.where(done < halvings, result @ result, result)
+    return result.astype(x.dtype)
+
+
+@kernel("MatrixLogarithm")
+def logarithm(x: Array) -> Array:
+    require_square(x)
+    result = np.empty_like(x)
+    for index in np.ndindex(x.shape[:-2]) if x.size else ():
+        result[index] = _principal_logarithm(x[index].astype(np.complex128))
+    return result
+
+
+def _principal_logarithm(matrix: Array) -> Array:
+    """Square roots bring the matrix near to the identity, where the series converges quickly."""
+    identity = np.eye(len(matrix))
+    if not np.isfinite(matrix).all():
+        return np.full_like(matrix, np.nan)
+    require(np.linalg.slogdet(matrix).sign, "the matrix is not invertible")
+    # Turned a little, so that no eigenvalue lies on the negative axis, where the iteration for the root stalls.
+    angles = np.angle(np.linalg.eigvals(matrix) + 0j)
+    angles[angles < -np.pi + 1e-12] = np.pi
+    turn = (angles.max() + angles.min()) / 2
+    matrix, roots = matrix * np.exp(-1j * turn), 0
+    while np.abs(matrix - identity).sum(axis=0).max() > 0.25 and roots < _MOST_ROOT_STEPS:
+        matrix, roots = _principal_root(matrix), roots + 1
+    ratio = np.linalg.solve(matrix + identity, matrix - identity)
+    series = np.zeros_like(matrix)
+    for order in range(2 * _SERIES_TERMS + 1, 0, -2):
+        series = identity / order + ratio @ ratio @ series
+    return np.asarray(2.0 ** (roots + 1) * ratio @ series + 1j * turn * identity)

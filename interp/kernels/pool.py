@@ -59,7 +59,12 @@ def max_pool_with_argmax(
     include_batch_in_index: bool,
 ) -> tuple[Array, Array]:
     require(x.ndim == 4 and x.size, "the input must have rank 4 and must not be empty")
-    values, indices = _window_argmax(x, pool_spans(x.shape, ksize, strides, padding))
+    require(len(ksize) == len(strides) == 4, "ksize and strides must have four elements")
+    if ksize[3] != 1:
+        fits = ksize[1:3] == strides[1:3] == (1, 1) and ksize[3] == strides[3] and not x.shape[3] % ksize[3]
+        require(fits, "a window over depth must equal its stride, divide the depth and span no rows or columns")
+    # TensorFlow checks a window over depth, and then leaves the depth as it is.
+    values, indices = _window_argmax(x, pool_spans(x.shape, (*ksize[:3], 1), (*strides[:3], 1), padding))
     if not include_batch_in_index:
         indices -= _image_starts(x)
     return values, indices.astype(Targmax.numpy)

@@ -28,6 +28,7 @@ class Queue:
     random: np.random.Generator | None
     elements: deque[Element] = attrs.Factory(deque)
     is_closed: bool = False
+    is_by_priority: bool = False  # The first component is then an int64, and the lowest comes out first.
 
     def put(self, elements: Sequence[Element]) -> None:
         require(not self.is_closed, "the queue is closed")
@@ -36,6 +37,8 @@ class Queue:
                 require(dims_compatible(shape.dims, x.shape), f"a component must have shape {shape}")
         require(not 0 <= self.capacity < len(self.elements) + len(elements), "the queue is full, and nothing drains it")
         self.elements += elements
+        if self.is_by_priority:
+            self.elements = deque(sorted(self.elements, key=lambda element: int(element[0])))
 
     def take(self, count: int) -> list[Element]:
         if self.is_closed:
@@ -53,7 +56,7 @@ class Queue:
 
 
 @kernel("FIFOQueue", "FIFOQueueV2", "PaddingFIFOQueue", "PaddingFIFOQueueV2")
-@kernel("RandomShuffleQueue", "RandomShuffleQueueV2")
+@kernel("RandomShuffleQueue", "RandomShuffleQueueV2", "PriorityQueue", "PriorityQueueV2")
 def new_queue(
     *,
     component_types: tuple[DType, ...],
@@ -67,17 +70,17 @@ def new_queue(
     op: str,
     context: Context,
 ) -> Array:
-    pads = op.startswith("Padding")
+    pads, ranks = op.startswith("Padding"), op.startswith("Priority")
+    if ranks:
+        component_types, shapes = (DType.int64, *component_types), shapes and (Shape(()), *shapes)
     require(len(shapes) == len(component_types) or not (shapes or pads), "each component must have a shape")
     require(all(s.dims is not None and (pads or None not in s.dims) for s in shapes), "the shapes must be known")
 
     def make() -> Queue:
         random = context.random(seed, seed2) if op.startswith("Random") else None
-        return Queue(component_types, shapes, capacity, max(min_after_dequeue, 0), random)
+        return Queue(component_types, shapes, capacity, max(min_after_dequeue, 0), random, is_by_priority=ranks)
 
-    return box(
-        context.state.keep(("queue", container, shared_name), make) if shared_name else context.private(op, make)
-    )
+    return box(context.shared("queue", container, shared_name, make))
 
 
 def _queue(handle: Array, dtypes: tuple[DType, ...]) -> Queue:

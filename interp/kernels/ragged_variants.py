@@ -1,12 +1,14 @@
 """Ops that hold ragged tensors in variants, which is how they pass through loops and datasets."""
 
 import itertools
+import math
 
 import attrs
 import numpy as np
 
-from graphdef.interp.kernels._common import require, zeros
+from graphdef.interp.kernels._common import require, vector, zeros
 from graphdef.interp.kernels._rows import splits_of, uniform_lengths
+from graphdef.interp.kernels._state import sum_of
 from graphdef.interp.kernels.ragged import row_lengths
 from graphdef.interp.registry import kernel
 from graphdef.interp.values import box
@@ -23,6 +25,9 @@ class RaggedValue:
 
     def zeros_like(self) -> "RaggedValue":
         return RaggedValue(self.nested_splits, zeros(self.values.shape, self.values.dtype))
+
+    def __add__(self, other: "RaggedValue") -> "RaggedValue":
+        return RaggedValue(self.nested_splits, sum_of(self.values, other.values))
 
     def rows(self) -> list["RaggedValue"]:
         if not self.nested_splits:
@@ -66,3 +71,20 @@ def ragged_from_variant(
         levels.append(np.concatenate([np.zeros(0, np.int64), *(np.diff(part.nested_splits[level]) for part in parts)]))
     values = np.concatenate([part.values for part in parts]) if parts else np.empty(0, Tvalues.numpy)
     return [*(splits_of(lengths, Tsplits.numpy) for lengths in levels), values]
+
+
+@kernel("RaggedTensorToVariantGradient")
+def ragged_to_variant_gradient(encoded: Array, splits: Array, shape: Array, *, Tvalues: DType) -> Array:
+    """A row that holds no ragged tensor has no gradient, which counts as zeros."""
+    result = zeros(vector(shape, "dense_values_shape"), Tvalues.numpy)
+    require(result.ndim, "dense_values_shape must not be empty")
+    parts, bounds = encoded.ravel().tolist(), vector(splits, "row_splits") if encoded.ndim else [0, len(result)]
+    require(len(bounds) == len(parts) + 1, "row_splits must have one more element than there are rows")
+    width = math.prod(result.shape[1:])
+    pieces = [
+        part.values.ravel() if isinstance(part, RaggedValue) else zeros([(stop - start) * width], result.dtype)
+        for part, (start, stop) in zip(parts, itertools.pairwise(bounds), strict=True)
+    ]
+    flat = np.concatenate([result.ravel()[:0], *pieces])
+    require(flat.size == result.size and flat.dtype == result.dtype, "the gradients do not fill dense_values_shape")
+    return flat.reshape(result.shape)

@@ -182,3 +182,22 @@ def nearest_neighbors(points: Array, centers: Array, k: Array) -> list[Array]:
     squares = np.square(points).sum(1, keepdims=True) - 2 * (points @ centers.T) + np.square(centers).sum(1)
     places = np.argsort(squares, axis=1, kind="stable")[:, :count]
     return [places.astype(np.int64), np.take_along_axis(squares, places, 1)]
+
+
+@kernel("IsotonicRegression")
+def isotonic_regression(x: Array, *, output_dtype: DType) -> tuple[Array, Array]:
+    """The nearest rows that never rise, and for each element the number of the stretch that shares its value."""
+    require(x.ndim, "the input must have rank 1 or more")
+    fitted, stretches = np.empty(x.shape, output_dtype.numpy), np.empty(x.shape, np.int32)
+    for index in np.ndindex(x.shape[:-1]) if x.size else ():
+        sums: list[float] = []
+        counts: list[int] = []
+        for total in x[index].astype(np.float64).tolist():
+            count = 1
+            while sums and total / count > sums[-1] / counts[-1]:
+                total, count = total + sums.pop(), count + counts.pop()
+            sums.append(total)
+            counts.append(count)
+        fitted[index] = np.repeat(np.divide(sums, counts), counts)
+        stretches[index] = np.repeat(np.arange(len(counts)), counts)
+    return fitted, stretches

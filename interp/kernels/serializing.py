@@ -5,11 +5,13 @@ import zlib
 import attrs
 import numpy as np
 
-from graphdef.interp.kernels._common import checked_shape, require, scalar
+from graphdef.interp.kernels._common import checked_shape, require, scalar, vector
 from graphdef.interp.kernels._coo import check_coordinates, sparse_shape
 from graphdef.interp.kernels._tensor_proto import decode_tensor, encode_tensor
 from graphdef.interp.kernels._text import map_elements
+from graphdef.interp.program import Context
 from graphdef.interp.registry import kernel
+from graphdef.interp.values import Holder, box, detached, unbox
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.limits import check_tensor_bytes, current_limits
@@ -98,3 +100,67 @@ def decompress(data: Array, *, compression_type: str) -> Array:
         return plain
 
     return map_elements(inflate, data)
+
+
+@attrs.frozen(eq=False)
+class PackedTensors(Holder):
+    """The tensors of a composite tensor or of a dataset's element, as one variant."""
+
+    tensors: list[Array]
+
+    def parts(self) -> dict[str, Array]:
+        return {f"tensor {index}": x for index, x in enumerate(self.tensors)}
+
+
+@kernel("CompositeTensorVariantFromComponents", "CompressElement")
+def pack_components(tensors: list[Array]) -> Array:
+    return box(PackedTensors(list(map(detached, tensors))))
+
+
+@kernel("CompositeTensorVariantToComponents", "UncompressElement")
+def unpack_components(packed: Array) -> list[Array]:
+    return unbox(packed, PackedTensors).tensors
+
+
+@attrs.define(eq=False)
+class SparseTensorMap(Holder):
+    """Sparse tensors, each of which waits under a number until it is taken."""
+
+    held: dict[int, Array] = attrs.Factory(dict)
+    count: int = 0
+
+    def parts(self) -> dict[str, Array]:
+        return {f"handle {handle}": parts for handle, parts in self.held.items()}
+
+    def add(self, parts: Array) -> int:
+        self.held[self.count], self.count = parts, self.count + 1
+        return self.count - 1
+
+
+def _tensor_map(container: str, shared_name: str, context: Context) -> SparseTensorMap:
+    return context.state.keep(("sparse tensors", container, shared_name or context.node.name), SparseTensorMap)
+
+
+@kernel("AddSparseToTensorsMap")
+def add_to_map(*parts: Array, T: DType, container: str, shared_name: str, context: Context) -> Array:
+    sparse_shape(*parts)
+    held = serialize_sparse(*parts, T=T, out_type=DType.variant)
+    return np.array(_tensor_map(container, shared_name, context).add(held), np.int64)
+
+
+@kernel("AddManySparseToTensorsMap")
+def add_rows_to_map(*parts: Array, T: DType, container: str, shared_name: str, context: Context) -> Array:
+    rows = serialize_rows(*parts, T=T, out_type=DType.variant)
+    tensors, handles = _tensor_map(container, shared_name, context), np.empty(len(rows), np.int64)
+    for index in sorted(range(len(rows)), key=lambda row: not rows[row, 1].tensor.size):  # The empty rows come last.
+        handles[index] = tensors.add(rows[index])
+    return handles
+
+
+@kernel("TakeManySparseFromTensorsMap")
+def take_from_map(handles: Array, *, dtype: DType, container: str, shared_name: str, context: Context) -> list[Array]:
+    held, rows = _tensor_map(container, shared_name, context).held, []
+    for handle in vector(handles, "sparse_handles"):
+        require(handle in held, f"there is no sparse tensor under the handle {handle}")
+        rows.append(held.pop(handle))
+    return deserialize_sparse(np.array(rows, object), dtype=dtype)

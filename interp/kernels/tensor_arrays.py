@@ -23,6 +23,7 @@ class TensorArray:
         self.values: dict[int, Array] = {}
         self.shapes: dict[int, tuple[int, ...]] = {}  # They outlast the values, for the gradient's sake.
         self.already_read: set[int] = set()
+        self.pieces: int | None = None  # How many a split or an unpack wrote. Their gradient joins only those.
         self.gradients: dict[str, TensorArray] = {}
 
     def write(self, index: int, value: Array) -> None:
@@ -48,6 +49,13 @@ class TensorArray:
         self.already_read.add(index)
         return self.values.pop(index) if self.clears else self.values[index]
 
+    def note_pieces(self, count: int) -> None:
+        if not self.accumulates:
+            self.pieces = count
+
+    def joined_size(self) -> int:
+        return self.pieces if self.accumulates and self.pieces is not None else self.size
+
     def _check_index(self, index: int) -> None:
         if not 0 <= index < self.size:
             raise GraphError(f"index {index} is out of range for a TensorArray of size {self.size}")
@@ -57,7 +65,7 @@ class TensorArray:
         if source not in self.gradients:
             dims = None if self.dims is None else (*leading, *self.dims)
             gradient = self.gradients[source] = TensorArray(self.dtype, self.size, dims)
-            gradient.accumulates, gradient.is_uniform = True, self.is_uniform
+            gradient.accumulates, gradient.is_uniform, gradient.pieces = True, self.is_uniform, self.pieces
             gradient.shapes = {index: (*leading, *shape) for index, shape in self.shapes.items()}
         return self.gradients[source]
 
@@ -134,6 +142,7 @@ def scatter(handle: Array, indices: Array, value: Array, flow: Array) -> Array:
 def unpack(handle: Array, value: Array, flow: Array) -> Array:
     array, count = _array(handle), len(rows_of(value))
     require(count == array.size or (array.grows and count > array.size), f"the tensor must have {array.size} rows")
+    array.note_pieces(count)
     return scatter(handle, np.arange(count), value, flow)
 
 
@@ -142,6 +151,7 @@ def split(handle: Array, value: Array, lengths: Array, flow: Array) -> Array:
     array, pieces = _array(handle), pieces_of(value, lengths)
     fits = len(pieces) == array.size or (array.grows and len(pieces) > array.size)
     require(fits, f"there are {len(pieces)} lengths for a TensorArray of size {array.size}")
+    array.note_pieces(len(pieces))
     for position, piece in enumerate(pieces):
         array.write(position, piece)
     return flow
@@ -160,17 +170,17 @@ def gather(handle: Array, indices: Array, flow: Array, *, dtype: DType, element_
 
 @kernel("TensorArrayPack")
 def pack(handle: Array, flow: Array, *, dtype: DType, element_shape: Shape) -> Array:
-    indices = np.arange(*checked_shape([_array(handle).size], np.dtype(np.int64)))
+    indices = np.arange(*checked_shape([_array(handle).joined_size()], np.dtype(np.int64)))
     return gather(handle, indices, flow, dtype=dtype, element_shape=element_shape)
 
 
 @kernel("TensorArrayConcat", "TensorArrayConcatV2", "TensorArrayConcatV3")
 def concat(handle: Array, flow: Array, *, dtype: DType, element_shape_except0: Shape) -> tuple[Array, Array]:
     array, tail = _array(handle, dtype), element_shape_except0.dims
-    if not array.size:
+    if not (count := array.joined_size()):
         return zeros((0, *full_shape(tail, "concatenating no elements")), dtype.numpy), np.zeros(0, np.int64)
-    checked_shape((array.size,), np.dtype(object))
-    result, lengths = concatenated(list(map(array.read, range(array.size))))
+    checked_shape((count,), np.dtype(object))
+    result, lengths = concatenated(list(map(array.read, range(count))))
     merged_dims(tail, result.shape[1:])
     return result, lengths
 

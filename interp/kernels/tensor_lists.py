@@ -254,21 +254,25 @@ def _stack(source: TensorList, items: list[Array | None], element_shape: Array) 
 
 @kernel("TensorListConcat")
 def concat(handle: Array, *, element_dtype: DType, element_shape: Shape) -> tuple[Array, Array]:
-    return _concat(_list(handle, element_dtype), element_shape.dims, [])
+    given = element_shape.dims
+    return _concat(_list(handle, element_dtype), given and (None, *given[1:]), [])
 
 
 @kernel("TensorListConcatV2")
 def concat_v2(handle: Array, element_shape: Array, leading_dims: Array, *, element_dtype: DType) -> tuple[Array, Array]:
-    return _concat(_list(handle, element_dtype), _dims(element_shape), leading_dims.ravel().tolist())
+    source = _list(handle, element_dtype)
+    return _concat(source, merged_dims(source.dims, _dims(element_shape)), leading_dims.ravel().tolist())
 
 
 def _concat(source: TensorList, given: Dims | None, leading: list[int]) -> tuple[Array, Array]:
-    tail, first, dtype = given and given[1:], None, source.dtype.numpy
+    tail, first, dtype = given and given[1:], given[0] if given else None, source.dtype.numpy
     shapes = {item.shape for item in source.items if item is not None}
     require(given != () and () not in shapes, "elements of rank 0 cannot be concatenated")
-    # TensorFlow learns from the elements that are set only if neither the op nor the list knows enough.
-    if all(dims is None or None in dims for dims in (tail, source.dims)):
-        first = next(iter(shapes))[0] if len(shapes) == 1 else source.dims[0] if source.dims else None
+    # TensorFlow learns from the elements that are set only if the list does not know their shape.
+    if source.dims is None or None in source.dims:
+        lengths = {shape[0] for shape in shapes}
+        require(first is None or lengths <= {first}, f"every element must have {first} rows")
+        first = lengths.pop() if len(lengths) == 1 else first
         for shape in shapes:
             tail = merged_dims(tail, shape[1:])
     rest = full_shape(tail, "concatenating this list")
@@ -279,7 +283,7 @@ def _concat(source: TensorList, given: Dims | None, leading: list[int]) -> tuple
 
     def unset(index: int) -> Array:
         require(first is not None or index < len(leading), f"element {index} is unset, and its length is unknown")
-        return np.broadcast_to(zeros((), dtype), (leading[index] if first is None else first, *rest))
+        return np.broadcast_to(zeros((), dtype), (leading[index] if index < len(leading) else first or 0, *rest))
 
     return concatenated([unset(index) if item is None else item for index, item in enumerate(source.items)])
 

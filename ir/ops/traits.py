@@ -38,7 +38,7 @@ UNARY_ELEMENTWISE = Trait(
     Elu LeakyRelu Relu Relu6 Selu Softplus Softsign
     Bucketize Cast FakeQuantWithMinMaxArgs OnesLike ZerosLike
     AsString DecodeBase64 EncodeBase64 StaticRegexFullMatch StaticRegexReplace StringLength StringLower StringStrip
-    StringToHashBucket StringToHashBucketFast StringToHashBucketStrong StringToNumber StringUpper
+    StringToHashBucket StringToHashBucketFast StringToHashBucketStrong StringToNumber StringUpper UnicodeScript
     """
 )
 
@@ -151,6 +151,7 @@ PRODUCTS = Trait("Einsum MatMul", BATCH_MATMULS, CONVOLUTIONS, TRANSPOSED_CONVOL
 MATRIX_DECOMPOSITIONS = Trait(
     """
     Cholesky Eig LogMatrixDeterminant Lu MatrixDeterminant MatrixInverse MatrixLogarithm MatrixSolve MatrixSolveLs
+    MatrixExponential CholeskyGrad BatchCholeskyGrad
     MatrixSquareRoot Qr SelfAdjointEig SelfAdjointEigV2 Svd BatchCholesky BatchMatrixDeterminant BatchMatrixInverse
     BatchMatrixSolve BatchMatrixSolveLs BatchSelfAdjointEig BatchSelfAdjointEigV2 BatchSvd
     """
@@ -243,6 +244,9 @@ READ_LITTLE = Trait(
     CALLS,
     FUNCTIONAL_CONTROL_FLOW,
 )
+
+# A gradient does not pass through them.
+WITHOUT_GRADIENT = Trait("Floor FloorDiv LinSpace Range Sign StopGradient TruncateDiv", COMPARISONS, SHAPE_READERS)
 
 # Users' ops that are defined by a graph of other ops.
 DEFINED = Trait()

@@ -103,9 +103,9 @@ def test_a_frame_runs_inside_a_function():
     assert gd.run(build.graph())["y"] == 4
 
 
-def test_symbolic_gradient_needs_a_row_in_the_table():
+def test_symbolic_gradient_names_the_op_that_it_cannot_derive():
     build = gd.Builder()
-    function(build, "f", ["float32"], lambda b, x: [b.op("Neg", x)])
+    function(build, "f", ["float32"], lambda b, x: [b.op("Lgamma", x)])
     build.op("SymbolicGradient", [1.0, 1.0], f=FunctionRef("f"), Tout=["float32"])
-    with pytest.raises(gd.GraphError, match="gradient table has no entry for 'f'"):
+    with pytest.raises(gd.GraphError, match="no gradient is known for Lgamma"):
         gd.run(build.graph())

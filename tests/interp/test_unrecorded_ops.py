@@ -46,3 +46,13 @@ def test_a_boosted_trees_bucket_ends_with_its_boundary(boundaries, buckets):
     values = np.float32([-9, -1, -0.5, 0, 1, 1.5, np.nan, np.inf, -np.inf])
     results = run("BoostedTreesBucketize", [values, values[:0]], [np.float32(boundaries)] * 2)
     assert [result.tolist() for result in results] == [buckets, []]
+
+
+def test_the_exponential_of_a_quarter_turn_is_a_rotation():
+    (found,) = run("MatrixExponential", np.float64([[[0, -np.pi / 2], [np.pi / 2, 0]], [[9, 1], [0, 9]]]))
+    np.testing.assert_allclose(found, [[[0, -1], [1, 0]], np.exp(9) * np.float64([[1, 1], [0, 1]])], 1e-13, 1e-15)
+
+
+def test_the_retired_cholesky_gradient_is_the_op_that_replaced_it():
+    operands = np.float32([[2, 0], [1, 3]]), np.float32([[1, 2], [3, 4]])
+    np.testing.assert_array_equal(run("BatchCholeskyGrad", *operands), run("CholeskyGrad", *operands))

@@ -17,7 +17,7 @@ from graphdef.interp.kernels.tables import Table
 from graphdef.interp.kernels.tensor_arrays import Stack, TensorArray
 from graphdef.interp.kernels.tensor_lists import TensorList
 from graphdef.interp.steps import Run, current_run
-from graphdef.interp.values import Variable, box
+from graphdef.interp.values import Holder, Variable, box
 from graphdef.ir.dtypes import Array
 
 _MOST_ELEMENTS = 1000
@@ -85,6 +85,10 @@ class Contents(dict[str, Any]):
                 return f"{'a closed' if item.is_closed else 'a'} queue of {len(item.elements)}", _flat(item.elements)
             case TensorArray():
                 return f"an array of {item.size}", _numbered("item", map(item.values.get, range(item.size)))
+            case Holder():
+                return f"a {type(item).__name__} that holds {', '.join(sorted(item.parts())) or 'nothing'}", {
+                    **item.parts()
+                }
             case Stack():
                 return f"a stack of {len(item.items or ())}", _numbered("item", item.items or ())
         self.opaque.append(label)

@@ -11,7 +11,7 @@ from graphdef.interp.backend import Backend
 from graphdef.interp.interpreter import Interpreter, state_of
 from graphdef.interp.kernels.queues import Queue
 from graphdef.interp.kernels.tables import StaticTable, Table
-from graphdef.interp.values import box
+from graphdef.interp.values import Holder, box
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
@@ -130,7 +130,7 @@ def _changing_resources(interpreter: Interpreter) -> dict[str, Any]:
     """The queues and mutable tables. A table that is only read counts through what is looked up in it."""
     found = {}
     for key, item in state_of(interpreter).kept().items():
-        if isinstance(item, Table | Queue) and not isinstance(item, StaticTable) and isinstance(key, tuple):
+        if isinstance(item, Table | Queue | Holder) and not isinstance(item, StaticTable) and isinstance(key, tuple):
             name = "/".join(part.decode(errors="replace") if type(part) is bytes else part for part in key[1:] if part)
             found[f"{RESOURCE} {name!r}"] = box(item)
     return found

@@ -2,7 +2,7 @@
 
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.registry import shape_rule
-from graphdef.passes.shapes.shape_rules._common import Result, length_of, lone_size
+from graphdef.passes.shapes.shape_rules._common import Result, length_of, lone_size, sparse_tensor
 from graphdef.passes.shapes.sizes import subtract
 
 
@@ -30,3 +30,8 @@ def ragged_bincount(splits: Fact, values: Fact, size: Fact, weights: Fact) -> Re
 @shape_rule("HistogramFixedWidth")
 def histogram_fixed_width(values: Fact, value_range: Fact, nbins: Fact) -> Result:
     return (lone_size(nbins),)
+
+
+@shape_rule("DenseCountSparseOutput", "SparseCountSparseOutput", "RaggedCountSparseOutput")
+def sparse_counts(*inputs: Fact) -> list[Result]:
+    return sparse_tensor(None)

@@ -96,3 +96,8 @@ def range_(start: Fact, limit: Fact, delta: Fact) -> Result:
 @shape_rule("LinSpace")
 def lin_space(start: Fact, stop: Fact, num: Fact) -> Result:
     return (lone_size(num),)
+
+
+@shape_rule("SobolSample")
+def sobol_sample(dim: Fact, num_results: Fact, skip: Fact) -> Result:
+    return lone_size(num_results), lone_size(dim)

@@ -15,7 +15,7 @@ def _mapped(dataset: Fact, function: FunctionRef, captured: list[Fact], context:
     return None if element is None else context.apply(function, [*element, *captured])
 
 
-@shape_rule("FilterDataset", "ParallelFilterDataset", "TakeWhileDataset")
+@shape_rule("FilterDataset", "ParallelFilterDataset", "TakeWhileDataset", "ExperimentalTakeWhileDataset")
 def filtered(
     dataset: Fact, captured: list[Fact], *others: Fact, predicate: FunctionRef, context: InferenceContext
 ) -> Result:

@@ -2,7 +2,7 @@
 
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.registry import shape_rule
-from graphdef.passes.shapes.shape_rules._common import Result, concatenated, matrices, squares
+from graphdef.passes.shapes.shape_rules._common import Result, concatenated, matrices, merged_sizes, squares
 from graphdef.passes.shapes.sizes import Sizes, add, smaller
 
 # TensorFlow's kernels give a scalar in the place of a factor that is not asked for.
@@ -40,3 +40,8 @@ def eig(x: Fact, *, compute_v: bool) -> list[Result]:
 def packed_self_adjoint_eig(x: Fact) -> Result:
     batch, order = squares(x)
     return concatenated(batch, (add(order, 1), order))
+
+
+@shape_rule("CholeskyGrad", "BatchCholeskyGrad")
+def cholesky_gradient(factor: Fact, gradient: Fact) -> Result:
+    return merged_sizes([factor, gradient])

@@ -17,6 +17,7 @@ def log_determinant(x: Fact) -> list[Result]:
 
 
 @shape_rule("MatrixInverse", "BatchMatrixInverse", "Cholesky", "BatchCholesky", "MatrixSquareRoot")
+@shape_rule("MatrixExponential", "MatrixLogarithm")
 def square_to_square(x: Fact) -> Result:
     batch, order = squares(x)
     return concatenated(batch, (order, order))

@@ -40,7 +40,7 @@ def max_pool_v2(x: Fact, ksize: Fact, strides: Fact, *, padding: str, data_forma
 
 @shape_rule("MaxPoolWithArgmax")
 def max_pool_with_argmax(x: Fact, *, ksize: tuple[int, ...], strides: tuple[int, ...], padding: str) -> list[Result]:
-    return [pool(x, op="MaxPool", ksize=ksize, strides=strides, padding=padding)] * 2
+    return [pool(x, op="MaxPool", ksize=(*ksize[:3], 1), strides=(*strides[:3], 1), padding=padding)] * 2
 
 
 @shape_rule("MaxPoolGrad", "MaxPoolGradV2", "MaxPool3DGrad", "MaxPoolGradWithArgmax")

@@ -10,7 +10,7 @@ def _versions(*ops: str) -> list[str]:
     return [op + version for op in ops for version in ("", "V2")]
 
 
-@shape_rule(*_versions("FIFOQueue", "PaddingFIFOQueue", "RandomShuffleQueue"))
+@shape_rule(*_versions("FIFOQueue", "PaddingFIFOQueue", "RandomShuffleQueue", "PriorityQueue"))
 def new_queue(*, op: str) -> Result:
     return () if op.endswith("V2") else None
 

@@ -16,3 +16,8 @@ def to_variant(splits: list[Fact], values: Fact, *, batched_input: bool) -> Resu
 @shape_rule("RaggedTensorFromVariant")
 def from_variant(encoded: Fact, *, output_ragged_rank: int) -> list[Result]:
     return [*[(None,)] * output_ragged_rank, None]
+
+
+@shape_rule("RaggedTensorToVariantGradient")
+def ragged_to_variant_gradient(encoded: Fact, splits: Fact, shape: Fact) -> Result:
+    return shape.items

@@ -2,7 +2,14 @@
 
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.registry import shape_rule
-from graphdef.passes.shapes.shape_rules._common import Result, concatenated, length_of, merged_sizes, with_rank
+from graphdef.passes.shapes.shape_rules._common import (
+    Result,
+    concatenated,
+    length_of,
+    merged_sizes,
+    shape_like,
+    with_rank,
+)
 from graphdef.passes.shapes.sizes import Size, Sizes, divide, merge
 
 _LSTM_GATES = 4
@@ -28,3 +35,19 @@ def block_lstm(most_steps: Fact, x: Fact, cell: Fact, hidden: Fact, *weights: Fa
 @shape_rule("GRUBlockCell")
 def gru_cell(x: Fact, hidden: Fact, *weights: Fact) -> list[Result]:
     return [merge(hidden.sizes, (with_rank(x, 2, "x")[0], length_of(weights[-1], "b_c")))] * 4
+
+
+@shape_rule("LSTMBlockCellGrad")
+def lstm_cell_gradient(x: Fact, cell: Fact, hidden: Fact, weights: Fact, *others: Fact) -> list[Result]:
+    batch, cells = with_rank(cell, 2, "cs_prev")
+    return [(batch, cells), (batch, None), (cells,), (cells,), (cells,)]
+
+
+@shape_rule("BlockLSTMGrad", "BlockLSTMGradV2")
+def block_lstm_gradient(most_steps: Fact, *operands: Fact) -> list[Result]:
+    return list(map(shape_like, operands[:8]))
+
+
+@shape_rule("GRUBlockCellGrad")
+def gru_cell_gradient(x: Fact, hidden: Fact, *others: Fact) -> list[Result]:
+    return [shape_like(x), shape_like(hidden), shape_like(hidden), (with_rank(x, 2, "x")[0], None)]

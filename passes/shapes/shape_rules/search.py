@@ -13,6 +13,7 @@ from graphdef.passes.shapes.shape_rules._common import (
     lone_size,
     replaced,
     require,
+    shape_like,
     with_rank,
 )
 from graphdef.passes.shapes.sizes import Size, fresh_symbol, merge_size, product, smaller, unknown_sizes
@@ -93,3 +94,8 @@ def nearest_neighbors(points: Fact, centers: Fact, k: Fact) -> list[Result]:
     most, center_columns = with_rank(centers, 2, "the centers")
     merge_size(columns, center_columns, "the numbers of columns")
     return [(count, smaller(lone_size(k), most))] * 2
+
+
+@shape_rule("IsotonicRegression")
+def isotonic_regression(x: Fact) -> list[Result]:
+    return [shape_like(x)] * 2
