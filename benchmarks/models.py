@@ -1,11 +1,12 @@
-"""Five frozen float32 models at batch 1, beside TensorFlow and ONNX Runtime in the same run.
+"""Five frozen float32 models, beside TensorFlow and ONNX Runtime in the same run.
 
-    python benchmarks/models.py --folder models          # warm times, as shares of TensorFlow's
+    python benchmarks/models.py --folder models          # the table of warm times
     python benchmarks/models.py --folder models --cold   # from a new process to its first answer, and peak memory
 
 It needs tensorflow, tf2onnx and onnxruntime. Building the models takes a few minutes; those in the folder are reused.
 Each engine has a process of its own, its answers are checked, and the engines take turns.
-TensorFlow's time is the lower of those with and without oneDNN.
+TensorFlow's time is the lower of those with and without oneDNN. The engines `tf2onnx` and `exported` are ONNX Runtime,
+on tf2onnx's model and on ours.
 """
 
 import argparse
@@ -19,10 +20,22 @@ from contextlib import ExitStack
 from pathlib import Path
 
 HERE = Path(__file__).parent
-MODELS = ("resnet50", "mobilenet_v2", "transformer", "lstm", "mlp")
+MODELS = {
+    "resnet50": "ResNet50",
+    "resnet50-32": "ResNet50, batch 32",
+    "mobilenet_v2": "MobileNetV2",
+    "mobilenet_v2-32": "MobileNetV2, batch 32",
+    "transformer": "Transformer",
+    "transformer-32": "Transformer, batch 32",
+    "transformer-varying": "Transformer, changing length",
+    "lstm": "LSTM",
+    "mlp": "MLP",
+}
 COLD_MODELS = ("mlp", "resnet50")
-ENGINES = ("numpy", "onednn", "auto", "reference", "tensorflow", "onnxruntime")
-WARM_ENGINES = ("numpy", "onednn", "tensorflow", "onnxruntime")
+WARM_ENGINES = ("tensorflow", "tf2onnx", "onednn", "numpy", "exported")
+ENGINES = (*WARM_ENGINES, "onnxruntime", "auto", "reference")
+PEERS = {"tensorflow": "TensorFlow", "tf2onnx": "ONNX Runtime"}
+ONE_THREAD = dict.fromkeys(("MODELS_CPU_TIME", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 TENSORFLOWS = {"tensorflow": "0", "tensorflow+onednn": "1"}
 # Thread pools spin for a while after their last job, which would slow the next engine down.
 PAUSE_SECONDS = 0.15
@@ -78,15 +91,27 @@ def tensorflows_best(figures):
 def warm(stem, engines, rounds, duration):
     with ExitStack() as stack:
         workers = {engine: stack.enter_context(Worker(engine, stem)) for engine in engines}
-        turns = [
-            {engine: worker.warm_seconds(duration) for engine, worker in workers.items()} for _ in range(rounds + 1)
+        turns = [{engine: worker.warm_seconds(duration) for engine, worker in workers.items()} for _ in range(rounds)]
+    seconds = {engine: statistics.median(turn[engine] for turn in turns) for engine in engines}
+    return seconds | {"tensorflow": tensorflows_best(seconds)}
+
+
+def print_table(stems, engines, rounds, duration):
+    """The peers' times, and those of the others as a share of each peer's."""
+    peers, others = [each for each in PEERS if each in engines], [each for each in engines if each not in PEERS]
+    print_row("Model", *map(PEERS.get, peers), *(f"`{engine}`" for engine in others))
+    print("|---" * (len(engines) + 1) + "|")
+    for stem in stems:
+        seconds = warm(stem, variants(engines), rounds, duration)
+        times = {engine: f"{float(f'{seconds[engine] * 1e3:.3g}'):,g} ms" for engine in engines}
+        shares = [
+            " / ".join(f"{seconds[each] / seconds[peer]:.2f}" for peer in peers) or times[each] for each in others
         ]
-    # The first turn only warms up.
-    seconds = {engine: statistics.median(turn[engine] for turn in turns[1:]) for engine in engines}
-    best = tensorflows_best(seconds)
-    for engine in engines:
-        share = f"{seconds[engine] / best:6.2f} of TensorFlow's time" if best else ""
-        print(f"{stem.name:13} {engine:18} {seconds[engine] * 1e3:9.3f} ms {share}", flush=True)
+        print_row(MODELS[stem.name], *map(times.get, peers), *shares)
+
+
+def print_row(*cells):
+    print("|", " | ".join(cells), "|", flush=True)
 
 
 def cold(stem, engines, rounds):
@@ -119,14 +144,17 @@ def main():
     parser.add_argument("--engines", nargs="+", choices=ENGINES)
     parser.add_argument("--cold", action="store_true")
     parser.add_argument("--rounds", type=int, default=5, help="turns for each engine")
-    parser.add_argument("--seconds", type=float, default=0.5, help="length of a warm turn")
+    parser.add_argument("--seconds", type=float, default=0.3, help="length of a warm turn")
+    parser.add_argument("--cpu-time", action="store_true", help="on one thread, for a machine that is busy")
     options = parser.parse_args()
+    if options.cpu_time:
+        os.environ.update(ONE_THREAD)
     stems = [built(name, options.folder) for name in options.models or (COLD_MODELS if options.cold else MODELS)]
-    for stem in stems:
-        if options.cold:
+    if options.cold:
+        for stem in stems:
             cold(stem, variants(options.engines or ("auto", "tensorflow")), options.rounds)
-        else:
-            warm(stem, variants(options.engines or WARM_ENGINES), options.rounds, options.seconds)
+    else:
+        print_table(stems, options.engines or WARM_ENGINES, options.rounds, options.seconds)
 
 
 if __name__ == "__main__":

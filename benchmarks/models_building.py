@@ -1,6 +1,8 @@
-"""Builds one model for `models.py`: NAME.pb (frozen, from `x` to `y`), NAME.onnx, NAME.npz (an input and its answer).
+"""Builds one model for `models.py`: NAME.pb (frozen, from `x` to `y`), NAME.onnx, NAME.npz (inputs and answers).
 
-python benchmarks/models_building.py NAME FOLDER
+    python benchmarks/models_building.py NAME FOLDER
+
+NAME is a model's, for batch 1. It can end in `-32`, for that batch, or in `-varying`, for a length that is left open.
 """
 
 import sys
@@ -12,6 +14,8 @@ import tensorflow as tf
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
 IMAGE = (1, 224, 224, 3)
+# Every length from 16 to 128 comes once before any comes again.
+LENGTHS = np.random.default_rng(0).permutation(np.arange(16, 129))
 random = np.random.default_rng(0)
 
 
@@ -39,7 +43,7 @@ def mobilenet_v2():
 
 
 def transformer(layers=4, width=256, heads=4, tokens=128):
-    x = first = keras.Input((tokens, width))
+    x = first = keras.Input((None, width))
     for _ in range(layers):
         attended = keras.layers.MultiHeadAttention(heads, width // heads)(x, x)
         x = keras.layers.LayerNormalization()(x + attended)
@@ -90,9 +94,14 @@ def save_onnx(graph, path):
 
 def build(name, folder):
     keras.utils.set_random_seed(0)
-    function, shape = {make.__name__: make for make in (resnet50, mobilenet_v2, transformer, lstm, mlp)}[name]()
-    x = random.normal(size=shape).astype(np.float32)
-    np.savez(folder / f"{name}.npz", x=x, y=np.asarray(function(tf.constant(x))))
+    model, _, variant = name.partition("-")
+    function, shape = {make.__name__: make for make in (resnet50, mobilenet_v2, transformer, lstm, mlp)}[model]()
+    if variant == "varying":
+        shape, shapes = (1, None, shape[2]), [(1, length, shape[2]) for length in LENGTHS]
+    else:
+        shapes = [shape := (int(variant or 1), *shape[1:])]
+    inputs = [random.normal(size=each).astype(np.float32) for each in shapes]
+    np.savez(folder / f"{name}.npz", *[array for x in inputs for array in (x, np.asarray(function(tf.constant(x))))])
     graph = frozen(function, shape)
     (folder / f"{name}.pb").write_bytes(graph.SerializeToString())
     save_onnx(graph, folder / f"{name}.onnx")

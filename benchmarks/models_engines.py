@@ -3,15 +3,22 @@
     python benchmarks/models_engines.py ENGINE FOLDER/NAME
 
 It checks the first answer and prints its peak memory. Then, for each line that it reads, it runs the model for that
-many seconds and prints the median time of a run.
+many seconds, checks the answers, and prints the median time of a run. With MODELS_CPU_TIME set, that is CPU time on
+one thread.
 """
 
+import os
 import resource
 import sys
 import time
 from pathlib import Path
 
 import numpy as np
+
+IS_CPU_TIME = bool(os.environ.get("MODELS_CPU_TIME"))
+clock = time.process_time if IS_CPU_TIME else time.perf_counter
+# A backend runs a graph as written, then compiles it, and may then learn that one of its guesses was wrong.
+WARM_UP_RUNS = 3
 
 
 def graphdef(stem, backend):
@@ -28,22 +35,36 @@ def tensorflow(stem):
 
     with tf.Graph().as_default() as graph:
         tf.import_graph_def(tf.compat.v1.GraphDef.FromString(Path(f"{stem}.pb").read_bytes()), name="")
-    session = tf.compat.v1.Session(graph=graph)
+    threads = {"intra_op_parallelism_threads": 1, "inter_op_parallelism_threads": 1} if IS_CPU_TIME else {}
+    session = tf.compat.v1.Session(graph=graph, config=tf.compat.v1.ConfigProto(**threads))
     call = session._make_callable_from_options(CallableOptions(feed=["x:0"], fetch=["y:0"]))
     return lambda x: call(x)[0]
 
 
-def onnxruntime(stem):
+def onnxruntime(path):
     import onnxruntime
 
-    session = onnxruntime.InferenceSession(f"{stem}.onnx", providers=["CPUExecutionProvider"])
-    return lambda x: session.run(None, {"x:0": x})[0]
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = int(IS_CPU_TIME)
+    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    name = session.get_inputs()[0].name
+    return lambda x: session.run(None, {name: x})[0]
+
+
+def exported(stem):
+    import graphdef as gd
+
+    path = f"{stem}.exported.onnx"
+    gd.save(gd.load(f"{stem}.pb").with_io(["x"], ["y"]), path)
+    return onnxruntime(path)
 
 
 def load(engine, stem):
     if engine.startswith("tensorflow"):
         return tensorflow(stem)
-    return onnxruntime(stem) if engine == "onnxruntime" else graphdef(stem, backend=engine)
+    if engine == "tf2onnx":
+        return onnxruntime(f"{stem}.onnx")
+    return exported(stem) if engine == "exported" else graphdef(stem, backend=engine)
 
 
 def check(got, want):
@@ -52,13 +73,16 @@ def check(got, want):
         sys.exit(f"wrong answer: shape {got.shape}, off by {error:.2g} of the largest value")
 
 
-def median_time(run, x, seconds):
+def median_time(run, inputs, answers, seconds):
+    """Each timing covers all the inputs, one after another."""
     times = []
-    end = time.perf_counter() + seconds
-    while (start := time.perf_counter()) < end or len(times) < 3:
-        run(x)
-        times.append(time.perf_counter() - start)
-    return np.median(times)
+    end = clock() + seconds
+    while (start := clock()) < end or not times:
+        results = list(map(run, inputs))
+        times.append(clock() - start)
+    for got, want in zip(results, answers, strict=True):
+        check(got, want)
+    return np.median(times) / len(inputs)
 
 
 def peak_memory():
@@ -66,15 +90,16 @@ def peak_memory():
 
 
 def main(engine, stem):
-    with np.load(f"{stem}.npz") as example:
-        x, want = example["x"], example["y"]
+    with np.load(f"{stem}.npz") as examples:
+        arrays = list(examples.values())
+    inputs, answers = arrays[::2], arrays[1::2]
     run = load(engine, stem)
-    check(run(x), want)
+    median_time(run, inputs, answers, 0)
     print(peak_memory(), flush=True)
-    for line in sys.stdin:
-        seconds = median_time(run, x, float(line))
-        check(run(x), want)
-        print(seconds, flush=True)
+    for turn, line in enumerate(sys.stdin):
+        for _ in range(0 if turn else WARM_UP_RUNS - 1):
+            median_time(run, inputs, answers, 0)
+        print(median_time(run, inputs, answers, float(line)), flush=True)
 
 
 if __name__ == "__main__":
