@@ -7,7 +7,7 @@ from graphdef.ir.lazy import lazy_exports
 if TYPE_CHECKING:
     from graphdef.testing.comparing.comparison import Comparison, compare
     from graphdef.testing.comparing.measuring import measure_error
-    from graphdef.testing.fuzzing.checking import check_pass
+    from graphdef.testing.fuzzing.checking import check_pass, check_runtime
     from graphdef.testing.fuzzing.commands import CommandPass
     from graphdef.testing.fuzzing.conformance import BackendReport, check_backend
     from graphdef.testing.fuzzing.replays import replay
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 __getattr__, __dir__ = lazy_exports(
     __name__,
     {
-        "graphdef.testing.fuzzing.checking": "check_pass",
+        "graphdef.testing.fuzzing.checking": "check_pass check_runtime",
         "graphdef.testing.fuzzing.commands": "CommandPass",
         "graphdef.testing.comparing.comparison": "Comparison compare",
         "graphdef.testing.fuzzing.conformance": "BackendReport check_backend",
@@ -40,6 +40,7 @@ __all__ = [
     "Proof",
     "check_backend",
     "check_pass",
+    "check_runtime",
     "compare",
     "measure_error",
     "prove",

@@ -7,7 +7,7 @@ from concurrent.futures import Executor
 from contextlib import closing, contextmanager
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from graphdef.cli.options import Commands, add_command, load_graph
 from graphdef.cli.terminal import say, status_line
@@ -19,16 +19,13 @@ if TYPE_CHECKING:
     from graphdef.passes.rewriting.rules import Rule
     from graphdef.testing.fuzzing.reports import PassReport
 
-# Each attempt starts the command once more.
-_SHRINK_ATTEMPTS_FOR_A_COMMAND = 200
-
 
 def add_parser(commands: Commands) -> None:
     parser = add_command(
         commands,
         "fuzz",
         fuzz,
-        summary="try a pass on generated graphs or mutations of yours, and shrink one on which it is wrong",
+        summary="try a pass or a runtime on many graphs, and shrink one on which it is wrong",
         example="graphdef fuzz --pass my_module:my_pass --examples 5000 --save findings\n"
         "graphdef fuzz --pass my_module:my_rules --graph model.pb --may-change rounding\n"
         "graphdef fuzz --command 'my-optimiser {in} {out}' --jobs 8",
@@ -42,6 +39,9 @@ def add_parser(commands: Commands) -> None:
         help="module:name of a function, a rule or a list of them, or a built-in pass (repeat for a pipeline)",
     )
     what.add_argument("--command", help="a program that reads the graph in {in} and writes one to {out}")
+    what.add_argument(
+        "--runtime", metavar="FUNCTION", help="module:name of a function that runs a graph on feeds and gives a dict"
+    )
     parser.add_argument(
         "--graph", dest="graphs", action="append", metavar="FILE", help="an example to mutate (repeat for more)"
     )
@@ -66,18 +66,28 @@ def add_parser(commands: Commands) -> None:
 
 
 def fuzz(args: argparse.Namespace) -> int:
-    from graphdef.testing.fuzzing.checking import SHRINK_ATTEMPTS, make_trial, reports
+    from graphdef.testing.fuzzing.checking import (
+        COSTLY_SHRINK_ATTEMPTS,
+        SHRINK_ATTEMPTS,
+        make_runtime_trial,
+        make_trial,
+        reports,
+    )
     from graphdef.testing.fuzzing.contracts import Contract
     from graphdef.testing.fuzzing.origins import Origins
+    from graphdef.testing.fuzzing.trials import Trial
 
-    attempts = _SHRINK_ATTEMPTS_FOR_A_COMMAND if args.command else SHRINK_ATTEMPTS
+    attempts = SHRINK_ATTEMPTS if args.passes else COSTLY_SHRINK_ATTEMPTS
+    attempts = attempts if args.shrink_attempts is None else args.shrink_attempts
     contract = Contract.of(
         args.may_change.split(",") if args.may_change else (), exact=args.exact, tolerant=args.tolerant
     )
     graphs = args.graphs and [load_graph(path, args) for path in args.graphs]
     origins = Origins.of(args.seed, args.ops and args.ops.split(","), graphs)
-    trial = make_trial(
-        _passes(args), contract, origins, attempts if args.shrink_attempts is None else args.shrink_attempts
+    trial = (
+        make_runtime_trial(_runtime(args.runtime), contract, origins, attempts)
+        if args.runtime is not None
+        else make_trial(_passes(args), contract, origins, attempts)
     )
     if args.save:
         args.save.mkdir(parents=True, exist_ok=True)  # Better to fail now than after the search.
@@ -91,7 +101,7 @@ def fuzz(args: argparse.Namespace) -> int:
                 if report.graph is None:
                     say(str(report))
                     # Generated graphs need not hold anything for a pass to do. An example or a pattern does.
-                    had_no_work = not (report.changed or origins.graphs or trial.rules)
+                    had_no_work = not (report.changed or origins.graphs or not isinstance(trial, Trial) or trial.rules)
                     return 0 if report.status == "held" or had_no_work else 2
                 if _kind(report) not in kinds:
                     kinds.add(_kind(report))
@@ -107,6 +117,14 @@ def _passes(args: argparse.Namespace) -> list[Pass | Rule]:
     if args.command is not None:
         return [CommandPass(args.command, timeout=args.timeout)]
     return [each for name in args.passes for each in import_passes(name)]
+
+
+def _runtime(name: str) -> Any:
+    from graphdef.testing.fuzzing.commands import import_pass
+
+    if ":" not in name:
+        raise GraphError(f"a runtime is named as module:function, not as {name!r}")
+    return import_pass(name)
 
 
 @contextmanager

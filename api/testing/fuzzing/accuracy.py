@@ -44,7 +44,7 @@ def beyond_rounding(before: Side, after: Side, feeds: Feeds, verdict: Verdict, *
     def run(side: Side, guess: int, *probes: Probe) -> Runs:
         return side.run_afresh(feeds, runs, [*probes, DrawReplayer(draws, guess)])
 
-    wide = run(before, 0, _Widener())
+    wide = run(before, 0, Widener())
     others = [run(before, 0, Jiggler(seed)) for seed in range(_JIGGLES)]
     others += [] if isinstance(wide[-1], GraphError) else [wide]
     if any(isinstance(other[-1], GraphError) != isinstance(old[-1], GraphError) for other in others):
@@ -57,7 +57,7 @@ def beyond_rounding(before: Side, after: Side, feeds: Feeds, verdict: Verdict, *
         own = [(new, run(after, guess, Jiggler(seed))) for seed in range(_JIGGLES if regroups else 0)]
         left = _difference(old, new, spreads + own, verdict)
         if left and may_differ:
-            wide_new = _narrowed(run(after, guess, _Widener()), old)
+            wide_new = _narrowed(run(after, guess, Widener()), old)
             left = _difference(_narrowed(wide, old), wide_new, spreads, verdict) and left
         if not left:
             break
@@ -75,7 +75,7 @@ def _difference(old: Runs, new: Runs, spreads: Sequence[tuple[Runs, Runs]], fail
                     return failure
                 continue
             pairs = [(_value(plain, run, label), _value(moved, run, label)) for plain, moved in spreads]
-            if how := difference(value, _without_noise(value, second[label], pairs), BITS):
+            if how := difference(value, without_noise(value, second[label], pairs), BITS):
                 return Verdict(Finding.DIFFERENT, f"{'on a second run, ' * run}{label} {how}", label)
     return None
 
@@ -85,7 +85,7 @@ def _value(results: Runs, run: int, label: str) -> Array | None:
     return None if isinstance(result, GraphError) else result.get(label)
 
 
-def _without_noise(old: Array, new: Array, spreads: Sequence[tuple[Array | None, Array | None]]) -> Array:
+def without_noise(old: Array, new: Array, spreads: Sequence[tuple[Array | None, Array | None]]) -> Array:
     """The new value, with the old elements wherever rounding explains the change."""
     pairs = [(plain, moved) for plain, moved in spreads if plain is not None and moved is not None]
     if any(plain.shape != moved.shape for plain, moved in pairs):
@@ -123,7 +123,7 @@ def _narrowed(results: Runs, like: Runs) -> Runs:
     return results
 
 
-class _Widener(Probe):
+class Widener(Probe):
     """Computes in float64 whatever can be, and hands the results on unrounded."""
 
     def kernel(self, node: Node, inputs: list[Any], compute: Compute) -> list[Any]:

@@ -1,5 +1,6 @@
-"""Hunting for a graph on which a pass is wrong."""
+"""Hunting for a graph on which a pass or a runtime is wrong."""
 
+import inspect
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Executor
 from contextlib import closing
@@ -12,11 +13,14 @@ from graphdef.testing.fuzzing.contracts import Contract
 from graphdef.testing.fuzzing.origins import Graphs, Origins
 from graphdef.testing.fuzzing.reports import PassReport
 from graphdef.testing.fuzzing.rule_passes import Passes, as_passes
+from graphdef.testing.fuzzing.runtime_trials import Runtime, RuntimeTrial
 from graphdef.testing.fuzzing.subjects import Tally
-from graphdef.testing.fuzzing.trials import MAX_ITERATIONS, Trial
+from graphdef.testing.fuzzing.trials import MAX_ITERATIONS, Trial, name_of
 
 _MAX_ITERATIONS_OF_GIVEN_LOOPS = 2000
 SHRINK_ATTEMPTS = 3000
+# Each attempt starts a command, or converts a graph, once more.
+COSTLY_SHRINK_ATTEMPTS = 200
 
 
 def check_pass(
@@ -47,14 +51,52 @@ def check_pass(
         return next(found)
 
 
+def check_runtime(
+    run: Runtime,
+    *,
+    graphs: Graphs | None = None,
+    may_change: str | Iterable[str] = (),
+    examples: int = 1000,
+    seed: int = 0,
+    exact: bool = False,
+    tolerant: bool = False,
+    ops: Iterable[str] | None = None,
+    executor: Executor | None = None,
+    shrink_attempts: int = COSTLY_SHRINK_ATTEMPTS,
+) -> PassReport:
+    """Compare a runtime or a converter with the reference on many graphs, and shrink the first on which it is wrong.
+
+    `run(graph, feeds)` starts afresh, runs `graph.init`, and gives a dict with an array for each name in
+    `graph.outputs`. It raises NotImplementedError for what it does not support. The options are those of `check_pass`.
+    Unless the check is `exact`, a runtime may round in its own way, and a zero that it gives may have either sign.
+    What TensorFlow leaves undefined is not judged.
+    """
+    origins = Origins.of(seed, ops, graphs)
+    contract = Contract.of(may_change, exact=exact, tolerant=tolerant)
+    trial = make_runtime_trial(run, contract, origins, shrink_attempts)
+    with closing(reports(trial, origins, examples, executor)) as found:
+        return next(found)
+
+
 def make_trial(pass_: Passes, contract: Contract, origins: Origins, shrink_attempts: int) -> Trial:
+    return Trial(as_passes(pass_), contract, shrink_attempts, _most_turns(origins))
+
+
+def make_runtime_trial(run: Runtime, contract: Contract, origins: Origins, shrink_attempts: int) -> RuntimeTrial:
+    try:
+        inspect.signature(run).bind("graph", "feeds")
+    except TypeError:
+        raise GraphError(f"a runtime is a function of a graph and its feeds, and {name_of(run)} is not") from None
+    return RuntimeTrial(run, contract, shrink_attempts, _most_turns(origins))
+
+
+def _most_turns(origins: Origins) -> int:
     has_loops = any(node.op in WHILES or node.op in ENTERS for graph, _ in origins.graphs for node in all_nodes(graph))
-    turns = _MAX_ITERATIONS_OF_GIVEN_LOOPS if has_loops else MAX_ITERATIONS
-    return Trial(as_passes(pass_), contract, shrink_attempts, turns)
+    return _MAX_ITERATIONS_OF_GIVEN_LOOPS if has_loops else MAX_ITERATIONS
 
 
 def reports(
-    trial: Trial,
+    trial: Trial | RuntimeTrial,
     origins: Origins,
     examples: int,
     executor: Executor | None,
@@ -71,7 +113,7 @@ def reports(
                 progress(tally)
             if step.fault is not None:
                 found = True
-                assert isinstance(step.subject, Trial)
+                assert isinstance(step.subject, Trial | RuntimeTrial)
                 yield PassReport(step.subject, tally, step.fault, origins.seed)
     if not found:
         yield PassReport(trial, tally, None, origins.seed)

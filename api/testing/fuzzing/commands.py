@@ -116,7 +116,7 @@ def import_passes(name: str) -> list[Pass | Rule]:
     try:
         found = pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
-        raise GraphError(f"the pass {name!r} cannot be imported: {error}") from None
+        raise GraphError(f"{name!r} cannot be imported: {error}") from None
     items = list(found) if isinstance(found, list | tuple) else [found]
     if not items or not all(callable(item) or isinstance(item, Rule) for item in items):
         raise GraphError(f"{name!r} is not a function, a rule or a list of them")

@@ -10,9 +10,9 @@ from typing import Any
 from graphdef.ir.errors import GraphError
 from graphdef.parser import save
 from graphdef.parser.npz import save_arrays
-from graphdef.passes.registry import Pass
 from graphdef.testing.fuzzing.commands import CommandPass
 from graphdef.testing.fuzzing.rule_passes import RulePass
+from graphdef.testing.fuzzing.runtime_trials import RuntimeTrial
 from graphdef.testing.fuzzing.subjects import Fault
 from graphdef.testing.fuzzing.trials import Trial
 
@@ -29,12 +29,13 @@ def test_the_pass_keeps_the_meaning_of_the_graph():
 '''
 
 
-def write_replay(folder: Path, trial: Trial, fault: Fault, report: str) -> Path:
+def write_replay(folder: Path, trial: Trial | RuntimeTrial, fault: Fault, report: str) -> Path:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise GraphError(f"{folder} is there already. Name a new or empty folder.")
     graph = fault.case.graph
+    what = {"passes": list(map(_recipe, trial.passes))} if isinstance(trial, Trial) else {"runtime": _recipe(trial.run)}
     notes = {
-        "passes": list(map(_recipe, trial.passes)),
+        **what,
         "rounding": trial.contract.rounding.name.lower(),
         "may_change": sorted(trial.contract.may_change),
         "max_iterations": trial.max_iterations,
@@ -58,7 +59,7 @@ def write_replay(folder: Path, trial: Trial, fault: Fault, report: str) -> Path:
     return folder
 
 
-def _recipe(function: Pass) -> dict[str, Any] | None:
+def _recipe(function: object) -> dict[str, Any] | None:
     """How another process can get hold of a pass, if it can."""
     if isinstance(function, CommandPass):
         return {"command": function.command, "timeout": function.timeout}

@@ -17,11 +17,12 @@ from graphdef.testing.fuzzing.commands import CommandPass, import_pass, import_p
 from graphdef.testing.fuzzing.contracts import Contract
 from graphdef.testing.fuzzing.reports import PassReport
 from graphdef.testing.fuzzing.rule_passes import Passes, as_passes
+from graphdef.testing.fuzzing.runtime_trials import Runtime, RuntimeTrial
 from graphdef.testing.fuzzing.trials import MAX_ITERATIONS, Trial
 
 
-def replay(folder: str | os.PathLike[str], pass_: Passes | None = None) -> PassReport:
-    """Try a pass again on the graph and the feeds that `PassReport.write` saved.
+def replay(folder: str | os.PathLike[str], pass_: Passes | Runtime | None = None) -> PassReport:
+    """Try a pass or a runtime again on the graph and the feeds that `PassReport.write` saved.
 
     By default that is the pass which the folder names, so trust a folder as you would its test file. Where the pass
     could not be named, as with a lambda, the saved result stands in for it.
@@ -30,17 +31,22 @@ def replay(folder: str | os.PathLike[str], pass_: Passes | None = None) -> PassR
     try:
         notes = json.loads((path / "case.json").read_text(encoding="utf-8"))
         graph = load(path / "before.pbtxt").with_io(notes["inputs"], notes["outputs"], notes["init"])
-        rounding, recipes = Rounding[notes["rounding"].upper()], notes["passes"]
+        rounding = Rounding[notes["rounding"].upper()]
+        recipes = [notes["runtime"]] if "runtime" in notes else notes["passes"]
     except (KeyError, ValueError) as error:
         raise GraphError(f"{path} does not hold a saved fault: {error!r}") from None
 
     def saved_result(_: Graph) -> Graph:
         return load(path / "after.pbtxt")
 
-    passes = as_passes(pass_) if pass_ else tuple(map(_cooked, recipes)) if all(recipes) else (saved_result,)
+    if "runtime" in notes and not (pass_ or all(recipes)):
+        raise GraphError(f"the runtime of {path} cannot be imported by name. Give it as the second argument.")
+    given: Any = pass_ or (map(_cooked, recipes) if all(recipes) else saved_result)
+    passes: tuple[Any, ...] = as_passes(given)
     exact, tolerant = rounding is Rounding.NOWHERE, rounding is Rounding.ANYWHERE
     contract = Contract.of(notes.get("may_change", ()), exact=exact, tolerant=tolerant)
-    trial = Trial(passes, contract, max_iterations=notes.get("max_iterations", MAX_ITERATIONS))
+    turns = notes.get("max_iterations", MAX_ITERATIONS)
+    trial = RuntimeTrial(passes[0], contract, 0, turns) if "runtime" in notes else Trial(passes, contract, 0, turns)
     feeds = [load_arrays(path / "feeds.npz")]
     fault, tally = trial.try_graph(graph, feeds)
     is_exercised = not fault and trial.is_exercised(graph, feeds)

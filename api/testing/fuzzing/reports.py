@@ -1,4 +1,4 @@
-"""What `check_pass` found."""
+"""What `check_pass` or `check_runtime` found."""
 
 import os
 import warnings
@@ -15,8 +15,9 @@ from graphdef.ir.node import Node
 from graphdef.ir.tensor import Tensor
 from graphdef.testing.comparing.comparison import describe_array, describe_feeds
 from graphdef.testing.fuzzing.fault_folders import write_replay
+from graphdef.testing.fuzzing.runtime_trials import RuntimeTrial
 from graphdef.testing.fuzzing.subjects import Fault, Tally
-from graphdef.testing.fuzzing.trials import Trial, name_of
+from graphdef.testing.fuzzing.trials import Trial
 
 _MOST_LISTED_NODES = 30
 _IMPLIED_ATTRS = frozenset({"N", "SrcT", "U", "Index"})
@@ -26,7 +27,7 @@ _IMPLIED_ATTRS = frozenset({"N", "SrcT", "U", "Index"})
 class PassReport:
     """Print it for the whole story. For a wrong pass, `graph` and `feeds` show the fault, and `write` saves them."""
 
-    _trial: Trial
+    _trial: Trial | RuntimeTrial
     _tally: Tally
     _fault: Fault | None = None
     _seed: int | None = 0
@@ -51,8 +52,12 @@ class PassReport:
 
     @property
     def firings(self) -> dict[str, int]:
-        """How often each rule fired in graphs that were compared. A pass without rules counts once for each graph."""
-        return dict.fromkeys((rule.name for rule in self._trial.rules), 0) | dict(self._tally.coverage.firings)
+        """How often each rule fired in graphs that were compared. A pass without rules counts once for each graph.
+
+        For a runtime, it is how many of those graphs held each op.
+        """
+        rules = self._trial.rules if isinstance(self._trial, Trial) else ()
+        return dict.fromkeys((rule.name for rule in rules), 0) | dict(self._tally.coverage.firings)
 
     @property
     def dtypes(self) -> dict[str, int]:
@@ -71,8 +76,13 @@ class PassReport:
 
     @property
     def changed(self) -> int:
-        """How many of them the pass changed. If that is none, the check says little."""
+        """How many of them the pass changed, or the runtime ran. If that is none, the check says little."""
         return self._tally.changed
+
+    @property
+    def unsupported(self) -> int:
+        """How many graphs the runtime declined. Another is drawn in the place of each, up to five for one example."""
+        return self._tally.unsupported
 
     @property
     def guilty(self) -> str | None:
@@ -101,7 +111,7 @@ class PassReport:
 
     @property
     def _name(self) -> str:
-        return ", ".join(map(name_of, self._trial.passes))
+        return self._trial.name
 
     def __bool__(self) -> bool:
         return self._is_ok()
@@ -111,9 +121,13 @@ class PassReport:
 
     def _headline(self) -> str:
         tally = self._tally
-        counts = f"{tally.examples:,} examples, of which it changed {tally.changed:,}"
+        is_runtime = isinstance(self._trial, RuntimeTrial)
+        counts = f"{tally.examples:,} examples, of which it {'ran' if is_runtime else 'changed'} {tally.changed:,}"
+        counts += f"; it declined {tally.unsupported:,} graphs as unsupported" if tally.unsupported else ""
         if self.status == "held":
             return f"{self._name} held: no fault in {counts}."
+        if is_runtime:
+            return f"{self._name} is unchecked: no answer could be compared in {counts}."
         if not tally.changed:
             return f"{self._name} is unchecked: it never fired in {counts}. Give it a graph on which it does."
         lack = "no result depended on what it changed in" if tally.compared else "none could be run of"
@@ -125,7 +139,8 @@ class PassReport:
             firings = ", ".join(
                 f"{name} {count:,}" if count else f"{name} never" for name, count in self.firings.items()
             )
-            covered = [f"  fired: {firings}", *tally.coverage.lines()] if tally.compared else []
+            first = f"fired: {firings}" if isinstance(self._trial, Trial) else f"ops: {len(self.firings):,}"
+            covered = [f"  {first}", *tally.coverage.lines()] if tally.compared else []
             return "\n".join([self._headline(), *covered])
         lines = [f"{self._name} {fault.kind.value}: {fault.message.removesuffix('.')}."]
         place = "" if self._seed is None else f"Found in example {tally.examples:,} of seed {self._seed}. "

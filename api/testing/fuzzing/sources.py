@@ -67,8 +67,11 @@ class Source:
                 yield mutate(choose.pick(parents), choose)
 
     def try_example(self, subject: Subject, index: int) -> Tried:
+        unsupported = 0
         for draw, example in enumerate(self.candidates(index)):
             fault, tally = subject.try_graph(example.graph, _feeds_of(example, index, _rounds(example, draw)))
+            unsupported += tally.unsupported
+            tally = attrs.evolve(tally, unsupported=unsupported)
             if not tally.changed:
                 continue
             asks_solver = index < len(self.originals) or not index % _EXAMPLES_PER_QUESTION
@@ -82,7 +85,7 @@ class Source:
                 fault = subject.try_graph(example.graph, _feeds_of(example, index, _ROUNDS_TO_MAGNIFY))[0] or fault
             if subject.is_sound(fault.case):
                 return Tried(fault, tally, draw)
-        return Tried(None, Tally(1))
+        return Tried(None, Tally(1, unsupported=unsupported))
 
     def is_evidence(self, subject: Subject, index: int, draw: int) -> bool:
         example = next(example for at, example in enumerate(self.candidates(index)) if at == draw)

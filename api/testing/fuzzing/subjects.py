@@ -22,6 +22,7 @@ class FaultKind(enum.Enum):
     INTERFACE = "changes the interface"
     RESULT = "changes a result"
     ROUNDING = "changes how a result is rounded"
+    ANSWER = "gives a wrong answer"
 
 
 @attrs.frozen
@@ -37,7 +38,7 @@ class Tally:
     """How many examples were tried, how many of them the subject acted on, and how many of those could be compared.
 
     `is_exercised` says that in one of them at least, the results depended on what it did. `moves` counts the moves of
-    the generator that went into those that it acted on.
+    the generator that went into those that it acted on. `unsupported` counts the graphs that a runtime declined.
     """
 
     examples: int = 0
@@ -46,6 +47,7 @@ class Tally:
     is_exercised: bool = False
     moves: Counter[str] = attrs.Factory(Counter)
     coverage: Coverage = attrs.Factory(Coverage)
+    unsupported: int = 0
 
     def __add__(self, other: Tally) -> Tally:
         return Tally(
@@ -55,6 +57,7 @@ class Tally:
             self.is_exercised or other.is_exercised,
             self.moves + other.moves if other.moves else self.moves,
             self.coverage + other.coverage,
+            self.unsupported + other.unsupported,
         )
 
 

@@ -50,6 +50,10 @@ class Trial:
     max_iterations: int = MAX_ITERATIONS
 
     @property
+    def name(self) -> str:
+        return ", ".join(map(name_of, self.passes))
+
+    @property
     def rules(self) -> list[Rule]:
         return [rule for function in self.passes if isinstance(function, RulePass) for rule in function.rules]
 
@@ -163,7 +167,7 @@ class Trial:
                 with counted_firings() as fired:
                     result = function(after)
             except (Exception, SystemExit) as error:
-                return Fault(FaultKind.CRASH, _describe_crash(error), case)
+                return Fault(FaultKind.CRASH, describe_crash(error), case)
             if not isinstance(result, Graph):
                 return Fault(FaultKind.INVALID, f"it gave a {type(result).__name__}, not a Graph", case)
             if result is after:
@@ -211,7 +215,7 @@ class Trial:
         return attrs.evolve(fault, message=" ".join([f"{fault.message}.", *lines])) if is_news else fault
 
 
-def name_of(function: Pass) -> str:
+def name_of(function: object) -> str:
     while isinstance(function, functools.partial):
         function = function.func
     return getattr(function, "__name__", None) or str(function)
@@ -249,7 +253,7 @@ def _moved_ends(before: Graph, after: Graph) -> str | None:
     return None if before.init == after.init else f"its init was [{listed(before.init)}] and is [{listed(after.init)}]"
 
 
-def _describe_crash(error: BaseException) -> str:
+def describe_crash(error: BaseException) -> str:
     frame = traceback.extract_tb(error.__traceback__)[-1]
     place = (
         "" if isinstance(error, GraphError) else f" (in {frame.name}, {PurePath(frame.filename).name}:{frame.lineno})"

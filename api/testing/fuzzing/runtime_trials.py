@@ -1,0 +1,110 @@
+"""Trying someone's runtime on one graph, and shrinking a graph on which it is wrong."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import attrs
+import numpy as np
+
+from graphdef.ir.dtypes import Array, DType
+from graphdef.ir.errors import GraphError
+from graphdef.ir.graph import Graph
+from graphdef.testing.comparing.sides import Feeds, Side
+from graphdef.testing.feeds.values import all_nodes
+from graphdef.testing.fuzzing.contracts import Contract
+from graphdef.testing.fuzzing.coverage import Coverage
+from graphdef.testing.fuzzing.expectations import Expectation
+from graphdef.testing.fuzzing.subjects import Fault, FaultKind, Tally
+from graphdef.testing.fuzzing.trials import MAX_ITERATIONS, Trial, describe_crash, name_of
+from graphdef.testing.mutating.specimens import Specimen
+from graphdef.testing.shrinking.cases import Case
+from graphdef.testing.shrinking.shrinker import shrunk
+
+Runtime: TypeAlias = Callable[[Graph, dict[str, Array]], Mapping[str, Any]]
+
+
+@attrs.frozen
+class RuntimeTrial:
+    """A runtime as the `Subject` of a search. It acts on the graphs that it supports."""
+
+    run: Runtime
+    contract: Contract
+    shrink_attempts: int = 0
+    max_iterations: int = MAX_ITERATIONS
+
+    @property
+    def name(self) -> str:
+        return name_of(self.run)
+
+    def try_graph(self, graph: Graph, many_feeds: Iterable[Feeds]) -> tuple[Fault | None, Tally]:
+        side, ran, compared = Side(graph, list(graph.outputs), "reference", self.max_iterations), False, False
+        for feeds in many_feeds:
+            if (expected := Expectation.of(side, feeds, self.contract)) is None:
+                continue
+            case, answer = Case(graph, feeds), _ask(self.run, graph, feeds, list(expected.values))
+            if answer is None and not ran:
+                return None, Tally(1, unsupported=1)
+            ran = True
+            if isinstance(answer, dict) and expected.is_met_by(answer):
+                compared = True
+            elif (fault := _fault(case, expected, answer)) and self.is_sound(case):
+                return fault, Tally(1, 1)
+        if not compared:
+            return None, Tally(1, ran)
+        nodes = all_nodes(graph)
+        coverage = Coverage.of(graph, nodes, Counter({node.op for node in nodes}.difference(graph.functions)))
+        return None, Tally(1, 1, 1, is_exercised=True, coverage=coverage)
+
+    def try_case(self, case: Case) -> Fault | None:
+        return self.try_graph(case.graph, [case.feeds])[0]
+
+    def is_exercised(self, graph: Graph, many_feeds: Iterable[Feeds]) -> bool:
+        return self.try_graph(graph, many_feeds)[1].is_exercised
+
+    def acts_on(self, graph: Graph) -> Collection[str]:
+        return {node.name for node in all_nodes(graph)}
+
+    def seeds(self, seed: int, given: Sequence[Graph]) -> Iterable[Specimen]:
+        return ()
+
+    def is_sound(self, case: Case) -> bool:
+        return Trial((), self.contract, max_iterations=self.max_iterations).is_sound(case)
+
+    def stages(self) -> Sequence["RuntimeTrial"]:
+        return ()
+
+    def diagnose(self, fault: Fault) -> tuple["RuntimeTrial", Fault]:
+        def fails(case: Case) -> bool:
+            found = self.try_case(case) if self.is_sound(case) else None
+            return found is not None and found.kind is fault.kind
+
+        return self, self.try_case(shrunk(fault.case, fails, self.shrink_attempts)) or fault
+
+
+def _fault(case: Case, expected: Expectation, answer: dict[str, Array] | str | None) -> Fault | None:
+    if isinstance(answer, str):
+        return Fault(FaultKind.CRASH, answer, case)
+    complaint = None if answer is None else expected.complaint(answer)
+    return Fault(FaultKind.ANSWER, complaint, case) if complaint else None
+
+
+def _ask(run: Runtime, graph: Graph, feeds: Feeds, names: list[str]) -> dict[str, Array] | str | None:
+    """The outputs, or how it crashed, or None for what it does not support."""
+    try:
+        answers = run(graph, {name: np.array(value) for name, value in feeds.items()})
+        if not isinstance(answers, Mapping):
+            raise GraphError(f"it gave a {type(answers).__name__}, not a dict of outputs by name")
+        return {name: _as_tensor(answers[name]) for name in names if answers.get(name) is not None}
+    except NotImplementedError:
+        return None
+    except (Exception, SystemExit) as error:
+        return describe_crash(error)
+
+
+def _as_tensor(value: Any) -> Array:
+    array = np.array(value, object if isinstance(value, bytes | str) else None)
+    if DType.of(array.dtype) is not DType.string:
+        return array
+    items = [item.encode() if isinstance(item, str) else item for item in array.ravel().tolist()]
+    return np.array(items, object).reshape(array.shape)
