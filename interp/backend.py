@@ -21,7 +21,12 @@ from graphdef.ir.node import Node
 from graphdef.ir.ops.scoping import put
 
 ENTRY_POINT_GROUP = "graphdef.backends"
-_BUILT_IN = ("numpy", "onednn")
+# Like entry points, these are found by name: the last lies in a layer above this one.
+_BUILT_IN = {
+    "numpy": "graphdef.interp.backends.numpy",
+    "onednn": "graphdef.interp.backends.onednn",
+    "onnxruntime": "graphdef.targets.onnx.backend",
+}
 
 
 @frozen(eq=False)
@@ -161,7 +166,7 @@ def _loaders() -> Mapping[str, Callable[[], object]]:
 
 
 def _load_built_in(name: str) -> object:
-    return importlib.import_module(f"graphdef.interp.backends.{name}").load
+    return importlib.import_module(_BUILT_IN[name]).load
 
 
 def _may_hold_backends(folder: str) -> bool:

@@ -28,13 +28,13 @@ _MOVING_PASSES = (
 
 def prepare_to_run(graph: Graph, feeds: Sequence[Ref], fetches: Sequence[Ref], passes: Iterable[str | Pass]) -> Graph:
     """A graph for these feeds and fetches alone, whose variables, tables and random streams are those of `graph`."""
-    defaults = DEFAULT_PASSES
+    chosen = [each for item in passes for each in (DEFAULT_PASSES if item == "default" else (item,))]
     if any(_owns_state(graph, node) for function in graph.functions.values() for node in function.node_list):
-        defaults = tuple(each for each in DEFAULT_PASSES if each not in _MOVING_PASSES)
+        moving = (*_MOVING_PASSES, *[each.__name__ for each in _MOVING_PASSES])
+        chosen = [each for each in chosen if each not in moving]
     elif graph.functions:
         graph = free_to_inline(graph)
-    chosen = [each for item in passes for each in (defaults if item == "default" else (item,))]
-    if defaults[0] in chosen and any(node.op.startswith("_Mkl") for node in graph.node_list):
+    if DEFAULT_PASSES[0] in chosen and any(node.op.startswith("_Mkl") for node in graph.node_list):
         from graphdef.passes import restore_from_onednn
 
         graph = restore_from_onednn(graph)  # The rules and the backends know the plain ops.

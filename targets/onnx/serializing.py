@@ -12,7 +12,7 @@ from graphdef.ir.dtypes import Array
 from graphdef.ir.names import NameUniquer
 from graphdef.parser.atomic import atomic_write
 from graphdef.targets.onnx.element_types import onnx_package, type_code
-from graphdef.targets.onnx.operations import Block, Port
+from graphdef.targets.onnx.operations import Block, OnnxOperation, Port
 from graphdef.targets.onnx.schemas import ML_DOMAIN, ML_OPSET, SMALL_CONSTANT, node_proto, tensor_proto, type_proto
 
 # Protobuf reads no message of 2 GiB. Weights beyond this go to a second file, which leaves room for the nodes.
@@ -37,10 +37,12 @@ class OnnxModel:
     outputs: list[Terminal]
     opset: int
 
+    def operations(self) -> list[OnnxOperation]:
+        return [operation for block in self.main.walk() for operation in block.operations]
+
     def read_ports(self) -> set[Port]:
-        blocks = list(self.main.walk())
-        ports = {port for block in blocks for operation in block.operations for port in operation.inputs if port}
-        return ports.union(*[block.outputs for block in blocks])
+        ports = {port for operation in self.operations() for port in operation.inputs if port}
+        return ports.union(*[block.outputs for block in self.main.walk()])
 
     @property
     def needs_external_data(self) -> bool:

@@ -24,7 +24,11 @@ class OnnxSession:
         runtime = import_extra("onnxruntime", extra="onnxruntime", purpose="Running an ONNX model")
         options, self._run_options = runtime.SessionOptions(), runtime.RunOptions()
         options.log_severity_level = self._run_options.log_severity_level = _FATAL_ONLY
-        self._model = model
+        # Threads that went on spinning after a run would slow down whatever comes next.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        # The model itself is not kept, since ONNX Runtime has a copy of its weights.
+        self._inputs = [(each, port.slot.dtype) for each, port in zip(model.inputs, model.main.inputs, strict=True)]
+        self._outputs = model.outputs
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             path = os.path.join(folder, "model.onnx")
             model.save(path)
@@ -36,13 +40,11 @@ class OnnxSession:
 
     def run(self, feeds: Mapping[str, Any]) -> dict[str, Array]:
         given = {}
-        for terminal, port in zip(self._model.inputs, self._model.main.inputs, strict=True):
+        for terminal, dtype in self._inputs:
             if terminal.name in feeds:
-                x = to_array(feeds[terminal.name], port.slot.dtype)
+                x = to_array(feeds[terminal.name], dtype)
             else:  # No output needs it.
-                x = np.zeros(
-                    [size if isinstance(size, int) else 0 for size in terminal.dims or ()], port.slot.dtype.numpy
-                )
+                x = np.zeros([size if isinstance(size, int) else 0 for size in terminal.dims or ()], dtype.numpy)
                 x = np.moveaxis(x, 1, -1) if terminal.is_nchw else x
             x = np.moveaxis(x, -1, 1) if terminal.is_nchw else x
             given[terminal.name] = as_text(x) if x.dtype == object else np.asarray(x, order="C")
@@ -52,7 +54,7 @@ class OnnxSession:
             raise GraphError(f"ONNX Runtime says: {error!s:.1000}") from None
         return {
             terminal.name: to_array(np.moveaxis(y, 1, -1) if terminal.is_nchw else y)
-            for terminal, y in zip(self._model.outputs, results, strict=True)
+            for terminal, y in zip(self._outputs, results, strict=True)
         }
 
 

@@ -50,7 +50,7 @@ def compare_export(graph: Graph, model: OnnxModel, pinned: Feeds) -> Comparison:
         return Comparison("different", f"{error}")
     names = list(graph.outputs)
     reference = Side(graph, names, "reference", MAX_ITERATIONS)
-    if any(operation.op.startswith("Random") for block in model.main.walk() for operation in block.operations):
+    if any(operation.op.startswith("Random") for operation in model.operations()):
         return Comparison("unchecked", "The model loads in ONNX Runtime, but draws other random numbers there.")
     public = {graph.feed_ref(name): name for name in graph.inputs}
     if strangers := [name for name in pinned if graph.feed_ref(name) not in public]:

@@ -285,7 +285,14 @@ def any_of(x: Value, axes: Value | Sequence[int] | None = None, keep: bool = Fal
     return reduce("ReduceSum", x.cast(DType.float32), axes, keep) > 0
 
 
-def check(condition: Value) -> None:
-    """End the run unless a Boolean scalar is true. ONNX has no assertion, but an index out of range is an error."""
-    if condition.value is None or not condition.value.all():
-        take(condition.build.const([0]), (~condition).cast(DType.int64)).port.operation.is_check = True
+def check(condition: Value) -> Value:
+    """0, or the end of the run if a Boolean scalar is false. ONNX has no assertion, but a bad index is an error."""
+    if condition.value is not None and condition.value.all():
+        return condition.build.const(0)
+    return take(condition.build.const([0]), (~condition).cast(DType.int64))
+
+
+def insist(condition: Value) -> None:
+    """The same check, made although nothing reads its result."""
+    if (result := check(condition)).value is None:
+        result.port.operation.is_check = True

@@ -5,7 +5,7 @@ import functools
 from graphdef.ir.dtypes import DType
 from graphdef.ir.ops import traits
 from graphdef.targets.onnx.builder import OnnxBuilder, Value
-from graphdef.targets.onnx.converters._common import apply, equal, expand, shape_of, where
+from graphdef.targets.onnx.converters._common import any_of, apply, check, equal, expand, shape_of, where
 from graphdef.targets.onnx.converters._flow import repeat
 from graphdef.targets.onnx.converters._formulas import atan2, log, log1p, truncate
 from graphdef.targets.onnx.converters._special import incomplete_gamma
@@ -47,7 +47,9 @@ def _is_signed(x: Value) -> bool:
 
 
 def _harmless(y: Value) -> Value:
-    """A divisor with 1 for -1. Dividing the lowest integer by -1 would stop the whole process."""
+    """A divisor with 1 for -1. Dividing the lowest integer by -1 would stop the whole process, and so might 0."""
+    if y.dtype.is_integer and (y.value is None or not y.value.all()):
+        y = y + check(~any_of(equal(y, 0))).cast(y.dtype)
     is_safe = not _is_signed(y) or (y.value is not None and not (y.value == -1).any())
     return y if is_safe else where(equal(y, -1), 1, y)
 
@@ -55,7 +57,7 @@ def _harmless(y: Value) -> Value:
 @converter(traits.DIVISIONS)
 def divide(build: OnnxBuilder, x: Value, y: Value) -> Value:
     divisor = _harmless(y)
-    return x / y if divisor is y else where(equal(y, -1), -x, x / divisor)
+    return where(equal(y, -1), -x, x / divisor) if divisor is not y and _is_signed(y) else x / divisor
 
 
 @converter("TruncateDiv")
@@ -67,7 +69,7 @@ def truncate_divide(build: OnnxBuilder, x: Value, y: Value) -> Value:
 def floor_divide(build: OnnxBuilder, x: Value, y: Value) -> Value:
     """ONNX's Div rounds integers towards zero."""
     if not _is_signed(x):
-        return x / y if x.dtype.is_integer else apply("Floor", x / y)
+        return divide(build, x, y) if x.dtype.is_integer else apply("Floor", x / y)
     quotient = divide(build, x, y)
     return quotient - _has_other_sign(x - quotient * y, y).cast(x.dtype)
 

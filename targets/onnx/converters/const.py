@@ -9,9 +9,9 @@ from graphdef.targets.onnx.converters._common import (
     any_of,
     apply,
     arange,
-    check,
     equal,
     expand,
+    insist,
     is_finite,
     length,
     scalar,
@@ -45,7 +45,7 @@ def identity_n(build: OnnxBuilder, values: list[Value]) -> list[Value]:
 
 @converter("CheckNumerics", "CheckNumericsV2")
 def check_numerics(build: OnnxBuilder, x: Value) -> Value:
-    check(~any_of(~is_finite(x)))
+    insist(~any_of(~is_finite(x)))
     return x
 
 

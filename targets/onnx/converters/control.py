@@ -4,7 +4,7 @@ from graphdef.ir.dtypes import DType
 from graphdef.ir.ops.signatures import EFFECTS_OP, RESULT_OP
 from graphdef.ir.shape import Shape
 from graphdef.targets.onnx.builder import OnnxBuilder, Value
-from graphdef.targets.onnx.converters._common import check, scalar, zeros
+from graphdef.targets.onnx.converters._common import insist, scalar, zeros
 from graphdef.targets.onnx.registry import converter
 
 converter("NoOp", EFFECTS_OP)(lambda build: None)
@@ -13,7 +13,7 @@ converter(RESULT_OP)(lambda build, x: x)
 
 @converter("Assert")
 def assert_(build: OnnxBuilder, condition: Value, data: list[Value]) -> None:
-    check(scalar(condition))
+    insist(scalar(condition))
 
 
 @converter("Print")

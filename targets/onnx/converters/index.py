@@ -1,15 +1,17 @@
 """Ops that read or write a tensor at indices that another tensor holds."""
 
-from graphdef.ir.dtypes import DType
+from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.ops import traits
 from graphdef.ir.ops.axes import normalize_axis
 from graphdef.targets.onnx.builder import OnnxBuilder, Value
 from graphdef.targets.onnx.converters._common import (
+    END,
     any_of,
     arange,
     concat,
     count_of,
     equal,
+    finite_limits,
     flatten,
     larger,
     length,
@@ -31,12 +33,21 @@ from graphdef.targets.onnx.converters._scatter import scatter_rows, scatter_vali
 from graphdef.targets.onnx.refusals import require
 from graphdef.targets.onnx.registry import converter
 
-converter("Gather")(lambda build, params, indices: take(params, indices))
+
+def _unwrapped(indices: Value) -> Value:
+    """A negative index is an error to TensorFlow. ONNX would count it from the end, so it is moved out of range."""
+    if indices.value is not None and (indices.value >= 0).all():
+        return indices
+    indices = indices if indices.dtype is DType.int32 else indices.cast(DType.int64)
+    return where(indices < 0, finite_limits(indices.dtype)[1], indices)
+
+
+converter("Gather")(lambda build, params, indices: take(params, _unwrapped(indices)))
 
 
 @converter("GatherV2")
 def gather_v2(build: OnnxBuilder, params: Value, indices: Value, axis: Value, *, batch_dims: int) -> Value:
-    along = int(axis.constant("the axis").item())
+    along, indices = int(axis.constant("the axis").item()), _unwrapped(indices)
     batch_dims += indices.rank if batch_dims < 0 else 0
     if not batch_dims and params.shape is not None and indices.shape is not None and indices.rank == 1:
         source, perm = params.untransposed()
@@ -48,21 +59,26 @@ def gather_v2(build: OnnxBuilder, params: Value, indices: Value, axis: Value, *,
     outer, count, inner = sizes(params)[batch_dims:along], size(params, along), sizes(params)[along + 1 :]
     rows = reshape(move_axis(params, along, batch_dims), [product([*batch, count]), *outer, *inner])
     starts = reshape(arange(build, product(batch)) * count, [*batch, *[1] * len(picked)])
-    found = take(rows, indices.cast(DType.int64) + starts)
+    found = take(rows, where(indices.cast(DType.int64) < count, indices.cast(DType.int64) + starts, END))
     ends = batch_dims, indices.rank, indices.rank + len(outer), found.rank
     return found.transpose([*range(ends[0]), *range(*ends[1:3]), *range(*ends[:2]), *range(*ends[2:])])
 
 
+def _fit(indices: Array, counts: list[int]) -> bool:
+    return bool(((indices >= 0) & (indices < counts)).all())
+
+
 def _as_rows(x: Value, indices: Value, policy: str) -> tuple[Value, Value]:
-    """`x` with the indexed axes made one, and the row of each index. One that is to be ignored gets -1."""
+    """`x` with the indexed axes made one, and the row of each index. A bad one gets -1 if it is to be ignored."""
     depth = indices.dims[-1]
     require(depth is not None, "the length of an index is unknown")
     outer, indices = sizes(x)[:depth], indices.cast(DType.int64)
     rows = zeros(x.build, sizes(indices)[:-1], DType.int64)
     for axis, count in enumerate(outer):
         rows = rows * count + take(indices, axis, -1) if axis else take(indices, 0, -1)
-    if policy == "IGNORE":
-        rows = where(any_of((indices < 0) | (indices >= vector(x.build, outer)), [-1]), -1, rows)
+    if indices.value is None or not all(isinstance(count, int) for count in outer) or not _fit(indices.value, outer):
+        is_bad = any_of((indices < 0) | (indices >= vector(x.build, outer)), [-1])
+        rows = where(is_bad, -1 if policy == "IGNORE" else END, rows)
     return reshape(x, [product(outer), *sizes(x)[depth:]]), rows
 
 

@@ -6,11 +6,11 @@ from graphdef.targets.onnx.converters._common import (
     any_of,
     apply,
     arange,
-    check,
     concat,
     count_of,
     equal,
     expand,
+    insist,
     move_axis,
     part,
     shape_of,
@@ -72,7 +72,7 @@ def determinant(build: OnnxBuilder, x: Value) -> Value:
 @converter("MatrixSolve", "BatchMatrixSolve")
 def solve(build: OnnxBuilder, matrix: Value, rhs: Value, *, adjoint: bool) -> Value:
     solution, sign, _ = _eliminated(move_axis(matrix, -1, -2) if adjoint else matrix, rhs)
-    check(~any_of(equal(sign, 0)) | equal(tensor(build, count_of(rhs)), 0))
+    insist(~any_of(equal(sign, 0)) | equal(tensor(build, count_of(rhs)), 0))
     return solution
 
 
