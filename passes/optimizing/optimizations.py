@@ -26,7 +26,7 @@ PLANS: dict[str, RewritePlan] = {"prune": RewritePlan(dead_nodes="prune", unused
 
 
 def _plan(name: str, *rules: Rule, jobs: tuple[str, ...] = ()) -> RewritePlan:
-    PLANS[name] = RewritePlan(tuple((rule, name) for rule in rules), **dict.fromkeys(jobs, name))
+    PLANS[name] = RewritePlan(tuple((rule, name) for rule in rules), **dict.fromkeys(jobs, name), minds_release=True)
     return PLANS[name]
 
 
@@ -42,6 +42,7 @@ _LAYOUT = _plan("simplify_layout", *no_ops.RULES, *layout.RULES, *elementwise_ho
 _WEIGHTS = _plan("fold_into_weights", *weights.RULES)
 _WINDOWS = _plan("fold_into_convolutions", *windows.RULES)
 _DUPLICATES = _plan("merge_duplicates", jobs=("duplicates",))
+_RUNNING = _plan("adapt_for_running", constants.widen_weights, windows.depthwise_instead_of_groups)
 
 
 @register
@@ -114,3 +115,8 @@ def fold_into_convolutions(graph: Graph) -> Graph:
 def merge_duplicates(graph: Graph) -> Graph:
     """Compute once what several pure nodes compute alike, constants included."""
     return apply_plan(graph, _DUPLICATES)
+
+
+def adapt_for_running(graph: Graph) -> Graph:
+    """Undo what serves only a file for TensorFlow: weights in few bits, and groups in place of a depthwise filter."""
+    return apply_plan(graph, _RUNNING)

@@ -9,6 +9,7 @@ from typing import TypeAlias
 from graphdef.interp.budgets import shared_allowance
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph, require_graph
+from graphdef.ir.state.initializers import table_initializers
 from graphdef.passes.optimizing import optimizations
 from graphdef.passes.optimizing.function_merging import merge_functions
 from graphdef.passes.optimizing.pruning import prune
@@ -31,6 +32,8 @@ DEFAULT_PASSES: tuple[Pass, ...] = (
     optimizations.merge_duplicates,
     merge_functions,
 )
+# For a graph that we run or translate. Given today's version by `with_producer`, it gets every rule.
+RUNNING_PASSES = (prune, optimizations.adapt_for_running, *DEFAULT_PASSES[1:])
 # Each round leaves a correct graph, so passes that never agree are simply stopped.
 _MOST_ROUNDS = 10
 
@@ -38,22 +41,29 @@ _Stage: TypeAlias = RewritePlan | Pass
 
 
 @register
-def optimize(graph: Graph, *, passes: Iterable[str | Pass] | None = None, exact: bool = False) -> Graph:
+def optimize(
+    graph: Graph, *, passes: Iterable[str | Pass] | None = None, skip: Iterable[str | Pass] = (), exact: bool = False
+) -> Graph:
     """A smaller graph with the same interface and results.
 
     `passes` are functions from graph to graph, or their registered names. They run until none changes anything,
-    in place of the usual ones, for which "default" stands. `exact` leaves out the rules that change rounding.
+    in place of the usual ones, for which "default" stands. `skip` names passes to leave out, and `exact` leaves out
+    the rules that change rounding.
     """
-    return optimize_and_count(graph, passes=passes, exact=exact)[0]
+    return optimize_and_count(graph, passes=passes, skip=skip, exact=exact)[0]
 
 
 @shared_allowance()
 def optimize_and_count(
-    graph: Graph, *, passes: Iterable[str | Pass] | None = None, exact: bool = False
+    graph: Graph, *, passes: Iterable[str | Pass] | None = None, skip: Iterable[str | Pass] = (), exact: bool = False
 ) -> tuple[Graph, dict[str, int]]:
     """Also gives, for each pass, how many nodes it removed less how many it added, in functions too."""
     require_graph(graph)
     chosen = DEFAULT_PASSES if passes is None else _resolved(passes)
+    skipped = _resolved(skip)
+    chosen = tuple(each for each in chosen if each not in skipped)
+    original, starters = graph, table_initializers(graph)
+    graph = started = graph.with_io(init=(*graph.init, *starters)) if starters else graph
     stages = _stages(chosen, exact)
     removed = Counter(dict.fromkeys(map(_name_of, chosen), 0))
     settled = 0  # How many stages in a row have nothing left to do.
@@ -67,6 +77,8 @@ def optimize_and_count(
         # A plan runs to its own fixed point, except that a changed body may give its callers more to do.
         settled = int(isinstance(stage, RewritePlan) and not after.functions)
         graph = after
+    if starters:
+        graph = original if graph is started else graph.with_io(init=graph.init[: len(original.init)])
     return graph, dict(removed)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from graphdef.ir.analysis.reachability import without_dead_nodes
 from graphdef.ir.attributes import Attrs
 from graphdef.ir.frozen import FrozenDict
 from graphdef.ir.graph import Graph
@@ -13,7 +14,8 @@ from graphdef.ir.refs import Ref
 from graphdef.passes.optimizing import optimizations
 from graphdef.passes.optimizing.caution import with_kept_roundings, with_open_shapes
 from graphdef.passes.optimizing.function_merging import merge_functions
-from graphdef.passes.optimizing.pipeline import DEFAULT_PASSES, optimize
+from graphdef.passes.optimizing.pipeline import RUNNING_PASSES, optimize
+from graphdef.passes.optimizing.releasing import with_producer
 from graphdef.passes.optimizing.rewrites.calls import KEEP_CALL_ATTRS
 from graphdef.passes.registry import Pass
 
@@ -28,17 +30,18 @@ _MOVING_PASSES = (
 
 def prepare_to_run(graph: Graph, feeds: Sequence[Ref], fetches: Sequence[Ref], passes: Iterable[str | Pass]) -> Graph:
     """A graph for these feeds and fetches alone, whose variables, tables and random streams are those of `graph`."""
-    chosen = [each for item in passes for each in (DEFAULT_PASSES if item == "default" else (item,))]
+    chosen = [each for item in passes for each in (RUNNING_PASSES if item == "default" else (item,))]
     if any(_owns_state(graph, node) for function in graph.functions.values() for node in function.node_list):
         moving = (*_MOVING_PASSES, *[each.__name__ for each in _MOVING_PASSES])
         chosen = [each for each in chosen if each not in moving]
     elif graph.functions:
         graph = free_to_inline(graph)
-    if DEFAULT_PASSES[0] in chosen and any(node.op.startswith("_Mkl") for node in graph.node_list):
+    if RUNNING_PASSES[0] in chosen and any(node.op.startswith("_Mkl") for node in graph.node_list):
         from graphdef.passes import restore_from_onednn
 
         graph = restore_from_onednn(graph)  # The rules and the backends know the plain ops.
     narrowed = graph.with_io({ref: ref for ref in feeds}, {ref: ref for ref in fetches}, init=())
+    narrowed = with_producer(without_dead_nodes(narrowed)) if RUNNING_PASSES[0] in chosen else narrowed
     return optimize(with_open_shapes(with_kept_roundings(narrowed)), passes=chosen)
 
 

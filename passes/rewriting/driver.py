@@ -12,6 +12,7 @@ from graphdef.ir.collector import collector_paused
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
+from graphdef.ir.ops.releases import Release
 from graphdef.ir.ops.traits import LOOP_PARTS
 from graphdef.passes.rewriting.output_names import hand_names_to_producers
 from graphdef.passes.rewriting.pattern_checks import warn_of_unknown_ops
@@ -51,7 +52,9 @@ def apply_plan(graph: Graph, plan: RewritePlan, removed: Counter[str] | None = N
             return body
 
     with collector_paused():
-        workspace = partial(Workspace, removed=tally, lowering_may_show=lowering_may_show(graph))
+        workspace = partial(
+            Workspace, removed=tally, lowering_may_show=lowering_may_show(graph), release=Release(graph)
+        )
         graph = _apply_to_nodes(graph, plan, tally, workspace)
         if not graph.functions:
             return graph
@@ -73,19 +76,33 @@ def _apply_to_nodes(
     graph: Graph, plan: RewritePlan, removed: Counter[str], workspace: Callable[[Graph], Workspace]
 ) -> Graph:
     graph = _pruned(graph, plan, removed)
-    work = workspace(graph)
+    kept_whole: set[str] = set()
+    while True:
+        work = workspace(graph)
+        work.kept_whole, tally = kept_whole, removed.copy()
+        after = _swept(work, plan)
+        # Most stand-ins go with their last reader, so only the result shows which would stay.
+        too_new = {n.name for n in after.node_list if n.op == "IdentityN" and not work.release.runs(n)} - kept_whole
+        if not too_new or not plan.minds_release:
+            break
+        kept_whole |= too_new
+        removed.subtract(removed.copy())
+        removed.update(tally)
+    if after is graph or not plan.dead_nodes or not any(node.op in LOOP_PARTS for node in after.node_list):
+        return after
+    # A loop that nothing needs still holds on to itself.
+    pruned = _pruned(after, plan, removed)
+    return after if pruned is after else _apply_to_nodes(pruned, plan, removed, workspace)
+
+
+def _swept(work: Workspace, plan: RewritePlan) -> Graph:
     build = Rewriter(work)
     for _ in range(_MOST_SWEEPS):
         before = work.edits
         Sweep(work, plan, build).run()
         if work.edits == before and not (plan.output_names and hand_names_to_producers(work, plan.output_names)):
             break
-    after = work.freeze()
-    if after is graph or not plan.dead_nodes or not any(node.op in LOOP_PARTS for node in after.node_list):
-        return after
-    # A loop that nothing needs still holds on to itself.
-    pruned = _pruned(after, plan, removed)
-    return after if pruned is after else _apply_to_nodes(pruned, plan, removed, workspace)
+    return work.freeze()
 
 
 def _pruned(graph: Graph, plan: RewritePlan, removed: Counter[str]) -> Graph:

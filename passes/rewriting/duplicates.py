@@ -39,6 +39,9 @@ class Duplicates:
         return original
 
     def _claim(self, key: Hashable, cell: Cell) -> Cell | None:
+        if cell.node.name in self._work.last_nodes:
+            first = self._first.get(key)
+            return first if first is not None and self._work.has(first) else None
         first = self._first.setdefault(key, cell)
         if first is cell:
             return None

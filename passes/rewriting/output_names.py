@@ -45,6 +45,8 @@ def _source_that_may_take_name(work: Workspace, output: Cell) -> Cell | None:
         return None
     if len(source.kind.outputs or ()) > 1 and may_be_lowered(source.node, work.graph.library):
         return None  # To fetch such a node is to compute all its results, and another one may fail.
+    if source.holds > 1 and node.name in work.last_nodes:
+        return None
     if node.control_inputs and (source.holds > 1 or op in MERGES or op == "Exit"):
         return None
     return source if node.device in ("", source.node.device) or not source.node.device else None

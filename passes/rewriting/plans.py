@@ -21,6 +21,7 @@ class RewritePlan:
     output_names: str = ""  # Let a node take the name of the output Identity after it.
     dead_nodes: str = ""
     unused_functions: str = ""
+    minds_release: bool = False  # Leave out a rewrite that needs a newer TensorFlow than the graph does.
 
     @cached_property
     def index(self) -> RuleIndex:
@@ -31,4 +32,4 @@ class RewritePlan:
         rules = {rule: name for plan in plans for rule, name in plan.rules if rule.exact or not exact}
         jobs = ("duplicates", "controls", "branches", "output_names", "dead_nodes", "unused_functions")
         wanted = {job: next(filter(None, (getattr(plan, job) for plan in plans)), "") for job in jobs}
-        return cls(tuple(rules.items()), **wanted)
+        return cls(tuple(rules.items()), **wanted, minds_release=any(plan.minds_release for plan in plans))

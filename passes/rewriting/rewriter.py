@@ -37,6 +37,7 @@ class Rewriter(Builder):
     def __init__(self, work: Workspace) -> None:
         super().__init__()
         self.source: Graph = work.graph
+        self._release = work.release
         self._library = work.graph.library
         self._work = work
         self._facts = Facts(work)

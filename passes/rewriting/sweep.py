@@ -83,16 +83,16 @@ class Sweep:
         if not cell.is_dead:
             if node.control_inputs and self._plan.controls and node.op not in MERGES:
                 self._trim_controls(cell)
-            added = None
+            added, may_change = None, node.name not in self._work.kept_whole
             if self._plan.controls and not scopes.is_trivial and node.op not in MERGES:
                 added = self._free_constants(cell)
-            if branches is not None and node.op == "Merge" and cell.is_plain:
+            if branches is not None and node.op == "Merge" and cell.is_plain and may_change:
                 added = branches.resolve_merge(cell)
-            if added is None and ops is not None and not cell.is_alias:
+            if added is None and ops is not None and not cell.is_alias and may_change:
                 added = self._apply_rules(cell, ops)
             if added is not None:
                 return added
-            if cell.is_plain and not cell.is_alias and self._duplicates is not None:
+            if cell.is_plain and not cell.is_alias and self._duplicates is not None and may_change:
                 original = self._duplicates.original_of(cell)
                 if original is not None:
                     self._alias_to(cell, original)
@@ -219,14 +219,18 @@ class Sweep:
                 build._begin(cell.node)
                 answer = rule.function(build, **(rule._absent | found if rule._absent else found))
                 results = None if answer is None else checked_results(build, cell, rule, answer)
-                if results is not None:
-                    self._last_rule, before = rule.name, work.edits
-                    added = self._splicer.splice(cell, results, build._take_needed(results), build._awaited, blame)
-                    if work.edits > before:
-                        note_firing(rule.name)
-                        return added
-                    if cell.is_alias:
-                        return None
+                if results is None:
+                    continue
+                drafts = build._take_needed(results)
+                if self._plan.minds_release and not all(map(work.release.runs, drafts)):
+                    continue
+                self._last_rule, before = rule.name, work.edits
+                added = self._splicer.splice(cell, results, drafts, build._awaited, blame)
+                if work.edits > before:
+                    note_firing(rule.name)
+                    return added
+                if cell.is_alias:
+                    return None
         return None
 
     def _alias_to(self, cell: Cell, original: Cell) -> None:

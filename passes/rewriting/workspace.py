@@ -17,6 +17,7 @@ from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.names import NameUniquer
 from graphdef.ir.node import Node
+from graphdef.ir.ops.releases import Release
 from graphdef.ir.ops.traits import IN_PLACE_OPS, MAY_ALIAS
 from graphdef.ir.refs import Ref, producer, split_ref
 from graphdef.ir.tensor import Tensor
@@ -87,12 +88,20 @@ class Workspace:
     """
 
     def __init__(
-        self, graph: Graph, removed: Counter[str], *, lowering_may_show: bool = False, is_inlined: bool = False
+        self,
+        graph: Graph,
+        removed: Counter[str],
+        *,
+        lowering_may_show: bool = False,
+        is_inlined: bool = False,
+        release: Release | None = None,
     ) -> None:
         self.graph, self.removed, self.lowering_may_show = graph, removed, lowering_may_show
         # Each of these then brings its own effects and branches along, and only to the nodes that need it.
         self.loaded_arguments = frozenset(graph.inputs.values() if lowering_may_show and is_inlined else ())
         self.kinds = Kinds(graph.library, lowering_may_show)
+        self.release = release or Release(graph)
+        self.kept_whole: set[str] = set()  # Nodes with several outputs for which no IdentityN may stand in.
         self.edits = 0
         try:
             self.order = [Cell(node, self.kinds.of(node)) for node in execution_order(graph.nodes)]
@@ -108,6 +117,9 @@ class Workspace:
         for name in graph.inputs.values():
             self.cell(name).is_fed = True
         self._mark_overwritten(self.order)
+        # A file declares no outputs: they are the nodes that nothing reads, so these must gain no reader.
+        mentions = Counter(map(producer, graph.outputs.values()))
+        self.last_nodes = {name for name, count in mentions.items() if self.cells[name].holds == count}
 
     @cached_property
     def names(self) -> NameUniquer:

@@ -21,12 +21,13 @@ from graphdef.passes.functionalizing.functionalizing import functionalize_contro
 from graphdef.passes.functionalizing.regions import UnstructuredError
 from graphdef.passes.optimizing.function_merging import merge_functions
 from graphdef.passes.optimizing.optimizations import flatten_small_branches
-from graphdef.passes.optimizing.pipeline import DEFAULT_PASSES, optimize
+from graphdef.passes.optimizing.pipeline import RUNNING_PASSES, optimize
 from graphdef.passes.optimizing.preparing import free_to_inline
+from graphdef.passes.optimizing.releasing import with_producer
 from graphdef.passes.shapes import Fact, infer_shapes
 
 # One function for several loops would get only the facts that hold for them all, and ONNX cannot select among lists.
-_PASSES = tuple(each for each in DEFAULT_PASSES if each not in (merge_functions, flatten_small_branches))
+_PASSES = tuple(each for each in RUNNING_PASSES if each not in (merge_functions, flatten_small_branches))
 _HIGHEST_RANK_TRIED = 6
 
 
@@ -85,7 +86,7 @@ def simplified(graph: Graph) -> tuple[Graph, str | None]:
         from graphdef.passes.onednn.renaming import restore_from_onednn
 
         graph = restore_from_onednn(graph)
-    graph = optimize(_with_implied_ranks(free_to_inline(graph)), passes=_PASSES)
+    graph = optimize(_with_implied_ranks(free_to_inline(with_producer(graph))), passes=_PASSES)
     try:
         functional = functionalize_control_flow(graph)
     except UnstructuredError as error:

@@ -138,7 +138,7 @@ def test_a_fed_inner_node_promises_no_shape():
 
 
 def test_an_output_identity_gives_its_name_to_a_producer_that_others_read_too():
-    before = sketch(lambda b: [b.Cos(inner := b.Sin(b.input(2))), b.Identity(inner, name="y")])
+    before = sketch(lambda b: [b.Cos(inner := b.Sin(b.input(2))), y := b.Identity(inner, name="y"), b.Neg(y)])
     after = passes.remove_identities(before)
     assert (after.nodes["y"].op, after.nodes["Cos"].inputs) == ("Sin", ("y",))
     assert_same(before, after)

@@ -241,6 +241,12 @@ EXAMPLES = [
     ),
     ("dilate_convolution", dilated, "Conv2D"),
     ("dilate_1d_convolution", dilated_1d, "Conv2D ExpandDims Squeeze"),
+    ("widen_weights", lambda b: b.Mul(b.input(1), b.Cast(np.ones(2000, np.int8), DstT="float32")), "Mul"),
+    (
+        "depthwise_instead_of_groups",
+        lambda b: b.Conv2D(b.input(1, 5, 5, 2), weights(2, 2, 1, 6), dilations=[1, 2, 3, 1], **SAME),
+        "DepthwiseConv2dNative",
+    ),
     ("skip_check", lambda b: b.Sin(b.Print(b.input(2), [b.input(2)])), "Sin"),
     ("drop_assertion", lambda b: b.Sin(b.input(2), control_inputs=[b.Assert(True, [b.input(2)])]), "NoOp Sin"),
 ]
@@ -281,7 +287,7 @@ LOOKALIKES = {
     "shifts that round": lambda b: b.Sub(b.BiasAdd(conv(b), [2.0**23] * 3), 2.0**23),
     "a shift that guards against 0": lambda b: b.AddV2(b.BiasAdd(conv(b), [-1.0] * 3), 1e-10),
     "padding of channels": lambda b: conv(b, b.Pad(b.input(1, 3, 3, 1), [[0, 0], [0, 0], [0, 0], [0, 1]])),
-    "a dilated depthwise convolution": lambda b: dilated(b, "DepthwiseConv2dNative"),
+    "a dilated depthwise convolution, before TensorFlow had groups": lambda b: dilated(b, "DepthwiseConv2dNative"),
     "a branch on a large tensor": lambda b: (lambda s: b.Merge([b.Neg(s[0]), s[1]]))(
         b.outputs(b.Switch(b.input(100, 100), b.input(dtype="bool")))
     ),

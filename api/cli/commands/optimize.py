@@ -9,6 +9,7 @@ from graphdef.cli.options import MODEL_HELP, Commands, add_command, add_target, 
 from graphdef.cli.terminal import say, status_line, warn
 from graphdef.ir.errors import counted
 from graphdef.ir.graph import Graph
+from graphdef.ir.state.initializers import table_initializers
 
 
 def add_parser(commands: Commands) -> None:
@@ -29,6 +30,7 @@ def add_parser(commands: Commands) -> None:
         metavar="NAME",
         help="a pass to run in place of the usual ones, for which `default` stands (repeat for more)",
     )
+    parser.add_argument("--skip", action="append", metavar="NAME", help="a pass to leave out (repeat for more)")
     parser.add_argument("--exact", action="store_true", help="change no rounding, and check the result bit for bit")
     parser.add_argument("--no-check", action="store_true", help="do not compare the result with the original")
     add_feed_option(parser)
@@ -42,9 +44,9 @@ def optimize(args: argparse.Namespace) -> int | None:
     before = load_graph(args.model, args)
     feeds = read_feeds(args, before)
     with status_line("optimising"):
-        after, removed = optimize_and_count(before, passes=args.passes, exact=args.exact)
+        after, removed = optimize_and_count(before, passes=args.passes, skip=args.skip or (), exact=args.exact)
     report(_account(before, after, removed))
-    if "remove_debug_ops" in (args.passes or ()):
+    if "remove_debug_ops" in set(args.passes or ()) - set(args.skip or ()):
         before = remove_debug_ops(before)  # That its checks no longer fire is the point, and no difference.
     if args.no_check:
         report("The result is unchecked.")
@@ -74,6 +76,8 @@ def _passes_check(
 ) -> bool:
     from graphdef.testing.comparing.comparison import compare
 
+    if not before.init and (starters := table_initializers(before)):
+        before, after = before.with_io(init=starters), after.with_io(init=starters)
     with status_line("checking"):
         comparison = compare(before, after, feeds=feeds, exact=exact)
     if comparison.status == "same":

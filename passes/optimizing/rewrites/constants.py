@@ -18,6 +18,10 @@ from graphdef.passes.rewriting.workspace import stored_bytes
 
 # What folding may add to one graph in all, beyond the constants that it reads.
 _MOST_GROWTH = 256 << 20
+# Fewer than these take less room as floats than they do with the nodes that widen them.
+_FEWEST_QUANTIZED_WEIGHTS = 64
+# A smaller constant that is cast may be a mask or a table of positions, which other rules want to see.
+_FEWEST_CAST_WEIGHTS = 1024
 _HANDLES = (DType.resource, DType.variant)
 # What the optimiser makes must not depend on whether the extra for images is installed.
 _NEVER_FOLDED = ROUTING | NOT_UNIQUE | IMAGE_CODECS | {"IdentityN"}
@@ -35,6 +39,23 @@ def _can_be_computed(op: str) -> bool:
 
 @rule(Op(_can_be_computed, Each(Const("values")), name="node"))
 def compute(build: Rewriter, node: Node, values: list[Array]) -> list[Ref] | None:
+    return None if _widens_weights(node, values[0]) else _computed(build, node, values)
+
+
+@rule(Op({"Cast", "Dequantize"}, Each(Const("values")), name="node"))
+def widen_weights(build: Rewriter, node: Node, values: list[Array]) -> list[Ref] | None:
+    """For a graph that is run or translated, and not saved."""
+    return _computed(build, node, values)
+
+
+def _widens_weights(node: Node, first: Array) -> bool:
+    """Whether the node reads weights that are stored in few bits to keep the file small."""
+    if node.op == "Cast" and node.attrs["DstT"] in (DType.float32, DType.float64):
+        return first.itemsize <= 2 and first.dtype != bool and first.size >= _FEWEST_CAST_WEIGHTS
+    return node.op == "Dequantize" and first.size >= _FEWEST_QUANTIZED_WEIGHTS
+
+
+def _computed(build: Rewriter, node: Node, values: list[Array]) -> list[Ref] | None:
     """A node that fails stays, so that it fails when it is run. So does one that is too large or too slow."""
     dtypes = [build.dtype_of(ref) or DType.invalid for ref in build.outputs(node.name)]
     if not dtypes or any(dtype in _HANDLES for dtype in dtypes) or build.memo.get((compute, node.name)) is node:

@@ -12,7 +12,15 @@ import numpy as np
 from graphdef.ir.attributes import Attrs
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.node import Node
-from graphdef.ir.ops.traits import AFFINE, BIAS_ADDITIONS, DIVISIONS, FUSED_BATCH_NORMS, RESHAPES
+from graphdef.ir.ops.traits import (
+    AFFINE,
+    BIAS_ADDITIONS,
+    CONVOLUTIONS,
+    DIVISIONS,
+    FUSED_BATCH_NORMS,
+    RESHAPES,
+    TRANSPOSED_CONVOLUTIONS,
+)
 from graphdef.ir.refs import Ref
 from graphdef.passes.optimizing.rewrites._common import rank_of, result_dtype, with_input
 from graphdef.passes.rewriting import Const, Op, Rewriter, rule
@@ -20,8 +28,8 @@ from graphdef.passes.rewriting import Const, Op, Rewriter, rule
 # No node with this attribute is folded.
 KEEP_ROUNDING_ATTR = "_graphdef_keep_rounding"
 
-_CONVOLUTIONS = {"Conv2D": 4, "DepthwiseConv2dNative": 4, "Conv3D": 5}
-_LINEAR = {*_CONVOLUTIONS, "MatMul", "BatchMatMulV2"}
+_LINEAR = {*CONVOLUTIONS, "MatMul", "BatchMatMulV2"}
+_MOST_MOVERS = 3
 _BATCH_NORMS = {*FUSED_BATCH_NORMS, "BatchNormWithGlobalNormalization"}
 _AFFINE = AFFINE | BIAS_ADDITIONS | _BATCH_NORMS
 _MOVERS = {*RESHAPES, "BatchToSpaceND"}
@@ -53,15 +61,16 @@ def fold_into_preceding_weights(build: Rewriter, last: Node) -> Ref | None:
     steps, source = _affine_run(build, last)
     if not steps or (len(steps) == 1 and last.op in BIAS_ADDITIONS):
         return None
-    linear, mover = _only_producer(build, source), None
-    if linear is not None and linear.op in _MOVERS:
-        linear, mover = _only_producer(build, linear.inputs[0]), linear
-    if linear is None or linear.op not in _LINEAR:
+    linear, movers = _only_producer(build, source), list[Node]()
+    while linear is not None and linear.op in _MOVERS and len(movers) < _MOST_MOVERS:
+        movers.insert(0, linear)
+        linear = _only_producer(build, linear.inputs[0])
+    if linear is None or not (linear.op in _LINEAR or linear.op in TRANSPOSED_CONVOLUTIONS):
         return None
     weights = _weights(build, linear)
-    channels = None if weights is None else _channels(build, linear, _output_count(linear, weights))
-    if mover is not None and channels is not None:
-        channels = _channels_after(build, mover, channels)
+    channels = None if weights is None else _output_channels(build, linear, weights)
+    for mover in movers:
+        channels = channels and _channels_after(build, mover, channels)
     affine = None if channels is None else _composed(build, steps, channels)
     if weights is None or channels is None or affine is None:
         return None
@@ -69,9 +78,13 @@ def fold_into_preceding_weights(build: Rewriter, last: Node) -> Ref | None:
     if ((affine.scale < 0) & (True if affine.shift is None else affine.shift == 0)).any():
         return None
     scale = affine.scale.reshape(weights.shape[2:]) if linear.op == "DepthwiseConv2dNative" else affine.scale
+    if linear.op in TRANSPOSED_CONVOLUTIONS:
+        scale = scale[:, None]
     result = _scaled_linear(build, linear, linear.inputs[0], weights, scale)
-    if mover is not None and result is not None:
-        result = source if result == linear.name else with_input(build, mover, 0, result)
+    if result == linear.name:
+        return _shifted(build, source, affine.shift, channels)
+    for mover in movers:
+        result = result and with_input(build, mover, 0, result)
     return _shifted(build, result, affine.shift, channels)
 
 
@@ -126,30 +139,42 @@ def _affine_run(build: Rewriter, last: Node) -> tuple[list[tuple[Node, int]], Re
 
 
 def _weights(build: Rewriter, linear: Node) -> Array | None:
-    """Its constant weights, with input channels and then output channels as the last two axes."""
+    """Its constant weights, with input and then output channels as the last two axes. Transposed, it is the reverse."""
     weights, attrs = build.value(linear.inputs[1]), build.attrs(linear)
-    if weights is None or weights.ndim != _CONVOLUTIONS.get(linear.op, 2) or not weights.size:
+    if weights is None or weights.ndim != (_convolution_rank(linear.op) or 2) or not weights.size:
         return None
     return weights.T if attrs.get("transpose_b") or attrs.get("adj_y") else weights
 
 
-def _output_count(linear: Node, weights: Array) -> int:
-    return int(weights.shape[-1] * (weights.shape[-2] if linear.op == "DepthwiseConv2dNative" else 1))
+def _convolution_rank(op: str) -> int | None:
+    return (5 if "3D" in op else 4) if op in CONVOLUTIONS or op in TRANSPOSED_CONVOLUTIONS else None
+
+
+def _output_channels(build: Rewriter, linear: Node, weights: Array) -> _Channels | None:
+    inner, outer = weights.shape[-2:]
+    if linear.op not in TRANSPOSED_CONVOLUTIONS:
+        return _channels(build, linear, outer * inner if linear.op == "DepthwiseConv2dNative" else outer)
+    # With groups, the result has more channels than the filter shows.
+    channels, dims = _channels(build, linear, inner), build.shape(linear.name)
+    return channels if channels and dims and dims[1 if channels.is_first else -1] == inner else None
 
 
 def _channels(build: Rewriter, linear: Node, count: int) -> _Channels | None:
     rank = 2 if linear.op == "MatMul" else rank_of(build, linear.name) if linear.op == "BatchMatMulV2" else None
-    rank = _CONVOLUTIONS.get(linear.op, rank)
+    rank = _convolution_rank(linear.op) or rank
     if rank is None or rank > _MOST_BIAS_RANK:
         return None
     return _Channels(rank, build.attrs(linear).get("data_format", b"")[:2] == b"NC", count)
 
 
 def _channels_after(build: Rewriter, mover: Node, channels: _Channels) -> _Channels | None:
-    """The channels of what a reshape or the like gives, if it keeps them as the last axis."""
-    dims = None if channels.is_first else build.shape(mover.name)
-    if dims is None or not 2 <= len(dims) <= _MOST_BIAS_RANK or dims[-1] != channels.size:
+    """The channels of what a reshape or the like gives, if it keeps them as the last axis, or as the second."""
+    dims = build.shape(mover.name)
+    if dims is None or not 2 <= len(dims) <= _MOST_BIAS_RANK or dims[1 if channels.is_first else -1] != channels.size:
         return None
+    if channels.is_first:
+        is_kept = mover.op == "Squeeze" and {axis % channels.rank for axis in build.attrs(mover)["squeeze_dims"]} == {2}
+        return channels._replace(rank=len(dims)) if is_kept else None
     if mover.op == "BatchToSpaceND" and build.shape(mover.inputs[1]) not in [(n,) for n in range(len(dims) - 1)]:
         return None
     return channels._replace(rank=len(dims))
@@ -232,7 +257,7 @@ def _scaled_linear(build: Rewriter, linear: Node, x: Ref, weights: Array, scale:
     if troubles and ({*troubles} != {"underflow"} or np.count_nonzero(scaled) != np.count_nonzero(weights)):
         return None
     plain = {flag: False for flag in ("transpose_b", "adj_y") if flag in build.attrs(linear)}
-    return build.like(linear, x, build.const(scaled, name="weights"), name=linear.op, **plain)
+    return build.like(linear, x, build.const(scaled, name="weights"), *linear.inputs[2:], name=linear.op, **plain)
 
 
 def _shifted(build: Rewriter, x: Ref | None, shift: Array | None, channels: _Channels) -> Ref | None:
