@@ -40,6 +40,7 @@ Item = TypeVar("Item")
 
 # Python's recursion limit counts for each thread, so deep calls move to a fresh thread this often.
 _CALLS_PER_THREAD = 40
+_THREAD_WORK = 200_000
 # A polymorphic function can call ever new instances of itself. Those past this many are planned when they are called.
 _INSTANCES_PLANNED_AHEAD = 32
 _CALLS_THAT_PAY = 1000
@@ -181,13 +182,16 @@ class Callee:
         if run.depth >= limit:
             raise RunLimitError(f"calls are nested more than {limit:,} deep. Raise max_call_depth if they should be.")
         spend(STEP_WORK * len(self.nodes))  # A backend may run these without taking steps.
-        run.depth += 1
+        run.depth, stack_start = run.depth + 1, run.stack_start
         try:
-            if run.depth % _CALLS_PER_THREAD:
+            # The point varies, or a run that makes most of its calls right there would start a thread for each.
+            if run.depth - stack_start < _CALLS_PER_THREAD - run.moves % (_CALLS_PER_THREAD // 2):
                 return plan.execute(arguments, run.observer)
+            spend(_THREAD_WORK)
+            run.moves, run.stack_start = run.moves + 1, run.depth
             return _on_fresh_stack(lambda: plan.execute(arguments, run.observer))
         finally:
-            run.depth -= 1
+            run.depth, run.stack_start = run.depth - 1, stack_start
 
 
 def _on_fresh_stack(work: Callable[[], list[Array]]) -> list[Array]:

@@ -30,11 +30,13 @@ Observer: TypeAlias = Callable[["Scope", Node, list[Any]], None]
 class Run:
     """What belongs to one call of `Interpreter.run`. A backend that has run a node leaves its name in `backend`."""
 
-    __slots__ = ("backend", "depth", "memory", "observer")
+    __slots__ = ("backend", "depth", "memory", "moves", "observer", "stack_start")
 
     def __init__(self, observer: Observer | None = None) -> None:
         self.observer = observer
         self.depth = 0
+        # How often calls have moved to a fresh stack, and the depth at which the present one began.
+        self.moves = self.stack_start = 0
         self.backend: str | None = None
         self.memory: LiveMemory | None = None
 

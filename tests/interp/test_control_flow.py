@@ -1,4 +1,5 @@
 import sys
+import threading
 import tracemalloc
 
 import pytest
@@ -54,6 +55,22 @@ def test_limits_hold_at_any_depth_of_calls():
         f = function(build, f"f{depth}", [], lambda b, f=f: [b.op("PartitionedCall", [], f=f, Tout=["float32"])])
     with gd.limits(tensor_bytes=100), pytest.raises(gd.GraphError, match="tensor_bytes"):
         gd.run(build.graph(outputs=[build.op(f.name)]))
+
+
+def test_calls_that_branch_where_a_stack_ends_start_few_threads(monkeypatch):
+    started, start = [], threading.Thread.start
+    monkeypatch.setattr(threading.Thread, "start", lambda thread: (started.append(thread), start(thread)))
+    build = gd.Builder()
+    f = function(build, "f0", [], lambda b: [b.const(1.0)])
+    for depth in range(1, 41):
+        count = 2 if depth <= 10 else 1
+        f = function(build, f"f{depth}", [], lambda b, f=f, n=count: [b.op("AddN", [call(b, f) for _ in range(n)])])
+    assert gd.run(build.graph(outputs={"y": build.op(f.name)}), backend="reference")["y"] == 1024
+    assert len(started) < 50
+
+
+def call(build, f):
+    return build.op("PartitionedCall", [], f=f, Tout=["float32"])
 
 
 def test_a_dead_tensor_cannot_be_fetched():
