@@ -30,11 +30,24 @@ def resized_to_the_skip(b, x, n, h, w, c):
     return b.op("ConcatV2", [skip, b.op("ResizeBilinear", convolve(b, pool(b, skip)), [h, w])], 3)
 
 
-def transposed(b, x, n, h, w, c):
+def transposed(b, x, n, h, w, c, size=None):
     skip = convolve(b, x)
     low = pool(b, skip, "SAME")
-    up = b.op("Conv2DBackpropInput", [n, h, w, c], noise(2, 2, 2, 2), low, strides=[1, 2, 2, 1], padding="SAME")
+    up = b.op("Conv2DBackpropInput", size or [n, h, w, c], noise(2, 2, 2, 2), low, strides=[1, 2, 2, 1], padding="SAME")
     return b.op("AddV2", skip, up)
+
+
+def batch_of(b, x):
+    return b.op("StridedSlice", b.op("Shape", x), [0], [1], [1], shrink_axis_mask=1)
+
+
+def transposed_as_keras_does(b, x, n, h, w, c):
+    return transposed(b, x, None, h, w, c, size=b.op("Pack", [batch_of(b, x), h, w, c]))
+
+
+def pooled_globally(b, x, n, h, w, c):
+    pooled = b.op("MaxPool", x, ksize=[1, h, w, 1], strides=[1, 1, 1, 1], padding="VALID")
+    return b.op("ConcatV2", [x, b.op("ResizeBilinear", convolve(b, pooled), [h, w])], 3)
 
 
 def cropped(b, x, n, h, w, c, strided=False):
@@ -95,6 +108,7 @@ def in_a_branch(b, x, *shape):
 
 NETWORKS = [
     *(resized_to_the_skip, transposed, cropped, cropped_by_strides, pooled_and_spread, flat, one_row_each),
+    *(transposed_as_keras_does, pooled_globally),
     *(dense_on_pixels, time_major, preprocessed, in_a_function, in_a_branch, pooled_to_one_pixel),
 ]
 
@@ -131,6 +145,18 @@ def test_a_batch_that_was_unknown_is_not_mixed_with_the_pixels():
 @pytest.mark.parametrize("network", [resized_to_the_skip, transposed])
 def test_the_skip_connection_tells_an_odd_size(network):
     assert_as_built(passes.set_input_shapes(built(network, (1, 8, 8, 2)), {"x": [1, 9, 11, 2]}), network, (1, 9, 11, 2))
+
+
+def averaged_and_classified(b, x, n, h, w, c):
+    pooled = b.op("AvgPool", x, ksize=[1, h, w, 1], strides=[1, 2, 2, 1], padding="VALID")
+    return b.op("MatMul", b.op("Reshape", pooled, [-1, c]), noise(c, 3))
+
+
+@pytest.mark.parametrize("side", [12, None])
+def test_an_average_over_the_whole_picture_stays_one(side):
+    graph = passes.set_input_shapes(built(averaged_and_classified, (1, 7, 7, 2)), {"x": [1, side, side, 2]})
+    feeds, wanted = {"x": noise(1, 12, 12, 2)}, built(averaged_and_classified, (1, 12, 12, 2))
+    np.testing.assert_allclose(gd.run(graph, feeds)["y"], gd.run(wanted, feeds)["y"], rtol=1e-5, strict=True)
 
 
 def doubled_or_like_the_input(b, x, n, h, w, c):

@@ -60,6 +60,14 @@ class Resizing:
         """The old ones."""
         return self.before(ref).sizes or ()
 
+    def written(self, ref: Ref) -> list[int | None]:
+        """The elements of a vector, with None for each that is no constant or that follows from the shapes already."""
+        fact, node = self.before(ref), self.graph.nodes[producer(ref)]
+        items = fact.items or () if len(fact.sizes or ()) == 1 else ()
+        sources = node.inputs if node.op == "Pack" else [ref] * len(items)
+        pairs = zip(items, sources, strict=False)
+        return [item if isinstance(item, int) and source not in self.new else None for item, source in pairs]
+
     def has_changed(self, ref: Ref, axis: int) -> bool:
         """A size that was unknown cannot have been written into the graph, so it does not count."""
         old = self.sizes(ref)[axis]

@@ -16,6 +16,7 @@ from graphdef.ir.ops.traits import CALLS, CASES, IFS, MERGES, WHILES
 from graphdef.ir.refs import Ref, make_ref, producer
 from graphdef.passes.editing.cutting import without_orphans
 from graphdef.passes.editing.resizing.extents import Extent, Reading, Resizing, element
+from graphdef.passes.editing.resizing.pools import global_pool, globally_pooled_axes
 from graphdef.passes.editing.resizing.readings import readings
 from graphdef.passes.shapes import Shapes
 from graphdef.passes.shapes.facts import Fact
@@ -57,6 +58,7 @@ class _Search:
         self.order = execution_order(graph.nodes, [])
         self.chosen: dict[str, Reading] = {}
         self.untried: list[tuple[int, Reading]] = []
+        self.conflict: GraphError | None = None
         self._solve()
 
     def _solve(self) -> None:
@@ -70,7 +72,9 @@ class _Search:
             else:
                 if solution is not None:
                     name = next(name for name in self.chosen if self.chosen[name] != solution[0].get(name))
-                    raise _untold(self.graph, self.graph.nodes[name], "they could follow in more than one way")
+                    raise self.conflict or _untold(
+                        self.graph, self.graph.nodes[name], "they could follow in more than one way"
+                    )
                 solution = dict(self.chosen), dict(self.tensors.new)
             if not self.untried:
                 break
@@ -98,9 +102,13 @@ class _Search:
             self.chosen[node.name] = reading
             inputs, reading = self._read(node, reading), None
             # A conflict that no choice led to is left to the check of the result, which knows the dead branches.
-            conflict = has_choice and self.facts.conflict_at(node, inputs)
+            # Little is known past it, so it is also the likely cause if the sizes there cannot be told.
+            conflict = self.facts.conflict_at(node, inputs)
             if conflict and not self.facts.conflict_at(node, list(map(tensors.before, node.inputs))):
-                raise GraphError(f"the graph cannot take that shape: {self.graph.describe(node)}: {conflict}")
+                error = GraphError(f"the graph cannot take that shape: {self.graph.describe(node)}: {conflict}")
+                if has_choice:
+                    raise error
+                self.conflict = self.conflict or error
             for port, fact in enumerate(self._outputs(node, inputs)):
                 tensors.new[make_ref(node.name, port)] = fact
 
@@ -125,6 +133,9 @@ class _Search:
         if node.op in MERGES:  # What comes round a loop is not known yet, and is taken to keep its shape.
             changed = [fact for ref, fact in zip(node.inputs, inputs, strict=True) if ref in self.tensors.new]
             return [_no_surer(reduce(Fact.join, changed), self.tensors.before(node.name))]
+        if axes := globally_pooled_axes(self.tensors, node):
+            sizes = enumerate(inputs[0].sizes or ())
+            inputs = [Fact(inputs[0].dtype, [node.attrs["ksize"][i] if i in axes else size for i, size in sizes])]
         callees = [node.op] if node.op in self.graph.functions else []
         if node.op in CALLS or node.op in IFS or node.op in CASES or node.op in WHILES:
             callees = [ref.name for ref in function_refs(node.attrs)]
@@ -155,6 +166,8 @@ class _Search:
         build = Builder(self.graph)
         for name, reading in self.chosen.items():
             node = self.graph.nodes[name]
+            if axes := globally_pooled_axes(self.tensors, node):
+                build.add(global_pool(build, self.tensors, node, axes, is_final=is_final))
             inputs = list(node.inputs)
             for index in sorted({index for index, _ in reading}):
                 old = self.tensors.after(inputs[index]).items or ()

@@ -25,12 +25,6 @@ def readings(tensors: Resizing, node: Node) -> list[Reading]:
     return [{}]
 
 
-def _written(tensors: Resizing, ref: Ref) -> list[int]:
-    """The elements of a constant vector, or none if it follows from the shapes already."""
-    value = tensors.before(ref).value
-    return [] if value is None or value.ndim != 1 or ref in tensors.new else value.tolist()
-
-
 def _like_earlier(tensors: Resizing, data: Ref, index: int, wanted: dict[int, tuple[int, int]]) -> list[Reading]:
     """The sizes of each earlier tensor that had these, farthest first. `wanted` has an axis and a size by element."""
     found = []
@@ -42,7 +36,7 @@ def _like_earlier(tensors: Resizing, data: Ref, index: int, wanted: dict[int, tu
 
 
 def _resize(tensors: Resizing, node: Node) -> list[Reading]:
-    data, size = node.inputs[0], _written(tensors, node.inputs[1])
+    data, size = node.inputs[0], [item for item in tensors.written(node.inputs[1]) if item is not None]
     given, earlier = tensors.sizes(data)[1:3], [data, *tensors.earlier(data)]
     images = (ref for ref in earlier if len(tensors.sizes(ref)) == 4)
     if len(size) != 2 or len(given) != 2 or not any(tensors.has_changed(ref, a) for ref in images for a in (1, 2)):
@@ -69,28 +63,28 @@ def _scaled(data: Ref, axis: int, old: object, new: int, corner: int) -> Extent 
 
 
 def _transposed_convolution(tensors: Resizing, node: Node) -> list[Reading]:
-    size, data, attrs = _written(tensors, node.inputs[0]), node.inputs[2], tensors.graph.attrs_of(node)
+    size, data, attrs = tensors.written(node.inputs[0]), node.inputs[2], tensors.graph.attrs_of(node)
     given, strides = tensors.sizes(data), attrs.get("strides", ())
     if not size or len(given) != len(strides) or len(size) not in (2, len(given)):
         return [{}]
     first = 2 if attrs["data_format"].startswith(b"NC") else 1
     has_batch = len(size) == len(given)
-    batch = {(0, 0): Extent(data, (0,))} if has_batch and tensors.has_changed(data, 0) else {}
+    batch = {(0, 0): Extent(data, (0,))} if has_batch and size[0] is not None and tensors.has_changed(data, 0) else {}
     wanted, scaled = {}, {}
     for axis in range(first, first + len(given) - 2):
         item, old = axis if has_batch else axis - first, given[axis]
-        if isinstance(old, int) and tensors.has_changed(data, axis):
-            wanted[item] = axis, size[item]
-            scaled[0, item] = Extent(data, (axis,), strides[axis], size[item] - old * strides[axis])
+        if isinstance(old, int) and (new := size[item]) is not None and tensors.has_changed(data, axis):
+            wanted[item] = axis, new
+            scaled[0, item] = Extent(data, (axis,), strides[axis], new - old * strides[axis])
     found = _like_earlier(tensors, data, 0, wanted) if wanted else []
     return [batch | reading for reading in (*found, scaled)]
 
 
 def _crop(tensors: Resizing, node: Node) -> list[Reading]:
     data, attrs = node.inputs[0], tensors.graph.attrs_of(node)
-    begins, limits = (_written(tensors, ref) for ref in node.inputs[1:3])
+    begins, limits = (tensors.written(ref) for ref in node.inputs[1:3])
     given, is_strided = tensors.sizes(data), node.op == "StridedSlice"
-    steps = _written(tensors, node.inputs[-1]) if is_strided else [1] * len(begins)
+    steps: Sequence[int | None] = tensors.written(node.inputs[-1]) if is_strided else [1] * len(begins)
     if not len(begins) == len(limits) == len(steps):
         return [{}]
     whole: Reading = {}
@@ -99,10 +93,13 @@ def _crop(tensors: Resizing, node: Node) -> list[Reading]:
     wanted = {}
     for item, axis in _sliced_axes(node, tensors, len(begins), len(given)):
         begin, old = 0 if attrs.get("begin_mask", 0) >> item & 1 else begins[item], given[axis]
-        if not isinstance(old, int) or not tensors.has_changed(data, axis) or min(begin, limits[item], steps[item]) < 0:
+        limit, step = limits[item], steps[item]
+        if begin is None or limit is None or step is None or min(begin, limit, step) < 0:
             continue
-        end = limits[item] if is_strided else begin + limits[item]
-        to_margin = Extent(data, (axis,), plus=limits[item] - old)
+        if not isinstance(old, int) or not tensors.has_changed(data, axis):
+            continue
+        end = limit if is_strided else begin + limit
+        to_margin = Extent(data, (axis,), plus=limit - old)
         if begin == 0 and end == old:
             whole[2, item] = to_margin
         elif begin and end == old:
