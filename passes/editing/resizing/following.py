@@ -187,6 +187,8 @@ class _Search:
         fact, name = self.tensors.after(ref), f"{node.name}/size"
         dtype, items = fact.dtype or DType.int32, list(fact.items or ())
         is_free = node.op == "Reshape" and len(extents) == 1 and -1 not in items and 0 not in items
+        if not is_final:  # What is computed from the example's sizes is no constant.
+            items = list(self.tensors.written(ref))
         for item, extent in extents.items():
             items[item] = self.tensors.value(extent) if is_final else None
             if is_free and (item == 0 or not isinstance(items[item], int)):
