@@ -17,6 +17,7 @@ from graphdef.passes.optimizing.function_merging import merge_functions
 from graphdef.passes.optimizing.pipeline import RUNNING_PASSES, optimize
 from graphdef.passes.optimizing.releasing import with_producer
 from graphdef.passes.optimizing.rewrites.calls import KEEP_CALL_ATTRS
+from graphdef.passes.optimizing.subsampling import subsample_early
 from graphdef.passes.registry import Pass
 
 # These give the nodes of a function other names, or another function.
@@ -42,7 +43,8 @@ def prepare_to_run(graph: Graph, feeds: Sequence[Ref], fetches: Sequence[Ref], p
         graph = restore_from_onednn(graph)  # The rules and the backends know the plain ops.
     narrowed = graph.with_io({ref: ref for ref in feeds}, {ref: ref for ref in fetches}, init=())
     narrowed = with_producer(without_dead_nodes(narrowed)) if RUNNING_PASSES[0] in chosen else narrowed
-    return optimize(with_open_shapes(with_kept_roundings(narrowed)), passes=chosen)
+    optimized = optimize(with_open_shapes(with_kept_roundings(narrowed)), passes=chosen)
+    return subsample_early(optimized) if RUNNING_PASSES[0] in chosen else optimized
 
 
 def free_to_inline(graph: Graph) -> Graph:
