@@ -18,10 +18,9 @@ from support.programs import function
 import graphdef as gd
 from graphdef import testing
 from graphdef.interp.backends import onednn
-from graphdef.interp.backends.onednn import library, locating, primitives
+from graphdef.interp.backends.onednn import chunking, library, locating, primitives, specializing
 from graphdef.interp.backends.onednn.locating import PATH_VARIABLE
 from graphdef.interp.backends.onednn.operations import Declined
-from graphdef.interp.backends.onednn.specializing import MOST_VERSIONS
 
 pytestmark = [needs_onednn, NO_FALLING_BACK]
 
@@ -195,18 +194,19 @@ def test_threads_share_an_interpreter():
         list(pool.map(lambda scale: assert_agrees(vm, {"x0": feeds["x0"] * scale}), range(60)))
 
 
-def test_versions_are_bounded_share_their_weights_and_are_freed(spy):
+def test_versions_are_bounded_share_their_weights_and_are_freed(spy, monkeypatch):
+    monkeypatch.setattr(specializing, "MOST_VERSIONS", 8)
     graph, _ = after_a_product(lambda net, x: x)
     vm, made = gd.Interpreter(graph, backend="onednn"), weakref.WeakSet()
-    for rows in range(20, 20 + 3 * MOST_VERSIONS):
+    for rows in range(20, 44):
         for _ in range(4):
             vm.run({"x0": np.ones((rows, 7), np.float32)})
     made.update(spy.finished)
-    assert len(made) > MOST_VERSIONS
+    assert len(made) > 8
     assert len({each.instructions[0].buffers[primitives.PrimitiveArg.WEIGHTS].data.ctypes.data for each in made}) == 1
     spy.finished.clear()
     gc.collect()
-    assert len(made) == MOST_VERSIONS
+    assert len(made) == 8
     del vm
     gc.collect()
     assert not made
@@ -406,3 +406,41 @@ def test_later_runs_give_tensorflows_answers(spy, word):
                     want = corpus.decode_tensor(spec)
                     corpus.assert_close(got, want, rtol=case["rtol"], atol=case["atol"], label=case["name"])
     assert spy.finished
+
+
+def test_a_stage_of_a_resnet_computes_only_the_pixels_that_the_next_reads(spy):
+    net = Network()
+    x = net.op("Conv2D", net.fed(net.numbers(2, 7, 10, 3)), net.numbers(1, 1, 3, 20), **SAME)
+    y = net.op("Relu", net.op("AddV2", net.op("Conv2D", x, net.numbers(3, 3, 20, 20), **SAME), x))
+    graph, feeds = finished(net, net.op("Conv2D", y, net.numbers(1, 1, 20, 4), strides=[1, 2, 3, 1], padding="VALID"))
+    vm = warmed_up(graph, feeds)
+    assert spy.kinds(vm, feeds) == ["convolution", "pooling", "convolution", "convolution"]
+
+
+def test_a_large_batch_runs_in_chunks_wherever_its_rows_are_independent(spy, monkeypatch):
+    monkeypatch.setattr(chunking, "_CACHED_ELEMENTS", 1)
+    monkeypatch.setattr(chunking, "_FEWEST_USES_OF_A_WEIGHT", 0)
+    counts = set()
+    for seed in range(100, 130):
+        graph, feeds = random_network(seed, batch=6)
+        spy.kinds(warmed_up(graph, feeds), {name: np.flip(x) for name, x in feeds.items()})
+        counts.update(routine.chunks for routine in spy.finished)
+    assert {1, 6} <= counts
+
+
+def test_nan_in_the_last_chunk_sends_the_whole_run_to_numpy(spy, monkeypatch):
+    monkeypatch.setattr(chunking, "_CACHED_ELEMENTS", 1)
+    graph, _ = residual_block()
+    x = Network().numbers(64, 6, 6, 3)
+    vm = warmed_up(graph, {"x0": x})
+    assert spy.kinds(vm, {"x0": x}) and spy.finished[0].chunks > 1
+    x[-1, 2, 2, 0] = np.nan
+    assert spy.kinds(vm, {"x0": x}) == []
+
+
+def test_lengths_that_take_turns_are_all_native_in_one_arena(spy):
+    graph, _ = after_a_product(Network.layer_norm)
+    vm, net = gd.Interpreter(graph, backend="onednn"), Network()
+    for turn in range(3):
+        for rows in 3, 50, 7, 400, *range(8, 20):
+            assert spy.kinds(vm, {"x0": net.numbers(rows, 7)}) or turn < 2

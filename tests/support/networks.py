@@ -182,11 +182,11 @@ class Network:
         return self.op("Sin", x)
 
 
-def random_network(seed):
+def random_network(seed, batch=None):
     """A graph and its feeds."""
     net = Network(seed)
     sizes = net.sizes(2, 1, 3, 7, 8, 14, 19, 30) if net.pick(0, 1, 1, 1, 1, 1) else net.sizes(3, 2, 5, 8)
-    tensors = [net.fed(net.numbers(net.pick(1, 1, 2, 3), *sizes, net.pick(*CHANNELS)))]
+    tensors = [net.fed(net.numbers(batch or net.pick(1, 1, 2, 3), *sizes, net.pick(*CHANNELS)))]
     layers = [net.convolution] * 6 + [net.pool, net.arithmetic, net.dense] * 2
     layers += [net.transposed_convolution, net.excitation, net.batch_norm, net.activation, net.layer_norm]
     layers += [net.attention, net.rearranged, net.joined, net.foreign, net.scale_and_shift]

@@ -42,7 +42,7 @@ def _kernel(*inputs: Array, context: Context) -> Any:
 
 
 def _compile(plan: Plan, *, eager: bool) -> Executable:
-    steps = list(map(_reassigned, plan.block.steps))
+    steps = [_as_lstm(plan, step, eager) or _reassigned(step) for step in plan.block.steps]
     if steps != list(plan.block.steps):
         plan = with_steps(plan, steps)
     if not any(_may_be_heavy(plan, step) for step in steps):
@@ -50,6 +50,14 @@ def _compile(plan: Plan, *, eager: bool) -> Executable:
     from graphdef.interp.backends.onednn.specializing import NativeSpecializer
 
     return NativeSpecializer(plan, NUMPY, eager=eager)
+
+
+def _as_lstm(plan: Plan, step: Step | Loop, eager: bool) -> Step | None:
+    if not isinstance(step, Step) or step.node.op not in WHILES or step.backend != REFERENCE.name:
+        return None
+    from graphdef.interp.backends.onednn.recurrence import lstm_step
+
+    return lstm_step(plan, step, NUMPY, eager=eager)
 
 
 def _reassigned(step: Step | Loop) -> Step | Loop:

@@ -26,7 +26,7 @@ def run_node(op: str, attrs: Attrs, inputs: tuple[Array, ...]) -> Any:
     if not library().threads.most() or any(x.dtype != np.float32 for x in inputs):
         return NotImplemented
     routine = _routine(op, attrs, tuple(x.shape for x in inputs))
-    results = None if routine is None else routine.run(inputs, keep=False)
+    results = None if routine is None else routine.run(inputs)
     return NotImplemented if results is None else results[0]
 
 

@@ -52,6 +52,7 @@ _PROTOTYPES = {
     "binary_primitive_desc_create": "ppipppp",
     "batch_normalization_forward_primitive_desc_create": "ppippfup",
     "layer_normalization_forward_primitive_desc_create": "ppipppfup",
+    "lstm_forward_primitive_desc_create": "ppiipppppppppppup",
     "primitive_desc_query": "piip",
     "primitive_desc_destroy": "p",
     "primitive_create": "pp",

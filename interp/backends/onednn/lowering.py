@@ -18,6 +18,7 @@ from graphdef.interp.backends.onednn.primitives import INFERENCE, Layout, Primit
 from graphdef.ir.ops.windows import Span
 
 _GLOBAL_STATISTICS, _SCALE_AND_SHIFT = 0x1, 0x6
+_LEFT_TO_RIGHT = 1
 # With fewer channels than this, as a photograph has, blocks would be mostly padding.
 _FEWEST_BLOCKED_CHANNELS = 4
 
@@ -221,6 +222,25 @@ class Lowering:
     @_lower.register
     def _reshape(self, reshape: ops.Reshape) -> Place:
         return self.assembler.reshaped(self.place_of(reshape.inputs[0]), reshape.output.shape)
+
+    @_lower.register
+    def _lstm(self, lstm: ops.Lstm) -> Place:
+        x, h, c, kernel, recurrent, bias = (self._dense(value) for value in lstm.inputs)
+        batch, units = h.shape
+        result, state = dense_place(lstm.output.shape), dense_place(c.shape)
+        # oneDNN gives states and weights axes for the layer and the direction, and weights one for the gate.
+        states, biases = dense_place((1, 1, batch, units)).layout(), dense_place((1, 1, 4, units)).layout()
+        weights = [dense_place((1, 1, each.shape[0], 4, units), each.buffer) for each in (kernel, recurrent)]
+        layouts = x.layout(), states, states, *(Layout.any(each.shape) for each in weights), None, None, biases
+        primitive = Primitive("lstm_forward", INFERENCE, _LEFT_TO_RIGHT, *layouts, result.layout(), states, states, 0)
+        places = {PrimitiveArg.SRC: x, PrimitiveArg.SRC_1: h, PrimitiveArg.SRC_2: c, PrimitiveArg.BIAS: bias}
+        places |= {PrimitiveArg.DST: result, PrimitiveArg.DST_1: state.like(), PrimitiveArg.DST_2: state}
+        buffers: dict[int, Storage] = {role: place.buffer for role, place in places.items()}
+        for role, place in zip((PrimitiveArg.WEIGHTS, PrimitiveArg.WEIGHTS_1), weights, strict=True):
+            buffers[role] = self.assembler.converted(place, None, primitive.layout(role))
+        self.assembler.emit(primitive, buffers)
+        self.put(lstm.state, state)
+        return result
 
     @_lower.register
     def _transpose(self, transpose: ops.Transpose) -> Place:

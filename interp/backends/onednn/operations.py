@@ -209,6 +209,13 @@ class Reshape(Operation):
 
 
 @define(eq=False)
+class Lstm(Operation):
+    """Of a sequence, `h`, `c`, the two kernels and the bias. It gives every `h`, and the last `c` as `state`."""
+
+    state: NativeTensor
+
+
+@define(eq=False)
 class Transpose(Operation):
     order: Sizes
 

@@ -26,8 +26,12 @@ _BLOCKED_FORMATS = {16: 78, 8: 102}
 class PrimitiveArg(IntEnum):
     SRC = 1
     SRC_1 = 2
+    SRC_2 = 3
     DST = 17
+    DST_1 = 18
+    DST_2 = 19
     WEIGHTS = 33
+    WEIGHTS_1 = 34
     BIAS = 41
     MEAN = 49
     VARIANCE = 50

@@ -11,7 +11,7 @@ from graphdef.interp.backend import Backend
 from graphdef.interp.backends.onednn.locating import NAME
 from graphdef.interp.backends.onednn.partition import Stretch
 from graphdef.interp.backends.onednn.placement import PackedWeights
-from graphdef.interp.backends.onednn.routines import NativeRoutine, Report
+from graphdef.interp.backends.onednn.routines import Arenas, NativeRoutine, Report
 from graphdef.interp.partition import Piece, constants_of
 from graphdef.interp.steps import Executable, Plan, Step, current_run
 from graphdef.ir.dtypes import Array
@@ -23,14 +23,14 @@ REGION_OP = "_OneDnnRegion"
 class Region:
     """Where its inputs are not as they were traced, it hands its steps to `fallback`. Making one may raise Declined."""
 
-    def __init__(self, plan: Plan, stretch: Stretch, weights: PackedWeights, fallback: Backend) -> None:
+    def __init__(self, plan: Plan, stretch: Stretch, weights: PackedWeights, arenas: Arenas, fallback: Backend) -> None:
         values, sizes = stretch.live(stretch.values), stretch.live(stretch.sizes)
         slots = [*stretch.inputs, *stretch.assumed], [*values, *sizes]
         self._piece, self._fallback = Piece(plan.block.scope, stretch.steps, *slots, constants_of(plan)), fallback
         self._assumed = list(stretch.assumed.values())
         self._sizes = [stretch.sizes[slot] for slot in sizes]
         results = [stretch.values[slot] for slot in values]
-        self._routine = NativeRoutine(stretch.build.operations, list(stretch.inputs.values()), results, weights)
+        self._routine = NativeRoutine(stretch.build.operations, list(stretch.inputs.values()), results, weights, arenas)
 
     def step(self) -> Step:
         return self._piece.as_step(REGION_OP, NAME, self._run)

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from itertools import zip_longest
 from typing import TypeAlias
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from graphdef.interp.backends.onednn.chunking import split_into_chunks
 from graphdef.interp.backends.onednn.fusion import fuse
 from graphdef.interp.backends.onednn.library import library
 from graphdef.interp.backends.onednn.lowering import Lowering
@@ -21,7 +23,7 @@ from graphdef.interp.backends.onednn.operations import (
     is_tame,
 )
 from graphdef.interp.backends.onednn.placement import Assembler, PackedWeights, Place, Storage, dense_place
-from graphdef.interp.backends.onednn.primitives import BoundPrimitive, aligned_bytes, new_stream
+from graphdef.interp.backends.onednn.primitives import ALIGNMENT, BoundPrimitive, aligned_bytes, new_stream
 from graphdef.ir.dtypes import Array
 from graphdef.ir.node import Node
 
@@ -30,13 +32,14 @@ Report: TypeAlias = Callable[[Node], None]
 # Some kernels load a whole vector where only part of one is left.
 _SPARE_BYTES = 256
 _NEGATIVE_ZERO_BITS = -(1 << 31)
-_MOST_IDLE_WORKSPACES = 8
+_MOST_IDLE_ARENAS = 8
 
 
 class NativeRoutine:
     """Computes `outputs` from `inputs`, on any number of threads at once. Making one may raise Declined.
 
     The library only ever sees constants and the buffers of a workspace: inputs are copied in, and results out.
+    Without `arenas`, it keeps no memory between runs.
     """
 
     def __init__(
@@ -45,8 +48,11 @@ class NativeRoutine:
         inputs: Sequence[NativeTensor],
         outputs: Sequence[NativeTensor],
         weights: PackedWeights,
+        arenas: Arenas | None = None,
     ) -> None:
         operations = fuse(operations, outputs)
+        self._shapes = [[value.shape for value in values] for values in (inputs, outputs)]
+        self.chunks = split_into_chunks(operations, inputs) if all(x.constant is None for x in outputs) else 1
         # Which of 0.0 and -0.0 is larger is oneDNN's own choice. Behind a product, rounding leaves that open anyway.
         has_maximum = any(isinstance(each, Pool) and each.algorithm is Algorithm.MAX_POOL for each in operations)
         self.minds_zeros = has_maximum and not any(isinstance(each, Product) for each in operations)
@@ -66,37 +72,80 @@ class NativeRoutine:
             self.outputs = [assembler.dense(lowering.place_of(value)) for value in outputs]
             for instruction in self.instructions:
                 instruction.primitive.code()
-        self._idle: list[_Workspace] = []
+        self._arenas = arenas
+        self.offsets, self.nbytes = _lay_out(
+            [
+                [place.buffer for place in self.inputs],
+                *(list(instruction.buffers.values()) for instruction in self.instructions),
+                [place.buffer for place in self.outputs],
+            ]
+        )
 
-    def run(self, arrays: Sequence[Array], report: Report | None = None, *, keep: bool = True) -> list[Array] | None:
+    def run(self, arrays: Sequence[Array], report: Report | None = None) -> list[Array] | None:
         """Fresh arrays, or None if the inputs have other shapes, or values that oneDNN gets wrong.
 
-        `report` is told the node behind each native call that has finished. `keep` keeps the workspace for later runs.
+        `report` is told the node behind each native call that has finished.
         """
-        threads = library().threads
-        if threads.most() < self._threads:
+        threads, arenas = library().threads, self._arenas or Arenas()
+        if threads.most() < self._threads or [array.shape for array in arrays] != self._shapes[0]:
             return None
-        try:
-            workspace = self._idle.pop()
-        except IndexError:
-            workspace = _Workspace(self)
+        results = [np.empty(shape, np.float32) for shape in self._shapes[1]]
+        chunks: Iterable[Sequence[Array]] = [[*arrays, *results]]
+        if self.chunks > 1:
+            chunks = zip(*(x.reshape(self.chunks, -1, *x.shape[1:]) for x in (*arrays, *results)), strict=True)
+        arena = arenas.take()
+        workspace = arena.workspace(self)
         with threads.exactly(self._threads):
-            results = workspace.run(arrays, report)
-        if keep and len(self._idle) < _MOST_IDLE_WORKSPACES:
-            self._idle.append(workspace)
-        return results
+            is_done = all(workspace.run(chunk[: len(arrays)], chunk[len(arrays) :], report) for chunk in chunks)
+        arenas.give_back(arena)
+        return results if is_done else None
+
+
+class _Arena:
+    """Memory for one run at a time of any routine."""
+
+    def __init__(self) -> None:
+        self._memory = aligned_bytes(0)
+        self._workspaces: WeakKeyDictionary[NativeRoutine, _Workspace] = WeakKeyDictionary()
+
+    def workspace(self, routine: NativeRoutine) -> _Workspace:
+        workspace = self._workspaces.get(routine)
+        if workspace is None:
+            if routine.nbytes > len(self._memory):
+                self._workspaces.clear()
+                self._memory = aligned_bytes(max(routine.nbytes, 2 * len(self._memory)))
+            workspace = self._workspaces[routine] = _Workspace(routine, self._memory)
+        return workspace
+
+
+class Arenas:
+    """The memory that the routines of a plan share, for all its shapes: one arena for each thread that runs them."""
+
+    def __init__(self) -> None:
+        self._idle: list[_Arena] = []
+
+    def take(self) -> _Arena:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return _Arena()
+
+    def give_back(self, arena: _Arena) -> None:
+        if len(self._idle) < _MOST_IDLE_ARENAS:
+            self._idle.append(arena)
 
 
 class _Workspace:
-    """The memory of one run, with every call bound to it."""
+    """The calls of a routine, bound to some memory."""
 
-    def __init__(self, routine: NativeRoutine) -> None:
-        stages = [
-            [place.buffer for place in routine.inputs],
-            *(list(instruction.buffers.values()) for instruction in routine.instructions),
-            [place.buffer for place in routine.outputs],
+    def __init__(self, routine: NativeRoutine, arena: Array) -> None:
+        buffers = [
+            *(place.buffer for place in routine.outputs),
+            *(b for i in routine.instructions for b in i[1].values()),
         ]
-        memory, stream = _allocate(stages), new_stream()
+        memory = {buffer: buffer.data for buffer in buffers if buffer.data is not None}
+        memory |= {buffer: arena[offset : offset + buffer.nbytes] for buffer, offset in routine.offsets.items()}
+        stream = new_stream()
         self._calls = [
             BoundPrimitive(primitive, stream, {role: memory[buffer] for role, buffer in buffers.items()})
             for primitive, buffers in routine.instructions
@@ -107,30 +156,31 @@ class _Workspace:
         self._inputs = [_view(memory, place) for place in routine.inputs]
         self._outputs = [_view(memory, place) for place in routine.outputs]
 
-    def run(self, arrays: Sequence[Array], report: Report | None) -> list[Array] | None:
+    def run(self, arrays: Sequence[Array], results: Sequence[Array], report: Report | None) -> bool:
         for view, array in zip(self._inputs, arrays, strict=True):
-            if array.shape != view.shape or array.dtype != view.dtype:
-                return None
+            if array.dtype != view.dtype:
+                return False
             view[...] = array
             if not is_tame(view) or (self._minds_zeros and view.view(np.int32).min() == _NEGATIVE_ZERO_BITS):
-                return None
+                return False
         execute = self._execute
         for arguments, node in self._program:
             if execute(*arguments):
-                return None
+                return False
             if report is not None and node is not None:
                 report(node)
-        return [view.copy() for view in self._outputs]
+        for result, view in zip(results, self._outputs, strict=True):
+            result[...] = view
+        return True
 
 
 def _view(memory: dict[Storage, Array], place: Place) -> Array:
     return np.ndarray(place.shape, np.float32, memory[place.buffer])
 
 
-def _allocate(stages: Sequence[Iterable[Storage]]) -> dict[Storage, Array]:
-    """Memory for the buffers that each stage touches. Those that are never needed together share it."""
+def _lay_out(stages: Sequence[Iterable[Storage]]) -> tuple[dict[Storage, int], int]:
+    """Offsets for the buffers that each stage touches, and their end. Those never needed together share memory."""
     last_use = {buffer: index for index, stage in enumerate(stages) for buffer in stage}
-    memory = {buffer: buffer.data for buffer in last_use if buffer.data is not None}
     homes: dict[Storage, Storage] = {}
     free: list[Storage] = []
     for index, stage in enumerate(stages):
@@ -141,5 +191,8 @@ def _allocate(stages: Sequence[Iterable[Storage]]) -> dict[Storage, Array]:
                 home = homes[buffer] = free.pop() if free else Storage(0)
                 home.nbytes = max(home.nbytes, buffer.nbytes)
         free += [homes[buffer] for buffer in buffers if last_use[buffer] == index]
-    blocks = {home: aligned_bytes(home.nbytes + _SPARE_BYTES) for home in set(homes.values())}
-    return memory | {buffer: blocks[home] for buffer, home in homes.items()}
+    starts, end = {}, 0
+    for home in dict.fromkeys(homes.values()):
+        starts[home] = end
+        end += home.nbytes + -home.nbytes % ALIGNMENT + _SPARE_BYTES
+    return {buffer: starts[home] for buffer, home in homes.items()}, end

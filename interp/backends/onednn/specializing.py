@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import threading
 import warnings
 from collections import Counter
@@ -19,13 +20,16 @@ from graphdef.interp.backends.onednn.operations import Declined, is_tame
 from graphdef.interp.backends.onednn.partition import Stretch, gathered, partition
 from graphdef.interp.backends.onednn.placement import PackedWeights
 from graphdef.interp.backends.onednn.regions import Region
+from graphdef.interp.backends.onednn.routines import Arenas
 from graphdef.interp.backends.onednn.tracing import Seen, trace
 from graphdef.interp.partition import with_steps
 from graphdef.interp.steps import Executable, Loop, Observer, Plan, Step
 from graphdef.interp.tiers import Shapes, shapes_of
 from graphdef.ir.dtypes import Array
 
-MOST_VERSIONS = 8
+MOST_VERSIONS = 256
+# Versions share oneDNN's weights and buffers, but not those of the steps that are left to NumPy.
+_MOST_UNSHARED_BYTES, _FEWEST_VERSIONS = 256 << 20, 8
 _MOST_COUNTED_SHAPES = 1024
 # A trace with NaN in it would keep every step that it reaches from oneDNN for good.
 _RUNS_TO_AWAIT_TAME_NUMBERS = 4
@@ -39,7 +43,7 @@ class NativeSpecializer:
 
     def __init__(self, plan: Plan, fallback: Backend, *, eager: bool) -> None:
         self.plan, self.fallback, self.eager = gathered(plan), fallback, eager
-        self.weights = PackedWeights()
+        self.weights, self.arenas = PackedWeights(), Arenas()
         self._versions: dict[Shapes, _Version] = {}
         self._sightings: Counter[Shapes] = Counter()
         # The main graph gets here only when shapes have come again. Those in a function may change with every call.
@@ -72,7 +76,8 @@ class NativeSpecializer:
             return self.general.execute(arguments, observer)
         results, traced = trace(self.plan, arguments, observer)
         del self._sightings[shapes]
-        if len(self._versions) >= MOST_VERSIONS:
+        is_heavy = sum(version.unshared_bytes for version in self._versions.values()) > _MOST_UNSHARED_BYTES
+        if len(self._versions) >= (_FEWEST_VERSIONS if is_heavy else MOST_VERSIONS):
             del self._versions[next(iter(self._versions))]
             self._patience *= 2  # Shapes that take turns must not be compiled again at every turn.
         self._versions[shapes] = _Version(self, traced)
@@ -90,6 +95,8 @@ class _Version:
             self._parts = partition(owner.plan, traced, eager=owner.eager)
         self._work = sum(part.work for part in self._parts if isinstance(part, Stretch))
         self._work_done = 0
+        left = [traced.get(slot) for part in self._parts if not isinstance(part, Stretch) for slot in part.writes]
+        self.unshared_bytes = sum(4 * math.prod(found.shape) for found in left if found)
         self._count_run()
 
     def execute(self, arguments: Sequence[Array], observer: Observer | None) -> list[Any]:
@@ -113,7 +120,9 @@ class _Version:
 
     def _steps_of(self, stretch: Stretch) -> Sequence[Step]:
         with contextlib.suppress(Declined):
-            return [Region(self._owner.plan, stretch, self._owner.weights, self._owner.fallback).step()]
+            return [
+                Region(self._owner.plan, stretch, self._owner.weights, self._owner.arenas, self._owner.fallback).step()
+            ]
         return stretch.steps
 
 

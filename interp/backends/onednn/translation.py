@@ -249,6 +249,16 @@ def _pad(site: TranslationSite, x: NativeTensor, pads: Array) -> NativeTensor:
     return site.build.pad(x, [(before, after) for before, after in pads.tolist()])
 
 
+@_translates("StridedSlice")
+def _subsample(site: TranslationSite, x: NativeTensor, begin: Array, end: Array, steps: Array) -> NativeTensor:
+    """Every few pixels of an image, which is a pooling with a window of one."""
+    masks = [site.attrs[f"{name}_mask"] for name in ("begin", "end", "ellipsis", "new_axis", "shrink_axis")]
+    decline_unless(masks == [15, 15, 0, 0, 0] and isinstance(x, NativeTensor) and len(x.shape) == 4, "rare form")
+    decline_unless(steps.shape == (4,) and steps[0] == steps[3] == steps.min() == 1, "it skips more than pixels")
+    spans = sliding(4, tuple(steps.tolist()), "VALID", "NHWC").spans(x.shape[1:3], (1, 1))
+    return site.build.pool(x, Algorithm.MAX_POOL, spans, 3)
+
+
 @_translates("Transpose")
 def _transpose(site: TranslationSite, x: NativeTensor, order: Array) -> NativeTensor:
     return site.build.transpose(x, order.tolist())
