@@ -7,6 +7,7 @@ unsupported, so what is left to find are its wrong answers, its aborts and its h
 """
 
 import functools
+import itertools
 import os
 from contextlib import contextmanager, redirect_stdout
 
@@ -17,6 +18,9 @@ import numpy as np
 import tensorflow as tf
 
 import graphdef as gd
+from graphdef import passes
+
+_SERIALS = itertools.count()
 
 
 def tensorflow(graph, feeds):
@@ -60,6 +64,14 @@ def tensor_of(name):
     return name if ":" in name else f"{name}:0"
 
 
+def node_of(tensor):
+    return tensor.partition(":")[0]
+
+
+def is_placeholder(graph, tensor):
+    return graph.nodes[node_of(tensor)].op == "Placeholder"
+
+
 def start_session(graph):
     config = tf.compat.v1.ConfigProto()
     config.graph_options.rewrite_options.disable_meta_optimizer = True
@@ -82,9 +94,8 @@ def specs_of(graph, feeds):
     specs = []
     for name, value in feeds.items():
         ref = graph.feed_ref(name)
-        node = graph.nodes[ref.partition(":")[0]]
-        declared = node.attrs.get("shape") if node.op == "Placeholder" else None
-        shape = value.shape if declared is None or declared.dims is None else [None if size is None or size < 0 else size for size in declared.dims]
+        declared = graph.nodes[node_of(ref)].attrs.get("shape") if is_placeholder(graph, ref) else None
+        shape = value.shape if declared is None or declared.dims is None else declared.dims
         specs.append((tensor_of(ref), tf.TensorSpec(shape, tf.as_dtype(value.dtype), f"input_{len(specs)}")))
     return tuple(specs)
 
@@ -94,10 +105,14 @@ def as_function(graph, specs, **options):
     if graph.init or not all(map(graph.dtype_of, graph.outputs.values())):
         raise NotImplementedError("the graph has state")
 
+    # TensorFlow keeps functions by name for the whole process.
+    graph = passes.rename_functions(graph, lambda name: f"{name}_{next(_SERIALS)}")
+
     def body(*values):
         inputs = {tensor: value for (tensor, _), value in zip(specs, values, strict=True)}
+        controls = {f"^{node_of(name)}": value for name, value in inputs.items() if is_placeholder(graph, name)}
         outputs = [tensor_of(ref) for ref in graph.outputs.values()]
-        results = tf.import_graph_def(to_proto(graph), inputs, outputs, name="graph")
+        results = tf.import_graph_def(to_proto(graph), inputs | controls, outputs, name="graph")
         return [tf.identity(inputs.get(name, result)) for name, result in zip(outputs, results, strict=True)]
 
     function = tf.function(body, [spec for _, spec in specs], autograph=False, **options)

@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Iterator
 from concurrent.futures import Executor
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -28,6 +28,7 @@ def add_parser(commands: Commands) -> None:
         summary="try a pass or a runtime on many graphs, and shrink one on which it is wrong",
         example="graphdef fuzz --pass my_module:my_pass --examples 5000 --save findings\n"
         "graphdef fuzz --pass my_module:my_rules --graph model.pb --may-change rounding\n"
+        "graphdef fuzz --runtime my_module:run --worker --keep-going --seconds 600 --known known.txt\n"
         "graphdef fuzz --command 'my-optimiser {in} {out}' --jobs 8",
     )
     what = parser.add_mutually_exclusive_group(required=True)
@@ -48,16 +49,21 @@ def add_parser(commands: Commands) -> None:
     parser.add_argument(
         "--may-change", metavar="WHAT,WHAT,...", help="any of signed_zeros, non_finite, rounding and reassociation"
     )
-    parser.add_argument("--timeout", type=float, default=60, metavar="SECONDS", help="for each run of the command")
+    parser.add_argument("--worker", action="store_true", help="use a second process, whose crash or hang is a fault")
     parser.add_argument(
-        "--examples", type=int, default=1000, metavar="N", help="how many graphs to try (default: 1000)"
+        "--timeout", type=float, default=60, metavar="SECONDS", help="for each run of the command, or in the worker"
     )
+    parser.add_argument(
+        "--examples", type=int, metavar="N", help="how many graphs to try (default: 1000, unless --seconds is given)"
+    )
+    parser.add_argument("--seconds", type=float, metavar="N", help="stop after this long")
     parser.add_argument("--seed", type=int, default=0, help="which graphs to try (default: 0)")
     parser.add_argument("--ops", metavar="OP,OP,...", help="generate only these ops")
     strictness = parser.add_mutually_exclusive_group()
     strictness.add_argument("--exact", action="store_true", help="allow no other rounding, even in convolutions")
     strictness.add_argument("--tolerant", action="store_true", help="allow other rounding anywhere")
-    parser.add_argument("--keep-going", action="store_true", help="go on after a fault, and show each new kind")
+    parser.add_argument("--keep-going", action="store_true", help="go on after a fault, and show each new cause")
+    parser.add_argument("--known", type=Path, metavar="FILE", help="skip the causes in this file, one on each line")
     parser.add_argument("--shrink-attempts", type=int, metavar="N", help="how many smaller graphs to try for a fault")
     parser.add_argument("--save", type=Path, metavar="FOLDER", help="write a folder in here that replays each fault")
     where = parser.add_mutually_exclusive_group()
@@ -66,15 +72,19 @@ def add_parser(commands: Commands) -> None:
 
 
 def fuzz(args: argparse.Namespace) -> int:
+    import attrs
+
     from graphdef.testing.fuzzing.checking import (
         COSTLY_SHRINK_ATTEMPTS,
         SHRINK_ATTEMPTS,
         make_runtime_trial,
         make_trial,
-        reports,
+        search,
     )
     from graphdef.testing.fuzzing.contracts import Contract
+    from graphdef.testing.fuzzing.isolation import Isolation
     from graphdef.testing.fuzzing.origins import Origins
+    from graphdef.testing.fuzzing.reports import summary
     from graphdef.testing.fuzzing.trials import Trial
 
     attempts = SHRINK_ATTEMPTS if args.passes else COSTLY_SHRINK_ATTEMPTS
@@ -91,24 +101,28 @@ def fuzz(args: argparse.Namespace) -> int:
     )
     if args.save:
         args.save.mkdir(parents=True, exist_ok=True)  # Better to fail now than after the search.
-    kinds: set[object] = set()
+    if args.worker:
+        if args.scheduler:
+            raise GraphError("--worker cannot go with --scheduler, whose workers may not start processes")
+        trial = attrs.evolve(trial, isolation=Isolation(args.timeout))
+    goal = f" of {args.examples:,}" if args.examples else " examples"
     with _executor(args) as executor, status_line() as show:
-        found = reports(
-            trial, origins, args.examples, executor, lambda tally: show(f"{tally.examples:,} of {args.examples:,}")
+        report = search(
+            trial,
+            origins,
+            executor,
+            examples=args.examples,
+            seconds=args.seconds,
+            keep_going=args.keep_going,
+            known=args.known,
+            on_progress=lambda tally: show(f"{tally.examples:,}{goal}"),
+            on_finding=lambda finding: _announce(finding, args.save),
         )
-        with closing(found):
-            for report in found:
-                if report.graph is None:
-                    say(str(report))
-                    # Generated graphs need not hold anything for a pass to do. An example or a pattern does.
-                    had_no_work = not (report.changed or origins.graphs or not isinstance(trial, Trial) or trial.rules)
-                    return 0 if report.status == "held" or had_no_work else 2
-                if _kind(report) not in kinds:
-                    kinds.add(_kind(report))
-                    _announce(report, args.save)
-                if not args.keep_going:
-                    break
-    return 1
+    if report.status != "wrong" or args.keep_going:
+        say(summary(report))
+    # Generated graphs need not hold anything for a pass to do. An example or a pattern does.
+    had_no_work = isinstance(trial, Trial) and not (report.changed or origins.graphs or trial.rules)
+    return 1 if report.status == "wrong" else 0 if report.status == "held" or had_no_work else 2
 
 
 def _passes(args: argparse.Namespace) -> list[Pass | Rule]:
@@ -146,15 +160,6 @@ def _executor(args: argparse.Namespace) -> Iterator[Executor | None]:
             yield pool
     else:
         yield None
-
-
-def _kind(report: PassReport) -> object:
-    """Faults are taken for the same if their shrunk graphs have the same ops."""
-    from graphdef.testing.feeds.values import all_nodes
-
-    assert report.graph is not None
-    ops = {node.op for node in all_nodes(report.graph)} - {"Const", "Identity", "Placeholder"}
-    return report.guilty, report.after is None, frozenset(ops)
 
 
 def _announce(report: PassReport, parent: Path | None) -> None:

@@ -11,9 +11,10 @@ from graphdef.ir.errors import GraphError
 from graphdef.parser import save
 from graphdef.parser.npz import save_arrays
 from graphdef.testing.fuzzing.commands import CommandPass
+from graphdef.testing.fuzzing.faults import Fault
+from graphdef.testing.fuzzing.isolation import Isolation
 from graphdef.testing.fuzzing.rule_passes import RulePass
 from graphdef.testing.fuzzing.runtime_trials import RuntimeTrial
-from graphdef.testing.fuzzing.subjects import Fault
 from graphdef.testing.fuzzing.trials import Trial
 
 _TEST_FILE = '''"""Replays the fault that report.txt describes. It fails until the pass is mended."""
@@ -34,7 +35,7 @@ def write_replay(folder: Path, trial: Trial | RuntimeTrial, fault: Fault, report
         raise GraphError(f"{folder} is there already. Name a new or empty folder.")
     graph = fault.case.graph
     what = {"passes": list(map(_recipe, trial.passes))} if isinstance(trial, Trial) else {"runtime": _recipe(trial.run)}
-    notes = {
+    notes: dict[str, Any] = {
         **what,
         "rounding": trial.contract.rounding.name.lower(),
         "may_change": sorted(trial.contract.may_change),
@@ -43,6 +44,8 @@ def write_replay(folder: Path, trial: Trial | RuntimeTrial, fault: Fault, report
         "outputs": dict(graph.outputs),
         "init": graph.init,
     }
+    if fault.stderr is not None:
+        notes["timeout"] = (trial.isolation or Isolation()).timeout
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         draft = Path(scratch, "fault")
@@ -53,6 +56,8 @@ def write_replay(folder: Path, trial: Trial | RuntimeTrial, fault: Fault, report
         save_arrays(fault.case.feeds, draft / "feeds.npz")
         (draft / "case.json").write_text(json.dumps(notes, indent=2) + "\n", encoding="utf-8")
         (draft / "report.txt").write_text(report + "\n", encoding="utf-8")
+        if fault.stderr is not None:
+            (draft / "stderr.txt").write_text(fault.stderr + "\n", encoding="utf-8")
         # Pytest cannot collect two files of one name, so each fault's file has its own.
         (draft / f"test_replay_{_digest(draft)}.py").write_text(_TEST_FILE, encoding="utf-8")
         os.replace(draft, folder)

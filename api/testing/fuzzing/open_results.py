@@ -138,6 +138,8 @@ def _may_overflow(op: str, inputs: list[Any], compute: Compute) -> bool:
     if "prod" in op.lower():
         logs = np.log(sizes[0][np.isfinite(sizes[0]) & (sizes[0] > 0)])
         return bool(max(logs[logs > 0].sum(), -logs[logs < 0].sum()) > -np.log(float(float_info(floats[0].dtype).tiny)))
+    if "Mean" in op or "Avg" in op:  # The sum may come before the division.
+        return bool(sizes[0][np.isfinite(sizes[0])].sum() > float(float_info(floats[0].dtype).max))
     return not all(_is_finite(result) for result in compute(list(map(_finite_sizes, inputs))))
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from graphdef.passes.registry import Pass
 from graphdef.testing.comparing.judge import Rounding
 from graphdef.testing.fuzzing.commands import CommandPass, import_pass, import_passes
 from graphdef.testing.fuzzing.contracts import Contract
+from graphdef.testing.fuzzing.isolation import Isolation
 from graphdef.testing.fuzzing.reports import PassReport
 from graphdef.testing.fuzzing.rule_passes import Passes, as_passes
 from graphdef.testing.fuzzing.runtime_trials import Runtime, RuntimeTrial
@@ -45,11 +47,14 @@ def replay(folder: str | os.PathLike[str], pass_: Passes | Runtime | None = None
     passes: tuple[Any, ...] = as_passes(given)
     exact, tolerant = rounding is Rounding.NOWHERE, rounding is Rounding.ANYWHERE
     contract = Contract.of(notes.get("may_change", ()), exact=exact, tolerant=tolerant)
-    turns = notes.get("max_iterations", MAX_ITERATIONS)
-    trial = RuntimeTrial(passes[0], contract, 0, turns) if "runtime" in notes else Trial(passes, contract, 0, turns)
+    # What took down a process must not take down this one.
+    isolation = Isolation(notes["timeout"]) if "timeout" in notes and (pass_ or all(recipes)) else None
+    settings = contract, 0, notes.get("max_iterations", MAX_ITERATIONS), isolation
+    trial = RuntimeTrial(passes[0], *settings) if "runtime" in notes else Trial(passes, *settings)
     feeds = [load_arrays(path / "feeds.npz")]
-    fault, tally = trial.try_graph(graph, feeds)
-    is_exercised = not fault and trial.is_exercised(graph, feeds)
+    with closing(isolation) if isolation else nullcontext():
+        fault, tally = trial.try_graph(graph, feeds)
+        is_exercised = not fault and trial.is_exercised(graph, feeds)
     return PassReport(trial, attrs.evolve(tally, is_exercised=is_exercised), fault, seed=None)
 
 

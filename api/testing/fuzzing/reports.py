@@ -14,12 +14,14 @@ from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
 from graphdef.ir.tensor import Tensor
 from graphdef.testing.comparing.comparison import describe_array, describe_feeds
+from graphdef.testing.fuzzing.causes import cause_of
 from graphdef.testing.fuzzing.fault_folders import write_replay
+from graphdef.testing.fuzzing.faults import Fault
 from graphdef.testing.fuzzing.runtime_trials import RuntimeTrial
-from graphdef.testing.fuzzing.subjects import Fault, Tally
+from graphdef.testing.fuzzing.subjects import Tally
 from graphdef.testing.fuzzing.trials import Trial
 
-_MOST_LISTED_NODES = 30
+_MOST_LISTED_NODES, _MOST_STDERR_LINES = 30, 8
 _IMPLIED_ATTRS = frozenset({"N", "SrcT", "U", "Index"})
 
 
@@ -32,6 +34,10 @@ class PassReport:
     _fault: Fault | None = None
     _seed: int | None = 0
     """None for a replay."""
+    _findings: tuple["PassReport", ...] = ()
+    """Only for a search that went on after a fault."""
+    _causes: Mapping[str, int] = attrs.Factory(dict)
+    _skipped: Mapping[str, int] = attrs.Factory(dict)
 
     @property
     def status(self) -> Literal["held", "wrong", "unchecked"]:
@@ -103,11 +109,36 @@ class PassReport:
         """What the pass made of `graph`, unless it crashed."""
         return self._fault.after if self._fault else None
 
+    @property
+    def stderr(self) -> str | None:
+        """What a process wrote before it died or was stopped."""
+        return self._fault.stderr if self._fault else None
+
+    @property
+    def cause(self) -> str | None:
+        """The line by which faults are grouped, and by which a file of known ones lists this one."""
+        return cause_of(self._name, self._fault) if self._fault else None
+
+    @property
+    def findings(self) -> list["PassReport"]:
+        """A report for each cause, in the order found. `graph`, `feeds` and `write` are those of the first."""
+        return list(self._findings or ([self] if self._fault else []))
+
+    @property
+    def causes(self) -> dict[str, int]:
+        """How many examples showed each of those causes."""
+        return dict(self._causes or ({self.cause: 1} if self.cause else {}))
+
+    @property
+    def skipped(self) -> dict[str, int]:
+        """How many examples showed each known cause."""
+        return dict(self._skipped)
+
     def write(self, folder: str | os.PathLike[str]) -> Path:
         """Make a new folder with both graphs, the feeds, and a pytest file that replays them."""
         if self._fault is None:
             raise GraphError("no fault was found, so there is nothing to write")
-        return write_replay(Path(folder), self._trial, self._fault, str(self))
+        return write_replay(Path(folder), self._trial, self._fault, str(self.findings[0]))
 
     @property
     def _name(self) -> str:
@@ -124,8 +155,12 @@ class PassReport:
         is_runtime = isinstance(self._trial, RuntimeTrial)
         counts = f"{tally.examples:,} examples, of which it {'ran' if is_runtime else 'changed'} {tally.changed:,}"
         counts += f"; it declined {tally.unsupported:,} graphs as unsupported" if tally.unsupported else ""
+        if self._findings:
+            return f"Found {sum(self._causes.values()):,} faults of {len(self._causes):,} causes in {counts}."
         if self.status == "held":
-            return f"{self._name} held: no fault in {counts}."
+            return f"{self._name} held: no {'new ' * bool(self._skipped)}fault in {counts}."
+        if self._skipped:
+            return f"{self._name} is unchecked: only known faults came of {counts}."
         if is_runtime:
             return f"{self._name} is unchecked: no answer could be compared in {counts}."
         if not tally.changed:
@@ -134,19 +169,40 @@ class PassReport:
         return f"{self._name} is unchecked: {lack} {counts}."
 
     def __str__(self) -> str:
+        return "\n\n".join([self._story(), *map(str, self._findings)])
+
+    def _story(self) -> str:
         fault, tally = self._fault, self._tally
+        skipped = [f"  {count:,} known: {cause}" for cause, count in self._skipped.items()]
+        if self._findings:
+            new = [f"  {count:,} new: {cause}" for cause, count in self._causes.items()]
+            return "\n".join([self._headline(), *new, *skipped])
         if fault is None:
             firings = ", ".join(
                 f"{name} {count:,}" if count else f"{name} never" for name, count in self.firings.items()
             )
             first = f"fired: {firings}" if isinstance(self._trial, Trial) else f"ops: {len(self.firings):,}"
             covered = [f"  {first}", *tally.coverage.lines()] if tally.compared else []
-            return "\n".join([self._headline(), *covered])
+            return "\n".join([self._headline(), *skipped, *covered])
         lines = [f"{self._name} {fault.kind.value}: {fault.message.removesuffix('.')}."]
+        lines += [f"  {line:.300}" for line in _telling_lines(fault)]
+        lines.append(f"Cause: {self.cause}")
         place = "" if self._seed is None else f"Found in example {tally.examples:,} of seed {self._seed}. "
         lines += [f"{place}Before:", *listing(fault.case.graph)]
         lines += describe_feeds(fault.case.feeds)
         return "\n".join(lines if fault.after is None else [*lines, "After:", *listing(fault.after)])
+
+
+def summary(report: PassReport) -> str:
+    """All but the findings, for one who has shown each as it came."""
+    return report._story()
+
+
+def _telling_lines(fault: Fault) -> list[str]:
+    """Of its stderr, the last words and what follows them, or else the end."""
+    lines = (fault.stderr or "").splitlines()
+    starts = (index for index, line in enumerate(lines) if fault.last_words and fault.last_words in line)
+    return lines[next(starts, -_MOST_STDERR_LINES) :][:_MOST_STDERR_LINES]
 
 
 def listing(graph: Graph) -> list[str]:

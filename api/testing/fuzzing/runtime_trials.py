@@ -12,14 +12,17 @@ from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.testing.comparing.sides import Feeds, Side
 from graphdef.testing.feeds.values import all_nodes
+from graphdef.testing.fuzzing.causes import Patience
 from graphdef.testing.fuzzing.contracts import Contract
 from graphdef.testing.fuzzing.coverage import Coverage
+from graphdef.testing.fuzzing.diagnosis import smallest
 from graphdef.testing.fuzzing.expectations import Expectation
-from graphdef.testing.fuzzing.subjects import Fault, FaultKind, Tally
-from graphdef.testing.fuzzing.trials import MAX_ITERATIONS, Trial, describe_crash, name_of
+from graphdef.testing.fuzzing.faults import Fault, FaultKind, describe_crash
+from graphdef.testing.fuzzing.isolation import Isolation, ProcessLost
+from graphdef.testing.fuzzing.subjects import Tally
+from graphdef.testing.fuzzing.trials import MAX_ITERATIONS, Trial, name_of
 from graphdef.testing.mutating.specimens import Specimen
 from graphdef.testing.shrinking.cases import Case
-from graphdef.testing.shrinking.shrinker import shrunk
 
 Runtime: TypeAlias = Callable[[Graph, dict[str, Array]], Mapping[str, Any]]
 
@@ -32,6 +35,7 @@ class RuntimeTrial:
     contract: Contract
     shrink_attempts: int = 0
     max_iterations: int = MAX_ITERATIONS
+    isolation: Isolation | None = None
 
     @property
     def name(self) -> str:
@@ -42,7 +46,7 @@ class RuntimeTrial:
         for feeds in many_feeds:
             if (expected := Expectation.of(side, feeds, self.contract)) is None:
                 continue
-            case, answer = Case(graph, feeds), _ask(self.run, graph, feeds, list(expected.values))
+            answer = self._answer(case := Case(graph, feeds), list(expected.values))
             if answer is None and not ran:
                 return None, Tally(1, unsupported=1)
             ran = True
@@ -74,18 +78,22 @@ class RuntimeTrial:
     def stages(self) -> Sequence["RuntimeTrial"]:
         return ()
 
-    def diagnose(self, fault: Fault) -> tuple["RuntimeTrial", Fault]:
-        def fails(case: Case) -> bool:
-            found = self.try_case(case) if self.is_sound(case) else None
-            return found is not None and found.kind is fault.kind
+    def diagnose(self, fault: Fault, patience: Patience) -> tuple["RuntimeTrial", Fault]:
+        return self, smallest(self, fault, self.try_case, patience)
 
-        return self, self.try_case(shrunk(fault.case, fails, self.shrink_attempts)) or fault
+    def _answer(self, case: Case, names: list[str]) -> dict[str, Array] | Fault | None:
+        arguments = self.run, case.graph, case.feeds, names
+        try:
+            answer = self.isolation.call(_ask, *arguments) if self.isolation else _ask(*arguments)
+        except ProcessLost as lost:
+            return Fault(FaultKind.CRASH, str(lost), case, stderr=lost.stderr)
+        return Fault(FaultKind.CRASH, answer, case) if isinstance(answer, str) else answer
 
 
-def _fault(case: Case, expected: Expectation, answer: dict[str, Array] | str | None) -> Fault | None:
-    if isinstance(answer, str):
-        return Fault(FaultKind.CRASH, answer, case)
-    complaint = None if answer is None else expected.complaint(answer)
+def _fault(case: Case, expected: Expectation, answer: dict[str, Array] | Fault | None) -> Fault | None:
+    if not isinstance(answer, dict):
+        return answer
+    complaint = expected.complaint(answer)
     return Fault(FaultKind.ANSWER, complaint, case) if complaint else None
 
 

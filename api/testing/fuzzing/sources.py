@@ -11,7 +11,8 @@ import attrs
 import numpy as np
 
 from graphdef.testing.comparing.sides import Feeds
-from graphdef.testing.fuzzing.subjects import Fault, FaultKind, Subject, Tally
+from graphdef.testing.fuzzing.faults import Fault, FaultKind
+from graphdef.testing.fuzzing.subjects import Subject, Tally
 from graphdef.testing.fuzzing.trials import Trial
 from graphdef.testing.generator.choices import Choices
 from graphdef.testing.generator.examples import Example, generate

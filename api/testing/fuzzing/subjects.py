@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import enum
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from typing import Protocol
@@ -11,26 +10,12 @@ import attrs
 
 from graphdef.ir.graph import Graph
 from graphdef.testing.comparing.sides import Feeds
+from graphdef.testing.fuzzing.causes import Patience
 from graphdef.testing.fuzzing.coverage import Coverage
+from graphdef.testing.fuzzing.faults import Fault
+from graphdef.testing.fuzzing.isolation import Isolation
 from graphdef.testing.mutating.specimens import Specimen
 from graphdef.testing.shrinking.cases import Case
-
-
-class FaultKind(enum.Enum):
-    CRASH = "crashes"
-    INVALID = "returns an invalid graph"
-    INTERFACE = "changes the interface"
-    RESULT = "changes a result"
-    ROUNDING = "changes how a result is rounded"
-    ANSWER = "gives a wrong answer"
-
-
-@attrs.frozen
-class Fault:
-    kind: FaultKind
-    message: str
-    case: Case
-    after: Graph | None = None
 
 
 @attrs.frozen
@@ -65,6 +50,12 @@ class Subject(Protocol):
     """It can be sent to another process. Only `is_sound` and `stages` are sure not to run what is being checked."""
 
     @property
+    def name(self) -> str: ...
+
+    @property
+    def isolation(self) -> Isolation | None: ...
+
+    @property
     def shrink_attempts(self) -> int: ...
 
     def try_graph(self, graph: Graph, many_feeds: Iterable[Feeds]) -> tuple[Fault | None, Tally]:
@@ -82,7 +73,7 @@ class Subject(Protocol):
     def is_sound(self, case: Case) -> bool:
         """Whether it must get this case right."""
 
-    def diagnose(self, fault: Fault) -> tuple[Subject, Fault]:
+    def diagnose(self, fault: Fault, patience: Patience) -> tuple[Subject, Fault]:
         """The part of it that is to blame, and the fault shrunk."""
 
     def stages(self) -> Sequence[Subject]:

@@ -1,11 +1,9 @@
 """Trying a pass on one graph, and shrinking a graph on which it is wrong."""
 
 import functools
-import traceback
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain
-from pathlib import PurePath
 
 import attrs
 import numpy as np
@@ -25,16 +23,19 @@ from graphdef.testing.comparing.evidence.ledger import was_exercised
 from graphdef.testing.comparing.interface import interface_difference, with_interface_of
 from graphdef.testing.comparing.judge import Finding, Judge, Rounding, is_incidental
 from graphdef.testing.comparing.sides import Feeds, Side, output_label
+from graphdef.testing.fuzzing.causes import Patience
 from graphdef.testing.fuzzing.contracts import Contract
 from graphdef.testing.fuzzing.coverage import Coverage, changed_nodes
+from graphdef.testing.fuzzing.diagnosis import smallest
+from graphdef.testing.fuzzing.faults import Fault, FaultKind, describe_crash
+from graphdef.testing.fuzzing.isolation import Isolation, ProcessLost
 from graphdef.testing.fuzzing.rule_passes import RulePass
-from graphdef.testing.fuzzing.subjects import Fault, FaultKind, Tally
+from graphdef.testing.fuzzing.subjects import Tally
 from graphdef.testing.mutating.seeds import seeds_for
 from graphdef.testing.mutating.specimens import Specimen
 from graphdef.testing.mutating.strictness import is_refused_by_tensorflow
 from graphdef.testing.proving.consulting import conditions_differ, consult
 from graphdef.testing.shrinking.cases import Case
-from graphdef.testing.shrinking.shrinker import shrunk
 
 # Generated loops turn a few times, so one that goes on has been broken.
 MAX_ITERATIONS = 100
@@ -48,6 +49,7 @@ class Trial:
     contract: Contract
     shrink_attempts: int = 0
     max_iterations: int = MAX_ITERATIONS
+    isolation: Isolation | None = None
 
     @property
     def name(self) -> str:
@@ -120,13 +122,13 @@ class Trial:
     def stages(self) -> list["Trial"]:
         return [attrs.evolve(self, passes=self.passes[:count]) for count in range(1, len(self.passes))]
 
-    def diagnose(self, fault: Fault) -> tuple["Trial", Fault]:
+    def diagnose(self, fault: Fault, patience: Patience) -> tuple["Trial", Fault]:
         guilty, own = self._first_guilty(fault)
-        own = guilty._shrink(own)
+        own = guilty._shrink(own, patience)
         for rule in guilty.rules if len(guilty.passes) == 1 < len(guilty.rules) else ():
             alone = attrs.evolve(self, passes=(RulePass((rule,)),))
             if found := alone.try_case(own.case):
-                return alone, alone._shrink(found)
+                return alone, alone._shrink(found, patience)
         return guilty, own
 
     def _first_guilty(self, fault: Fault) -> tuple["Trial", Fault]:
@@ -136,20 +138,12 @@ class Trial:
             alone = attrs.evolve(self, passes=(function,))
             if own := alone.try_case(case):
                 return alone, own
-            case = Case(with_interface_of(function(case.graph), case.graph), case.feeds)
+            after = alone._apply(case, Counter())
+            case = Case(after, case.feeds) if isinstance(after, Graph) else case
         return self, fault
 
-    def _shrink(self, fault: Fault) -> Fault:
-        def fails(case: Case) -> bool:
-            found = self.try_case(case) if self.is_sound(case) else None
-            return found is not None and found.kind in (
-                fault.kind,
-                FaultKind.RESULT if fault.kind is FaultKind.ROUNDING else None,
-            )
-
-        small = self.try_case(shrunk(fault.case, fails, self.shrink_attempts))
-        if small is None:  # The pass does not always do the same.
-            return fault
+    def _shrink(self, fault: Fault, patience: Patience) -> Fault:
+        small = smallest(self, fault, self.try_case, patience)
         return self._explained(self._amplified(small) if small.kind is FaultKind.ROUNDING else small)
 
     def is_sound(self, case: Case) -> bool:
@@ -164,12 +158,12 @@ class Trial:
         graph = after = case.graph
         for function in self.passes:
             try:
-                with counted_firings() as fired:
-                    result = function(after)
-            except (Exception, SystemExit) as error:
-                return Fault(FaultKind.CRASH, describe_crash(error), case)
-            if not isinstance(result, Graph):
-                return Fault(FaultKind.INVALID, f"it gave a {type(result).__name__}, not a Graph", case)
+                outcome = self.isolation.call(_call, function, after) if self.isolation else _call(function, after)
+            except ProcessLost as lost:
+                return Fault(FaultKind.CRASH, str(lost), case, stderr=lost.stderr)
+            if isinstance(outcome[0], FaultKind):
+                return Fault(outcome[0], str(outcome[1]), case)
+            result, fired = outcome
             if result is after:
                 continue
             try:
@@ -253,9 +247,12 @@ def _moved_ends(before: Graph, after: Graph) -> str | None:
     return None if before.init == after.init else f"its init was [{listed(before.init)}] and is [{listed(after.init)}]"
 
 
-def describe_crash(error: BaseException) -> str:
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    place = (
-        "" if isinstance(error, GraphError) else f" (in {frame.name}, {PurePath(frame.filename).name}:{frame.lineno})"
-    )
-    return f"{type(error).__name__}: {error!s:.2000}{place}"
+def _call(function: Pass, graph: Graph) -> tuple[Graph, Counter[str]] | tuple[FaultKind, str]:
+    try:
+        with counted_firings() as fired:
+            result = function(graph)
+    except (Exception, SystemExit) as error:
+        return FaultKind.CRASH, describe_crash(error)
+    if not isinstance(result, Graph):
+        return FaultKind.INVALID, f"it gave a {type(result).__name__}, not a Graph"
+    return result, fired
