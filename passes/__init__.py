@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from graphdef.passes import batching, rewriting, shapes
     from graphdef.passes.batching import vectorize, vectorize_function, vectorize_maps
     from graphdef.passes.editing.bypassing import bypass_nodes
+    from graphdef.passes.editing.channels.converting import convert_to_nhwc
     from graphdef.passes.editing.cutting import extract, remove_nodes
     from graphdef.passes.editing.dropout import strip_dropout
     from graphdef.passes.editing.function_renaming import rename_functions
@@ -45,6 +46,7 @@ else:
         {
             "graphdef.passes.batching": "vectorize vectorize_function vectorize_maps batching",
             "graphdef.passes.editing.bypassing": "bypass_nodes",
+            "graphdef.passes.editing.channels.converting": "convert_to_nhwc",
             "graphdef.passes.editing.cutting": "extract remove_nodes",
             "graphdef.passes.editing.dropout": "strip_dropout",
             "graphdef.passes.editing.inputs": "fix_inputs set_batch_size set_input_shapes",
@@ -78,6 +80,7 @@ __all__ = [
     "bypass_nodes",
     "clear_devices",
     "compress_weights",
+    "convert_to_nhwc",
     "extract",
     "fix_inputs",
     "flatten_small_branches",

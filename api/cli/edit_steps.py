@@ -160,6 +160,7 @@ EDITS = (
         "NAME=VALUE",
     ),
     Edit("--strip-dropout", "remove dropout", _plain("strip_dropout")),
+    Edit("--to-nhwc", "turn NCHW ops into NHWC ones, which TensorFlow runs on a CPU", _plain("convert_to_nhwc")),
     Edit("--clear-devices", "let every node run on any device", _plain("clear_devices")),
     Edit("--add-default-attrs", "write out attributes that are left at their default", _plain("add_default_attrs")),
     Edit("--strip-default-attrs", "drop them, for an older TensorFlow", _plain("strip_default_attrs")),

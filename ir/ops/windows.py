@@ -29,6 +29,15 @@ def join_axes(batch: Item, spatial: Sequence[Item], channels: Item, data_format:
     return (batch, channels, *spatial) if is_channels_first(data_format) else (batch, *spatial, channels)
 
 
+def channels_to_back(rank: int) -> list[int]:
+    """The transpose from channels first to channels last."""
+    return [0, *range(2, rank), 1]
+
+
+def channels_to_front(rank: int) -> list[int]:
+    return [0, rank - 1, *range(1, rank - 1)]
+
+
 def spatial_entries(values: Sequence[int], data_format: str, rank: int, what: str) -> tuple[int, ...]:
     """The spatial part of strides, dilations or window sizes, given for all axes of a tensor of that rank."""
     if len(values) != rank:

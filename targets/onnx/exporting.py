@@ -10,13 +10,14 @@ from graphdef.ir.errors import GraphError, did_you_mean
 from graphdef.ir.graph import Graph, require_graph, version_problem
 from graphdef.ir.node import Node
 from graphdef.ir.ops.traits import ROUTING
+from graphdef.ir.ops.windows import channels_to_back
 from graphdef.ir.refs import make_ref, producer, to_ref
 from graphdef.passes.shapes import Fact, Shapes, infer_shapes
 from graphdef.targets.onnx.builder import OnnxBuilder, Value
 from graphdef.targets.onnx.conversion import Conversion, ExportContext
 from graphdef.targets.onnx.element_types import is_tensor_type, onnx_package, plain
 from graphdef.targets.onnx.fusing import fuse_biases, reshape_for_transposes
-from graphdef.targets.onnx.layouts import channels_first, channels_to_back, in_format, inverse
+from graphdef.targets.onnx.layouts import channels_first, in_format, inverse
 from graphdef.targets.onnx.operations import Slot, drop_unused
 from graphdef.targets.onnx.preparing import initial_state, simplified, with_placeholders
 from graphdef.targets.onnx.refusals import ExportError, require

@@ -8,16 +8,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from graphdef.ir.ops.windows import is_channels_first
+from graphdef.ir.ops.windows import channels_to_back, is_channels_first
 from graphdef.targets.onnx.builder import Value
 
 
 def inverse(perm: Sequence[int]) -> list[int]:
     return sorted(range(len(perm)), key=perm.__getitem__)
-
-
-def channels_to_back(rank: int) -> list[int]:
-    return [0, *range(2, rank), 1]
 
 
 def channels_first(x: Value, data_format: str = "NHWC", rank: int | None = None) -> Value:

@@ -1,5 +1,6 @@
 """Ops that move blocks between the spatial axes and the batch or the channels."""
 
+from graphdef.ir.ops.windows import channels_to_back
 from graphdef.targets.onnx.builder import OnnxBuilder, Value
 from graphdef.targets.onnx.converters._common import (
     cut,
@@ -10,7 +11,7 @@ from graphdef.targets.onnx.converters._common import (
     sizes,
 )
 from graphdef.targets.onnx.converters.array import padding_pairs
-from graphdef.targets.onnx.layouts import channels_first, channels_to_back, in_format
+from graphdef.targets.onnx.layouts import channels_first, in_format
 from graphdef.targets.onnx.registry import converter
 
 

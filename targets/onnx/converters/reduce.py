@@ -8,6 +8,7 @@ import numpy as np
 from graphdef.ir.dtypes import DType
 from graphdef.ir.ops import traits
 from graphdef.ir.ops.axes import normalize_axis
+from graphdef.ir.ops.windows import channels_to_back
 from graphdef.targets.onnx.builder import OnnxBuilder, Value
 from graphdef.targets.onnx.converters._common import (
     Length,
@@ -40,7 +41,7 @@ from graphdef.targets.onnx.converters._common import (
 )
 from graphdef.targets.onnx.converters._flow import repeat
 from graphdef.targets.onnx.converters._formulas import exp, log1p, sqrt
-from graphdef.targets.onnx.layouts import channels_to_back, in_one_layout
+from graphdef.targets.onnx.layouts import in_one_layout
 from graphdef.targets.onnx.registry import converter
 
 Axes: TypeAlias = Value | list[int]

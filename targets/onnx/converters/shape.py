@@ -2,6 +2,7 @@
 
 from graphdef.ir.dtypes import DType
 from graphdef.ir.ops.axes import normalize_axis
+from graphdef.ir.ops.windows import channels_to_back
 from graphdef.passes.shapes.sizes import Sizes, proven_equal
 from graphdef.targets.onnx.builder import OnnxBuilder, Value
 from graphdef.targets.onnx.conversion import ExportContext
@@ -26,7 +27,7 @@ from graphdef.targets.onnx.converters._common import (
     unsqueeze,
     where,
 )
-from graphdef.targets.onnx.layouts import channels_to_back, inverse
+from graphdef.targets.onnx.layouts import inverse
 from graphdef.targets.onnx.refusals import require
 from graphdef.targets.onnx.registry import converter
 

@@ -1,0 +1,1 @@
+"""Moving the channels of images from the second axis to the last."""
