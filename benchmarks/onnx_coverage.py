@@ -28,9 +28,8 @@ from support.corpus import CORPUS, assert_close, decode_tensor
 
 def by_graphdef(graph, opset):
     """The model, and its names for the graph's inputs and outputs."""
-    return export(graph, **({"opset": opset} if opset else {})), {
-        name: name for name in (*graph.inputs, *graph.outputs)
-    }
+    model = export(graph, opset=opset) if opset else export(graph)
+    return model, {name: name for name in (*graph.inputs, *graph.outputs)}
 
 
 def by_tf2onnx(graph, opset):
@@ -96,9 +95,10 @@ def outcome(case, folder, exporter, opset):
         return "left out", "ONNX's strings are text"
     if graph.init:
         return "left out", "it has state"
+    refusal = gd.GraphError if exporter is by_graphdef else Exception
     try:
         model, names = exporter(graph, opset)
-    except gd.GraphError if exporter is by_graphdef else Exception as error:
+    except refusal as error:
         return "refused", error
     try:
         onnx.checker.check_model(model)

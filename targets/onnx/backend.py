@@ -1,6 +1,5 @@
 """The "onnxruntime" backend. It exports each subgraph that it takes, and leaves the rest to "numpy"."""
 
-from collections.abc import Callable, Mapping
 from importlib.util import find_spec
 from typing import Any
 
@@ -28,7 +27,7 @@ def _accepts(node: Node, attrs: Attrs) -> bool:
     return accepts(node, attrs)
 
 
-def _compile(graph: Graph) -> Callable[[dict[str, Any]], Mapping[str, Any]]:
+def _compile(graph: Graph) -> Any:
     from graphdef.targets.onnx.delegating import compile_subgraph
 
     return compile_subgraph(graph)

@@ -19,10 +19,11 @@ from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
 from graphdef.ir.ops import traits
-from graphdef.ir.ops.binding import form_of, keywords_for, wants_of
+from graphdef.ir.ops.binding import Form, form_of, keywords_for, wants_of
 from graphdef.ir.refs import Ref, make_ref, producer
 from graphdef.passes.shapes import Fact, Shapes, infer_shapes
 from graphdef.targets.onnx.builder import OnnxBuilder, Value
+from graphdef.targets.onnx.converters._complex import acts_on_each_part, on_each_part
 from graphdef.targets.onnx.element_types import HALVES, is_tensor_type, plain
 from graphdef.targets.onnx.fusing import fused
 from graphdef.targets.onnx.layouts import in_one_layout
@@ -48,7 +49,7 @@ class Conversion:
         self.build, self.root, self.state = build, root, state or {}
         self.refused: dict[str, str] = {}
         self.calls: list[str] = []
-        self._count = 0
+        self._count = self._refusals = 0
 
     def run(self, graph: Graph, facts: Shapes, given: Mapping[Ref, Value], wanted: Iterable[str]) -> dict[Ref, Value]:
         """The value of each tensor that the wanted nodes need."""
@@ -72,12 +73,15 @@ class Conversion:
     def convert(self, context: ExportContext, inputs: list[Value]) -> list[Value]:
         graph, node, stem = context.graph, context.node, self.build.stem
         self.build.stem = f"{stem}/{node.name}" if self.calls else node.name
+        refusals = self._refusals
         try:
             return self._results(context, inputs)
         except GraphError as error:
             if self._count > _MOST_NODES:
                 raise
-            if not (node.op in CONVERTERS and any(x.content is _REFUSED for x in inputs)):  # Else it is not its fault.
+            follows_another = self._refusals > refusals or any(x.content is _REFUSED for x in inputs)
+            self._refusals += 1
+            if not (follows_another and node.op in CONVERTERS):
                 place = f" in function {self.calls[-1]!r:.200}" if self.calls else ""
                 self.refused.setdefault(node.op, f"{graph.describe(node)}{place}: {error}")
             return list(map(self.unknown, context.outputs))
@@ -111,7 +115,8 @@ class Conversion:
         require(len(results) == len(facts), f"its converter gave {len(results)} results, not {len(facts)}")
         typed = zip(results, graph.output_dtypes(node) or (), facts, strict=True)
         return [
-            y if y.content is not None else self.build.learn_shape(y.cast(plain(t)), fact.shape) for y, t, fact in typed
+            self.build.learn_shape(y.cast(plain(t)), fact.shape) if y.content is None else y.with_shape(fact.shape)
+            for y, t, fact in typed
         ]
 
     def _converted(self, context: ExportContext, inputs: list[Value]) -> list[Value]:
@@ -125,12 +130,18 @@ class Conversion:
         require(len(inputs) == len(form.input_dtypes or ()), "it has the wrong number of inputs")
         keywords, extras = keywords_for(function, op, form.attrs), wants_of(function).extras
         keywords |= {name: value for name, value in (("node", node), ("context", context)) if name in extras}
+
+        def apply(given: Sequence[Value]) -> list[Value]:
+            result = function(self.build, *form.grouped(given), **keywords)
+            return [result] if isinstance(result, Value) else list(result or ())
+
+        if any(x.dtype.is_complex for x in inputs):
+            return on_each_part(apply, inputs, form.output_dtypes) if acts_on_each_part(op) else apply(inputs)
         if _computes(op):
             # As in TensorFlow's kernels, a formula is rounded to half precision once, at its end.
             inputs = [x.cast(DType.float32) if x.dtype in HALVES else x for x in inputs]
-        inputs, perm = in_one_layout(inputs) if _is_elementwise(op) else (inputs, None)
-        result = function(self.build, *form.grouped(inputs), **keywords)
-        results = [result] if isinstance(result, Value) else list(result or ())
+        inputs, perm = in_one_layout(inputs) if _is_elementwise(op, form) else (inputs, None)
+        results = apply(inputs)
         if node.op in traits.ARITHMETIC or node.op in traits.BIAS_ADDITIONS:
             results = list(map(fused, results))
         if perm is None:
@@ -190,6 +201,6 @@ def _computes(op: str) -> bool:
     return CONVERTERS.is_built_in(op) and not any(op in trait for trait in hands_on)
 
 
-def _is_elementwise(op: str) -> bool:
-    families = traits.UNARY_ELEMENTWISE, traits.BROADCASTING, traits.SAME_SHAPE_BINARY
-    return any(op in trait for trait in families) or op in ("AddN", "ClipByValue", "SelectV2")
+def _is_elementwise(op: str, form: Form) -> bool:
+    is_real = not any(dtype.is_complex for dtype in form.output_dtypes or ())
+    return is_real and (op in traits.ELEMENTWISE or op in ("AddN", "SelectV2"))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from graphdef.ir.dtypes import DType
+from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError, did_you_mean
 from graphdef.ir.graph import Graph, require_graph, version_problem
 from graphdef.ir.node import Node
@@ -15,11 +15,12 @@ from graphdef.ir.refs import make_ref, producer, to_ref
 from graphdef.passes.shapes import Fact, Shapes, infer_shapes
 from graphdef.targets.onnx.builder import OnnxBuilder, Value
 from graphdef.targets.onnx.conversion import Conversion, ExportContext
+from graphdef.targets.onnx.converters._flow import choose
 from graphdef.targets.onnx.element_types import is_tensor_type, onnx_package, plain
 from graphdef.targets.onnx.fusing import fuse_biases, reshape_for_transposes
 from graphdef.targets.onnx.layouts import channels_first, in_format, inverse
 from graphdef.targets.onnx.operations import Slot, drop_unused
-from graphdef.targets.onnx.preparing import initial_state, simplified, with_placeholders
+from graphdef.targets.onnx.preparing import constant_defaults, initial_state, simplified, with_placeholders
 from graphdef.targets.onnx.refusals import ExportError, require
 from graphdef.targets.onnx.serializing import OnnxModel, Terminal
 
@@ -78,12 +79,18 @@ def translate(
     require(graph.outputs, "the graph has no outputs")
     if problem := version_problem(graph):
         raise GraphError(problem)
+    # ONNX hands an input that is an output too straight on, so there is no place for its default.
+    defaults = constant_defaults(
+        graph, graph.inputs.keys() - graph.outputs.keys() if opset >= _OPSET_OF_OPTIONALS else ()
+    )
     graph, state = initial_state(with_placeholders(graph, inputs or {}))
     graph, unstructured = simplified(graph)
     facts = infer_shapes(graph)
     conversion = Conversion(OnnxBuilder(opset), facts, state)
     interface = _Interface(conversion, graph, facts, nchw)
-    given = {to_ref(ref): interface.add_input(name, to_ref(ref)) for name, ref in graph.inputs.items()}
+    given = {
+        to_ref(ref): interface.add_input(name, to_ref(ref), defaults.get(name)) for name, ref in graph.inputs.items()
+    }
     values = conversion.run(graph, facts, given, graph.outputs.values())
     for name, ref in graph.outputs.items():
         interface.add_output(name, to_ref(ref), values.get(to_ref(ref)))
@@ -120,7 +127,7 @@ class _Interface:
             is_one = to_ref(graph.inputs[name]) == to_ref(graph.outputs[name])
             require(is_one, f"an input and an output are both named {name!r}, which ONNX does not allow")
 
-    def add_input(self, name: str, ref: str) -> Value:
+    def add_input(self, name: str, ref: str, default: Array | None) -> Value:
         fact = self.facts[ref]
         if not self._is_allowed("input", name, ref, fact.rank):
             return self.conversion.unknown(fact)
@@ -129,10 +136,18 @@ class _Interface:
         self.build.stem = name
         x = self.build.stand_in(Slot(plain(fact.dtype or DType.variant), shape))
         self.build.main.inputs.append(x.port)
-        self.inputs.append(Terminal(name, dims, name in self.nchw))
-        if dims is None:
-            return self.build.add("OptionalGetElement", [x], {}, [x.slot])[0]
-        return in_format(x) if name in self.nchw else x
+        self.inputs.append(Terminal(name, dims, name in self.nchw, is_optional=dims is None or default is not None))
+
+        def fed() -> list[Value]:
+            return self.build.add("OptionalGetElement", [x], {}, [x.slot])
+
+        if default is not None:
+            constant = self.build.const(default)
+            (is_fed,) = self.build.add("OptionalHasElement", [x], {}, [Slot(DType.bool, ())])
+            (y,) = choose(is_fed, fed, lambda: [channels_first(constant) if name in self.nchw else constant])
+        else:
+            y = fed()[0] if dims is None else x
+        return in_format(y) if name in self.nchw else y
 
     def add_output(self, name: str, ref: str, y: Value | None) -> None:
         if y is None or self.graph.dtype_of(ref) is None:
@@ -148,11 +163,13 @@ class _Interface:
             sizes = tuple(b if a is None else a for a, b in zip(y.shape, sizes or y.shape, strict=True))
         self.build.stem = name
         if name in self.graph.inputs:
-            self.build.main.outputs.append(self.build.main.inputs[list(self.graph.inputs).index(name)])
-        else:
-            y = self.build.add("Optional", [y], {}, [y.slot])[0] if sizes is None else y
-            self.build.main.outputs.append(self.build.port_of(channels_first(y) if name in self.nchw else y))
-        self.outputs.append(Terminal(name, self._dims(name, sizes), name in self.nchw))
+            index = list(self.graph.inputs).index(name)
+            self.build.main.outputs.append(self.build.main.inputs[index])
+            self.outputs.append(self.inputs[index])
+            return
+        y = self.build.add("Optional", [y], {}, [y.slot])[0] if sizes is None else y
+        self.build.main.outputs.append(self.build.port_of(channels_first(y) if name in self.nchw else y))
+        self.outputs.append(Terminal(name, self._dims(name, sizes), name in self.nchw, is_optional=sizes is None))
 
     def _is_allowed(self, role: str, name: str, ref: str, rank: int | None) -> bool:
         dtype = plain(self.graph.dtype_of(ref) or DType.variant)

@@ -1,13 +1,14 @@
 """Bringing a graph into the form from which it is exported: cut at its inputs, optimised, and without frames."""
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from graphdef.interp.interpreter import Interpreter
 from graphdef.ir.analysis.order import ancestors
 from graphdef.ir.analysis.reachability import without_dead_nodes, without_unused_functions
 from graphdef.ir.builder import Builder
-from graphdef.ir.dtypes import DType
+from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.names import NameUniquer
@@ -29,6 +30,20 @@ from graphdef.passes.shapes import Fact, infer_shapes
 # One function for several loops would get only the facts that hold for them all, and ONNX cannot select among lists.
 _PASSES = tuple(each for each in RUNNING_PASSES if each not in (merge_functions, flatten_small_branches))
 _HIGHEST_RANK_TRIED = 6
+
+
+def constant_defaults(graph: Graph, names: Iterable[str]) -> dict[str, Array]:
+    """The value of each of these inputs that need not be fed, unless that depends on another input or on state."""
+    fed, defaults = set(map(producer, graph.inputs.values())), {}
+    for name in names:
+        node = graph.nodes.get(producer(ref := graph.inputs[name]))
+        if node is None or node.op != "PlaceholderWithDefault":
+            continue
+        sources = [graph.nodes[each] for each in ancestors(graph.nodes, node.predecessors)]
+        if not any(each.name in fed or graph.library.is_stateful(each) for each in sources):
+            with contextlib.suppress(GraphError):
+                defaults[name] = Interpreter(graph.with_io(init=()), backend="reference").run({}, [ref])[ref]
+    return defaults
 
 
 def with_placeholders(graph: Graph, given: Mapping[str, Fact]) -> Graph:

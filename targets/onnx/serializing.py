@@ -28,6 +28,7 @@ class Terminal(NamedTuple):
     name: str
     dims: list[int | str] | None
     is_nchw: bool = False
+    is_optional: bool = False
 
 
 @attrs.frozen
@@ -126,7 +127,7 @@ class _Writer:
     def _declared(self, port: Port, terminal: Terminal) -> Any:
         helper, proto = self.onnx.helper, type_proto(port.slot._replace(shape=None), terminal.dims)
         return helper.make_value_info(
-            terminal.name, helper.make_optional_type_proto(proto) if terminal.dims is None else proto
+            terminal.name, helper.make_optional_type_proto(proto) if terminal.is_optional else proto
         )
 
     def _name(self, port: Port) -> str:

@@ -28,7 +28,13 @@ class OnnxSession:
         options.add_session_config_entry("session.force_spinning_stop", "1")
         # The model itself is not kept, since ONNX Runtime has a copy of its weights.
         self._inputs = [(each, port.slot.dtype) for each, port in zip(model.inputs, model.main.inputs, strict=True)]
-        self._outputs = model.outputs
+        self._outputs, read = model.outputs, model.read_ports()
+        # ONNX Runtime wants a feed even for an input that no output needs.
+        self._blanks = {
+            each.name: np.zeros([n if isinstance(n, int) else 0 for n in each.dims or ()], port.slot.dtype.numpy)
+            for each, port in zip(model.inputs, model.main.inputs, strict=True)
+            if port not in read
+        }
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             path = os.path.join(folder, "model.onnx")
             model.save(path)
@@ -39,15 +45,12 @@ class OnnxSession:
                 raise GraphError(f"The exported model does not load: {error!s:.1000}") from None
 
     def run(self, feeds: Mapping[str, Any]) -> dict[str, Array]:
-        given = {}
+        given = {name: as_text(x) if x.dtype == object else x for name, x in self._blanks.items() if name not in feeds}
         for terminal, dtype in self._inputs:
             if terminal.name in feeds:
                 x = to_array(feeds[terminal.name], dtype)
-            else:  # No output needs it.
-                x = np.zeros([size if isinstance(size, int) else 0 for size in terminal.dims or ()], dtype.numpy)
-                x = np.moveaxis(x, 1, -1) if terminal.is_nchw else x
-            x = np.moveaxis(x, -1, 1) if terminal.is_nchw else x
-            given[terminal.name] = as_text(x) if x.dtype == object else np.asarray(x, order="C")
+                x = np.moveaxis(x, -1, 1) if terminal.is_nchw else x
+                given[terminal.name] = as_text(x) if x.dtype == object else np.asarray(x, order="C")
         try:
             results = self._session.run(None, given, self._run_options)
         except Exception as error:

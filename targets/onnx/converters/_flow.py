@@ -1,13 +1,14 @@
 """ONNX's If and Loop, on tensors and sequences."""
 
 import abc
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Self
 
 from graphdef.ir.dtypes import DType
+from graphdef.ir.errors import GraphError
 from graphdef.passes.shapes.sizes import join, static
 from graphdef.targets.onnx.builder import OnnxBuilder, Value
-from graphdef.targets.onnx.converters._common import Length, tensor
+from graphdef.targets.onnx.converters._common import Length, equal, insist, length, tensor, where
 from graphdef.targets.onnx.operations import Slot
 from graphdef.targets.onnx.refusals import require
 
@@ -66,6 +67,40 @@ def choose(condition: Value, then: Branch, otherwise: Branch) -> list[Value]:
             block.outputs = list(map(build.port_of, results[name]))
     slots = [a.slot._replace(shape=static(join(a.shape, b.shape))) for a, b in zip(*results.values(), strict=True)]
     return from_parts(build.add("If", [condition], dict(blocks), slots), forms)
+
+
+def choose_by(number: Value, candidates: Iterable[int], branch: Callable[[int], Sequence[Value]]) -> list[Value]:
+    """A branch for each value that a number may have, where an operator takes that as an attribute."""
+    possible, errors = [], [GraphError("no value of an axis or a size fits it")]
+    for candidate in candidates:
+        try:
+            with number.build.block():
+                branch(candidate)
+            possible.append(candidate)
+        except GraphError as error:
+            errors.append(error)
+    if not possible:
+        raise errors[-1]
+
+    def among(first: int, *rest: int) -> list[Value]:
+        if rest:
+            return choose(equal(number, first), lambda: branch(first), lambda: among(*rest))
+        insist(equal(number, first))
+        return list(branch(first))
+
+    return among(*possible)
+
+
+def along(axis: Value, x: Value, convert: Callable[[int], Value | Sequence[Value]]) -> list[Value]:
+    """What `convert` makes of an axis of `x`, which need not be constant."""
+
+    def branch(number: int) -> list[Value]:
+        result = convert(number)
+        return [result] if isinstance(result, Value) else list(result)
+
+    if axis.value is not None:
+        return branch(length(axis))
+    return choose_by(where(length(axis) < 0, length(axis) + x.rank, length(axis)), range(x.rank), branch)
 
 
 def repeat(

@@ -103,4 +103,4 @@ def incomplete_gamma(a: Value, x: Value, *, upper: bool) -> Value:
     start = [one / a, one / a, one * np.inf, one / (x + 1 - a), one / (x + 1 - a)]
     _, total, _, _, fraction = repeat(a.build, _MOST_TERMS, start, step, condition=a.build.const(True))
     share = where(equal(x, np.inf), 0, exp(a * log(x) - x - lgamma(a)) * where(is_near, total, fraction))
-    return where((a <= 0) | (x < 0), np.nan, where(~is_near if upper else is_near, share, 1 - share))
+    return where((a <= 0) | (x < 0) | is_nan(x - a), np.nan, where(~is_near if upper else is_near, share, 1 - share))

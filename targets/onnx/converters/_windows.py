@@ -1,6 +1,5 @@
 """Windows over tensors whose channels come first, and whose sizes may be known only when the model runs."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,24 +22,24 @@ from graphdef.targets.onnx.converters._common import (
 from graphdef.targets.onnx.converters._scatter import scatter_along
 
 
-def _reach(slide: Sliding, window: Sequence[int], axis: int) -> int:
+def _reach(slide: Sliding, window: Sequence[Length], axis: int) -> Length:
     return (window[axis] - 1) * slide.dilations[axis] + 1
 
 
-def _needed(slide: Sliding, window: Sequence[int], axis: int, count: Length) -> Length:
+def _needed(slide: Sliding, window: Sequence[Length], axis: int, count: Length) -> Length:
     """How much SAME padding adds to an axis. Below 0, the windows stop short of its end."""
     stride = slide.strides[axis]
     return _reach(slide, window, axis) - 1 - (0 if stride == 1 else (count + stride - 1) % stride)
 
 
-def paddings(slide: Sliding, window: Sequence[int], spatial: Sequence[Length]) -> list[tuple[Length, Length]]:
+def paddings(slide: Sliding, window: Sequence[Length], spatial: Sequence[Length]) -> list[tuple[Length, Length]]:
     if slide.padding != "SAME":
         return list(slide.pads)
     totals = [0 if window[axis] == 1 else larger(_needed(slide, window, axis, n), 0) for axis, n in enumerate(spatial)]
     return [(total // 2, total - total // 2) for total in totals]
 
 
-def padding_attributes(slide: Sliding, window: Sequence[int], x: Value) -> dict[str, Any] | None:
+def padding_attributes(slide: Sliding, window: Sequence[Length], x: Value) -> dict[str, Any] | None:
     """How to tell ONNX's Conv or a pooling of the padding, if an attribute can."""
     pairs = paddings(slide, window, sizes(x)[2:])
     if not any(isinstance(before, Value) for before, _ in pairs):
@@ -50,32 +49,32 @@ def padding_attributes(slide: Sliding, window: Sequence[int], x: Value) -> dict[
     return {"auto_pad": "SAME_UPPER"} if is_plain else None
 
 
-def without_leading_slack(x: Value, slide: Sliding, window: Sequence[int]) -> Value:
+def without_leading_slack(x: Value, slide: Sliding, window: Sequence[Length]) -> Value:
     """In three dimensions, TensorFlow centres windows that stop short of the end of an axis."""
     for axis, count in enumerate(sizes(x)[2:] if x.rank == 5 and slide.padding == "SAME" else ()):
-        if slide.strides[axis] - _reach(slide, window, axis) > 1:
+        if isinstance(window[axis], Value) or slide.strides[axis] - _reach(slide, window, axis) > 1:
             x = part(x, axis + 2, larger(-_needed(slide, window, axis, count), 0) // 2)
     return x
 
 
-def _places(build: OnnxBuilder, slide: Sliding, window: Sequence[int], axis: int, padded: Length) -> Value:
+def _places(build: OnnxBuilder, slide: Sliding, window: Sequence[Length], axis: int, padded: Length) -> Value:
     """For each window along a padded axis, the positions of its elements."""
     stride = slide.strides[axis]
     count = larger(padded - _reach(slide, window, axis) + stride, 0) // stride
     return unsqueeze(arange(build, count) * stride, 1) + arange(build, window[axis]) * slide.dilations[axis]
 
 
-def patches(x: Value, slide: Sliding, window: Sequence[int], blank: Any = None) -> Value:
+def patches(x: Value, slide: Sliding, window: Sequence[Length], blank: Any = None) -> Value:
     """Each window's elements, with the axes [batch, channel, *position, place in the window]."""
     rank = len(window)
     x = pad(x, [(0, 0), (0, 0), *paddings(slide, window, sizes(x)[2:])], blank)
     for axis, padded in reversed(list(enumerate(sizes(x)[2:]))):
         x = take(x, _places(x.build, slide, window, axis, padded), axis + 2)
     x = x.transpose([0, 1, *range(2, 2 * rank + 2, 2), *range(3, 2 * rank + 2, 2)])
-    return reshape(x, [*sizes(x)[: rank + 2], math.prod(window)])
+    return reshape(x, [*sizes(x)[: rank + 2], product(window)])
 
 
-def summed_patches(values: Value, slide: Sliding, window: Sequence[int], spatial: Sequence[Length]) -> Value:
+def summed_patches(values: Value, slide: Sliding, window: Sequence[Length], spatial: Sequence[Length]) -> Value:
     """The opposite of `patches`: each element of a tensor of these spatial sizes gets the sum of its copies."""
     rank, outer = len(window), sizes(values)[:-1]
     x = reshape(values, [*outer, *window])

@@ -6,9 +6,12 @@ from graphdef.ir.dtypes import DType
 from graphdef.ir.ops.axes import normalize_axis
 from graphdef.targets.onnx.builder import OnnxBuilder, Value
 from graphdef.targets.onnx.converters._common import (
+    END,
     Length,
+    any_of,
     arange,
     concat,
+    cut,
     equal,
     expand,
     flip,
@@ -17,6 +20,7 @@ from graphdef.targets.onnx.converters._common import (
     lengths,
     pad,
     part,
+    reduce,
     shape_of,
     size,
     sizes,
@@ -27,6 +31,7 @@ from graphdef.targets.onnx.converters._common import (
     where,
     zero,
 )
+from graphdef.targets.onnx.converters._flow import along
 from graphdef.targets.onnx.converters._scatter import scatter_along
 from graphdef.targets.onnx.layouts import in_one_layout, inverse
 from graphdef.targets.onnx.refusals import require
@@ -35,9 +40,9 @@ from graphdef.targets.onnx.registry import converter
 
 @converter("ConcatV2")
 def concat_v2(build: OnnxBuilder, values: list[Value], axis: Value) -> Value:
-    along = int(axis.constant("the axis").item())
-    values, perm = in_one_layout(values)
-    return concat(values, along) if perm is None else concat(values, perm[along]).transpose(perm)
+    parts, perm = in_one_layout(values)
+    (y,) = along(axis, values[0], lambda each: concat(parts, each if perm is None else perm[each]))
+    return y if perm is None else y.transpose(perm)
 
 
 @converter("Concat")
@@ -118,30 +123,42 @@ def tile(build: OnnxBuilder, x: Value, multiples: Value) -> Value:
 
 @converter("Reverse")
 def reverse(build: OnnxBuilder, x: Value, dims: Value) -> Value:
-    return flip(x, np.flatnonzero(dims.constant("the axes")).tolist())
+    if dims.value is not None:
+        return flip(x, np.flatnonzero(dims.value).tolist())
+    starts, stops, steps = (
+        where(dims, backward, build.const(forward)) for backward, forward in [(-1, 0), (-END, END), (-1, 1)]
+    )
+    return cut(x, range(x.rank), starts, stops, steps).with_shape(x.shape)
+
+
+def _named(axes: Value, x: Value) -> Value:
+    """A row for each of the `axes`, which is true at that axis of `x`."""
+    return equal(unsqueeze(vector(x.build, axes) % max(x.rank, 1), 1), arange(x.build, x.rank))
 
 
 @converter("ReverseV2")
 def reverse_v2(build: OnnxBuilder, x: Value, axis: Value) -> Value:
-    return flip(x, axis.constant("the axes").ravel().tolist())
+    return reverse(build, x, any_of(_named(axis, x), [0])) if axis.value is None else flip(x, lengths(axis))
 
 
 @converter("ReverseSequence")
 def reverse_sequence(build: OnnxBuilder, x: Value, seq_lengths: Value, *, seq_dim: int, batch_dim: int) -> Value:
     require(seq_dim != batch_dim, "seq_dim and batch_dim are one axis")
 
-    def along(values: Value, axis: int) -> Value:
+    def spread(values: Value, axis: int) -> Value:
         return unsqueeze(values, *[other for other in range(x.rank) if other != normalize_axis(axis, x.rank)])
 
-    places, ends = along(arange(build, size(x, seq_dim)), seq_dim), along(vector(build, seq_lengths), batch_dim)
+    places, ends = spread(arange(build, size(x, seq_dim)), seq_dim), spread(vector(build, seq_lengths), batch_dim)
     sources = where(places < ends, ends - 1 - places, places)
     return build.op("GatherElements", x, expand(sources, shape_of(x)), axis=seq_dim)
 
 
 @converter("Roll")
 def roll(build: OnnxBuilder, x: Value, shift: Value, axis: Value) -> Value:
-    axes = axis.constant("the axes").ravel().tolist()
-    for along, distance in zip(axes, lengths(shift, len(axes)), strict=True):
-        start = -distance % larger(size(x, along), 1)
-        x = concat([part(x, along, start), part(x, along, 0, start)], along).with_shape(x.shape)
+    if axis.value is None:
+        shift = reduce("ReduceSum", where(_named(axis, x), unsqueeze(vector(build, shift), 1), 0), [0])
+    axes = list(range(x.rank)) if axis.value is None else lengths(axis)
+    for each, distance in zip(axes, lengths(shift, len(axes)), strict=True):
+        start = -distance % larger(size(x, each), 1)
+        x = concat([part(x, each, start), part(x, each, 0, start)], each).with_shape(x.shape)
     return x

@@ -6,13 +6,15 @@ from graphdef.ir.dtypes import DType
 from graphdef.ir.ops import traits
 from graphdef.targets.onnx.builder import OnnxBuilder, Value
 from graphdef.targets.onnx.converters._common import any_of, apply, check, equal, expand, shape_of, where
+from graphdef.targets.onnx.converters._complex import complex_of, over, times
 from graphdef.targets.onnx.converters._flow import repeat
 from graphdef.targets.onnx.converters._formulas import atan2, log, log1p, truncate
 from graphdef.targets.onnx.converters._special import incomplete_gamma
 from graphdef.targets.onnx.registry import converter
 
 converter("Sub")(lambda build, x, y: x - y)
-converter("Mul")(lambda build, x, y: x * y)
+converter("Mul")(lambda build, x, y: times(x, y) if x.dtype.is_complex else x * y)
+converter("Complex")(lambda build, real, imaginary: complex_of(real, imaginary))
 converter("Maximum")(lambda build, x, y: build.op("Max", x, y))
 converter("Minimum")(lambda build, x, y: build.op("Min", x, y))
 converter("SquaredDifference")(lambda build, x, y: (x - y) * (x - y))
@@ -56,6 +58,8 @@ def _harmless(y: Value) -> Value:
 
 @converter(traits.DIVISIONS)
 def divide(build: OnnxBuilder, x: Value, y: Value) -> Value:
+    if x.dtype.is_complex:
+        return over(x, y)
     divisor = _harmless(y)
     return where(equal(y, -1), -x, x / divisor) if divisor is not y and _is_signed(y) else x / divisor
 

@@ -7,6 +7,7 @@ import numpy as np
 from graphdef.ir.dtypes import DType
 from graphdef.targets.onnx.builder import OnnxBuilder, Value
 from graphdef.targets.onnx.converters._common import take, unsqueeze
+from graphdef.targets.onnx.converters._complex import complex_of, split
 from graphdef.targets.onnx.element_types import HALVES, plain
 from graphdef.targets.onnx.refusals import require
 from graphdef.targets.onnx.registry import converter
@@ -17,8 +18,14 @@ def cast(build: OnnxBuilder, x: Value, *, SrcT: DType, DstT: DType, Truncate: bo
     """TensorFlow reaches a half by way of float32, and a small integer by way of a signed word."""
     target = plain(DstT)
     require(SrcT is DstT or DType.string not in (SrcT, DstT), "strings cannot be cast")
-    if Truncate and SrcT.is_floating and target.is_floating and SrcT is not DstT:
-        require(target.numpy.itemsize > SrcT.numpy.itemsize, "ONNX's Cast rounds, and cannot truncate")
+    if Truncate and SrcT is not DstT and all(each.is_floating or each.is_complex for each in (SrcT, target)):
+        is_exact = np.can_cast(SrcT.numpy, target.numpy, "safe")
+        require(is_exact, "ONNX's Cast rounds, and cannot truncate")
+    if target.is_complex:
+        return complex_of(*[part.cast(f"float{4 * target.numpy.itemsize}") for part in split(x)])
+    if x.dtype.is_complex:
+        require(target is not DType.bool, "ONNX cannot make Booleans of complex numbers")
+        x = split(x)[0]
     if target in HALVES:
         x = x.cast(DType.float32)
     elif x.dtype.is_floating and target.is_integer and target.numpy.itemsize < 8:

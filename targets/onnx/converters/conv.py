@@ -4,7 +4,6 @@ ONNX Runtime convolves in single precision only. Any other type is a product of 
 """
 
 import functools
-import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -48,18 +47,18 @@ def _sliding(op: str, attrs: dict[str, Any]) -> tuple[Sliding, int]:
 class _Grouping(NamedTuple):
     """`taken` and `given` are the input and the output channels of each group."""
 
-    window: list[int]
+    window: list[Length]
     groups: Length
-    taken: int
+    taken: Length
     given: Length
 
 
 def _grouping(op: str, filter_sizes: Sequence[Length], channels: Length) -> _Grouping:
-    require(all(isinstance(each, int) for each in filter_sizes), "the shape of the filter must be known")
     *window, taken, given = filter_sizes
     if "Depthwise" in op:
         return _Grouping(window, taken, 1, given)
-    require(taken and (isinstance(channels, Value) or channels >= taken), "its channels do not form groups")
+    if isinstance(taken, int):
+        require(taken and (isinstance(channels, Value) or channels >= taken), "its channels do not form groups")
     groups = 1 if given == 1 else channels // taken
     return _Grouping(window, groups, taken, given // groups)
 
@@ -75,14 +74,15 @@ def _attributes(slide: Sliding, grouping: _Grouping) -> dict[str, Any]:
     return {"kernel_shape": grouping.window, "strides": slide.strides, "dilations": slide.dilations, "group": groups}
 
 
-def _either(x: Value, groups: Length, by_operator: Branch, by_product: Branch) -> list[Value]:
+def _either(x: Value, grouping: _Grouping, by_operator: Branch, by_product: Branch) -> list[Value]:
     """ONNX's operators must be told the number of groups, which in TensorFlow follows from the input's channels."""
-    if x.dtype is not DType.float32:
+    groups = grouping.groups
+    if x.dtype is not DType.float32 or not all(isinstance(taps, int) for taps in grouping.window):
         return list(by_product())
     return list(by_operator()) if isinstance(groups, int) else choose(equal(groups, 1), by_operator, by_product)
 
 
-def _rows(x: Value, slide: Sliding, window: list[int], groups: Length, taken: int) -> tuple[Value, list[Length]]:
+def _rows(x: Value, slide: Sliding, window: list[Length], groups: Length, taken: Length) -> tuple[Value, list[Length]]:
     """The windows as [batch, group, position, channel and place in the window], and the sizes of the result."""
     found = patches(x, slide, window)
     batch, _, *spatial, taps = sizes(found)
@@ -94,12 +94,12 @@ def _rows(x: Value, slide: Sliding, window: list[int], groups: Length, taken: in
 def convolution(build: OnnxBuilder, x: Value, filters: Value, *, op: str, **attrs: Any) -> Value:
     slide, rank = _sliding(op, attrs)
     x = channels_first(x, attrs["data_format"], rank)
-    window, groups, taken, given = grouping = _grouping(op, filters.dims, size(x, 1))
+    window, groups, taken, given = grouping = _grouping(op, sizes(filters.with_shape((None,) * rank)), size(x, 1))
     x, weights = without_leading_slack(x, slide, window), _weights(filters, grouping)
 
     def by_product() -> list[Value]:
         rows, spatial = _rows(x, slide, window, groups, taken)
-        y = build.op("MatMul", reshape(weights, [groups, given, taken * math.prod(window)]), move_axis(rows, 2, 3))
+        y = build.op("MatMul", reshape(weights, [groups, given, taken * product(window)]), move_axis(rows, 2, 3))
         return [reshape(y, [size(x, 0), size(weights, 0), *spatial])]
 
     def by_operator() -> list[Value]:
@@ -107,7 +107,7 @@ def convolution(build: OnnxBuilder, x: Value, filters: Value, *, op: str, **attr
         padded = x if padding else pad(x, [(0, 0), (0, 0), *paddings(slide, window, sizes(x)[2:])])
         return [build.op("Conv", padded, weights, **_attributes(slide, grouping), **(padding or {}))]
 
-    (y,) = _either(x, groups, by_operator, by_product)
+    (y,) = _either(x, grouping, by_operator, by_product)
     return in_format(y, attrs["data_format"])
 
 
@@ -122,14 +122,14 @@ def convolution_input_gradient(
         wanted = list(join_axes(size(gradient, 0), wanted, size(filters, -2), data_format))
     known = zip(wanted, context.outputs[0].shape or wanted, strict=True)
     _, spatial, channels = split_axes([found if count is None else count for found, count in known], data_format)
-    window, groups, taken, given = grouping = _grouping(op, filters.dims, channels)
+    window, groups, taken, given = grouping = _grouping(op, sizes(filters.with_shape((None,) * rank)), channels)
     weights = _weights(filters, grouping)
 
     def by_product() -> list[Value]:
         batch, _, *positions = sizes(gradient)
-        matrices = move_axis(reshape(weights, [groups, given, taken * math.prod(window)]), 1, 2)
+        matrices = move_axis(reshape(weights, [groups, given, taken * product(window)]), 1, 2)
         shares = build.op("MatMul", matrices, reshape(gradient, [batch, groups, given, product(positions)]))
-        shares = move_axis(reshape(shares, [batch, channels, math.prod(window), *positions]), 2, -1)
+        shares = move_axis(reshape(shares, [batch, channels, product(window), *positions]), 2, -1)
         return [summed_patches(shares, slide, window, spatial)]
 
     def by_operator() -> list[Value]:
@@ -142,7 +142,7 @@ def convolution_input_gradient(
         stops = [before + count for before, count in zip(befores, spatial, strict=True)]
         return [cut(spread(output_padding=[step - 1 for step in slide.strides]), range(2, rank), befores, stops)]
 
-    (y,) = _either(gradient, groups, by_operator, by_product)
+    (y,) = _either(gradient, grouping, by_operator, by_product)
     return in_format(y, data_format)
 
 
@@ -152,7 +152,7 @@ def convolution_filter_gradient(
 ) -> Value:
     slide, rank = _sliding(op, attrs)
     x, gradient = (channels_first(each, attrs["data_format"], rank) for each in (x, gradient))
-    window, groups, taken, given = _grouping(op, lengths(like), size(x, 1))
+    window, groups, taken, given = _grouping(op, lengths(like, rank), size(x, 1))
     rows, spatial = _rows(x, slide, window, groups, taken)
     shares = build.op("MatMul", reshape(gradient, [size(x, 0), groups, given, product(spatial)]), rows)
     weights = reshape(reduce("ReduceSum", shares, [0]), [groups * given, taken, *window])

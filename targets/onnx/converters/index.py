@@ -1,5 +1,7 @@
 """Ops that read or write a tensor at indices that another tensor holds."""
 
+from collections.abc import Callable
+
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.ops import traits
 from graphdef.ir.ops.axes import normalize_axis
@@ -29,8 +31,8 @@ from graphdef.targets.onnx.converters._common import (
     where,
     zeros,
 )
+from graphdef.targets.onnx.converters._flow import along, choose_by
 from graphdef.targets.onnx.converters._scatter import scatter_rows, scatter_valid_rows
-from graphdef.targets.onnx.refusals import require
 from graphdef.targets.onnx.registry import converter
 
 
@@ -47,18 +49,21 @@ converter("Gather")(lambda build, params, indices: take(params, _unwrapped(indic
 
 @converter("GatherV2")
 def gather_v2(build: OnnxBuilder, params: Value, indices: Value, axis: Value, *, batch_dims: int) -> Value:
-    along, indices = int(axis.constant("the axis").item()), _unwrapped(indices)
+    return along(axis, params, lambda each: _gathered(params, _unwrapped(indices), each, batch_dims))[0]
+
+
+def _gathered(params: Value, indices: Value, axis: int, batch_dims: int) -> Value:
     batch_dims += indices.rank if batch_dims < 0 else 0
     if not batch_dims and params.shape is not None and indices.shape is not None and indices.rank == 1:
         source, perm = params.untransposed()
-        return take(source, indices, perm[normalize_axis(along, params.rank)]).transpose(perm)
+        return take(source, indices, perm[normalize_axis(axis, params.rank)]).transpose(perm)
     if not batch_dims:
-        return take(params, indices, along)
-    along = normalize_axis(along, params.rank)
+        return take(params, indices, axis)
+    axis = normalize_axis(axis, params.rank)
     batch, picked = sizes(indices)[:batch_dims], sizes(indices)[batch_dims:]
-    outer, count, inner = sizes(params)[batch_dims:along], size(params, along), sizes(params)[along + 1 :]
-    rows = reshape(move_axis(params, along, batch_dims), [product([*batch, count]), *outer, *inner])
-    starts = reshape(arange(build, product(batch)) * count, [*batch, *[1] * len(picked)])
+    outer, count, inner = sizes(params)[batch_dims:axis], size(params, axis), sizes(params)[axis + 1 :]
+    rows = reshape(move_axis(params, axis, batch_dims), [product([*batch, count]), *outer, *inner])
+    starts = reshape(arange(params.build, product(batch)) * count, [*batch, *[1] * len(picked)])
     found = take(rows, where(indices.cast(DType.int64) < count, indices.cast(DType.int64) + starts, END))
     ends = batch_dims, indices.rank, indices.rank + len(outer), found.rank
     return found.transpose([*range(ends[0]), *range(*ends[1:3]), *range(*ends[:2]), *range(*ends[2:])])
@@ -68,10 +73,8 @@ def _fit(indices: Array, counts: list[int]) -> bool:
     return bool(((indices >= 0) & (indices < counts)).all())
 
 
-def _as_rows(x: Value, indices: Value, policy: str) -> tuple[Value, Value]:
+def _as_rows(x: Value, indices: Value, depth: int, policy: str) -> tuple[Value, Value]:
     """`x` with the indexed axes made one, and the row of each index. A bad one gets -1 if it is to be ignored."""
-    depth = indices.dims[-1]
-    require(depth is not None, "the length of an index is unknown")
     outer, indices = sizes(x)[:depth], indices.cast(DType.int64)
     rows = zeros(x.build, sizes(indices)[:-1], DType.int64)
     for axis, count in enumerate(outer):
@@ -82,19 +85,31 @@ def _as_rows(x: Value, indices: Value, policy: str) -> tuple[Value, Value]:
     return reshape(x, [product(outer), *sizes(x)[depth:]]), rows
 
 
+def _by_rows(x: Value, indices: Value, policy: str, use: Callable[[Value, Value], Value]) -> Value:
+    def branch(depth: int) -> list[Value]:
+        return [use(*_as_rows(x, indices, depth, policy))]
+
+    depth = size(indices, -1)
+    return (branch(depth) if isinstance(depth, int) else choose_by(depth, range(x.rank + 1), branch))[0]
+
+
 @converter("GatherNd")
 def gather_nd(build: OnnxBuilder, params: Value, indices: Value, *, bad_indices_policy: str) -> Value:
-    table, rows = _as_rows(params, indices, bad_indices_policy)
-    if bad_indices_policy == "IGNORE":
-        table = concat([table, zeros(build, [1, *sizes(table)[1:]], table.dtype)], 0)
-    return take(table, rows)
+    def gathered(table: Value, rows: Value) -> Value:
+        if bad_indices_policy == "IGNORE":
+            table = concat([table, zeros(build, [1, *sizes(table)[1:]], table.dtype)], 0)
+        return take(table, rows)
+
+    return _by_rows(params, indices, bad_indices_policy, gathered)
 
 
 def scatter_nd_into(target: Value, indices: Value, updates: Value, reduction: str, policy: str = "") -> Value:
-    table, rows = _as_rows(target, unsqueeze(indices, 1) if indices.rank == 1 else indices, policy)
-    changes = reshape(updates, [count_of(rows), *sizes(table)[1:]])
-    scatter = scatter_valid_rows if policy == "IGNORE" else scatter_rows
-    return reshape(scatter(table, flatten(rows), changes, reduction), sizes(target))
+    def scattered(table: Value, rows: Value) -> Value:
+        changes = reshape(updates, [count_of(rows), *sizes(table)[1:]])
+        scatter = scatter_valid_rows if policy == "IGNORE" else scatter_rows
+        return reshape(scatter(table, flatten(rows), changes, reduction), sizes(target))
+
+    return _by_rows(target, unsqueeze(indices, 1) if indices.rank == 1 else indices, policy, scattered)
 
 
 @converter("ScatterNd")

@@ -39,6 +39,17 @@ def _sums(x: Value) -> Value:
     return reduce("ReduceSum", x, _other_axes(x))
 
 
+def _normalized(x: Value, *parameters: Value, epsilon: float) -> Value:
+    """ONNX Runtime scales the mean before it subtracts it, which is safe with the weights of a trained model only."""
+    scale, offset, mean, variance = (_per_channel(each, x) for each in parameters)
+    if (
+        all(each.value is not None and np.isfinite(each.value).all() for each in parameters)
+        and (variance.constant("the variance") + epsilon > 0).all()
+    ):
+        return x.build.op("BatchNormalization", x, *parameters, epsilon=epsilon)
+    return (x - mean) * (scale / sqrt(variance + epsilon)) + offset
+
+
 @converter(traits.FUSED_BATCH_NORMS)
 def fused_batch_norm(
     build: OnnxBuilder,
@@ -63,7 +74,7 @@ def fused_batch_norm(
         unbiased = [used[0], used[1] * (count / larger(count - 1, 1))]
         pairs = zip(running, unbiased, strict=True)
         running = unbiased if factor == 1 else [(1 - factor) * old + factor * new for old, new in pairs]
-    y = build.op("BatchNormalization", x, scale, offset, *used, epsilon=epsilon)
+    y = _normalized(x, scale, offset, *used, epsilon=epsilon)
     statistics = [where(tensor(build, count_of(x)) > 0, each, np.nan) for each in (*running, *used)]
     return [in_format(y, data_format), *statistics, *[build.const(0.0)] * op.endswith("V3")]
 
@@ -111,7 +122,7 @@ def global_batch_norm(
 ) -> Value:
     scale = gamma if scale_after_normalization else apply("Pow", gamma, 0)
     x = channels_first(x, rank=4)
-    return in_format(build.op("BatchNormalization", x, scale, beta, mean, variance, epsilon=variance_epsilon))
+    return in_format(_normalized(x, scale, beta, mean, variance, epsilon=variance_epsilon))
 
 
 def _neighbour_sums(x: Value, radius: int) -> Value:

@@ -39,7 +39,7 @@ from graphdef.targets.onnx.converters._common import (
     where,
     without_axes,
 )
-from graphdef.targets.onnx.converters._flow import repeat
+from graphdef.targets.onnx.converters._flow import along, repeat
 from graphdef.targets.onnx.converters._formulas import exp, log1p, sqrt
 from graphdef.targets.onnx.layouts import in_one_layout
 from graphdef.targets.onnx.registry import converter
@@ -150,14 +150,17 @@ def extreme(build: OnnxBuilder, x: Value, axes: Value, *, keep_dims: bool, op: s
 
 
 @converter(traits.ARG_REDUCTIONS)
-def index_of_extreme(build: OnnxBuilder, x: Value, dimension: Value, *, T: DType, op: str) -> Value:
+def arg_reduction(build: OnnxBuilder, x: Value, dimension: Value, *, T: DType, op: str) -> list[Value]:
+    return along(dimension, x, lambda axis: _index_of_extreme(x, axis, T, op))
+
+
+def _index_of_extreme(x: Value, axis: int, T: DType, op: str) -> Value:
     """The first of equals wins. TensorFlow starts from the worst finite value, and never moves on to a NaN."""
-    axis = int(dimension.constant("the axis").item())
     source, perm = (x, None) if x.shape is None else x.untransposed()
     if T.is_floating:
         worst = finite_limits(T)[op == "ArgMin"]
         source = where(source > worst if op == "ArgMax" else source < worst, source, worst)
-    result = build.op(op, source, axis=axis if perm is None else perm[normalize_axis(axis, x.rank)], keepdims=0)
+    result = x.build.op(op, source, axis=axis if perm is None else perm[normalize_axis(axis, x.rank)], keepdims=0)
     return result if perm is None else result.transpose(without_axes(perm, [axis]))
 
 
@@ -172,14 +175,17 @@ def _log_add_exp(a: Value, b: Value) -> Value:
 
 
 @converter("Cumprod", "CumulativeLogsumexp")
-def scan(build: OnnxBuilder, x: Value, axis: Value, *, exclusive: bool, reverse: bool, op: str) -> Value:
-    along = normalize_axis(int(axis.constant("the axis").item()), x.rank)
-    rows = move_axis(flip(x, [along]) if reverse else x, along, 0)
+def scan(build: OnnxBuilder, x: Value, axis: Value, *, exclusive: bool, reverse: bool, op: str) -> list[Value]:
+    return along(axis, x, lambda each: _scan(x, normalize_axis(each, x.rank), exclusive, reverse, op))
+
+
+def _scan(x: Value, axis: int, exclusive: bool, reverse: bool, op: str) -> Value:
+    build, rows = x.build, move_axis(flip(x, [axis]) if reverse else x, axis, 0)
     start = expand(build.const(1 if op == "Cumprod" else -np.inf, x.dtype), sizes(rows)[1:])
 
     def step(index: Value, total: Value) -> list[Value]:
         after = total * take(rows, index) if op == "Cumprod" else _log_add_exp(total, take(rows, index))
         return [after, total if exclusive else after]
 
-    result = move_axis(reshape(repeat(build, size(rows, 0), [start], step)[1], sizes(rows)), 0, along)
-    return flip(result, [along]) if reverse else result
+    result = move_axis(reshape(repeat(build, size(rows, 0), [start], step)[1], sizes(rows)), 0, axis)
+    return flip(result, [axis]) if reverse else result

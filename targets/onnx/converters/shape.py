@@ -7,6 +7,7 @@ from graphdef.passes.shapes.sizes import Sizes, proven_equal
 from graphdef.targets.onnx.builder import OnnxBuilder, Value
 from graphdef.targets.onnx.conversion import ExportContext
 from graphdef.targets.onnx.converters._common import (
+    Length,
     any_of,
     arange,
     concat,
@@ -16,15 +17,19 @@ from graphdef.targets.onnx.converters._common import (
     flatten,
     larger,
     length,
+    lengths,
     pad,
     part,
+    product,
     reshape,
     shape_of,
     size,
+    sizes,
     squeeze,
     take,
     tensor,
     unsqueeze,
+    vector,
     where,
 )
 from graphdef.targets.onnx.layouts import inverse
@@ -74,10 +79,22 @@ def squeeze_(build: OnnxBuilder, x: Value, *, squeeze_dims: tuple[int, ...]) -> 
 
 @converter("Transpose", "ConjugateTranspose")
 def transpose(build: OnnxBuilder, x: Value, perm: Value) -> Value:
-    axes = perm.constant("the order of the axes").tolist()
+    if perm.value is None:
+        return _permuted(x, lengths(perm, None if x.shape is None else x.rank))
+    axes = perm.value.tolist()
     axes = [normalize_axis(axis, len(axes)) for axis in axes]
     require(len(set(axes)) == len(axes), "an axis is listed twice")
     return x.with_shape((None,) * len(axes)).transpose(axes)
+
+
+def _permuted(x: Value, perm: list[Length]) -> Value:
+    """ONNX's Transpose takes its order as an attribute, so one that the model computes is a gather."""
+    build, rank = x.build, len(perm)
+    counts = sizes(x.with_shape((None,) * rank))
+    strides, places = vector(build, [product(counts[axis + 1 :]) for axis in range(rank)]), build.const(0)
+    for source in perm:
+        places = unsqueeze(places, -1) + arange(build, take(shape_of(x), source)) * take(strides, source)
+    return take(flatten(x), places)
 
 
 @converter("InvertPermutation")

@@ -29,6 +29,7 @@ from graphdef.targets.onnx.converters._common import (
     where,
     zeros,
 )
+from graphdef.targets.onnx.converters._flow import along
 from graphdef.targets.onnx.converters._scatter import scatter_rows
 from graphdef.targets.onnx.registry import converter
 
@@ -67,7 +68,10 @@ def strided_slice(build: OnnxBuilder, x: Value, begin: Value, end: Value, stride
     starts, stops, steps = (lengths(each, known[0] if known else None) for each in (begin, end, strides))
     # With each position's number in place of its bounds, the index tells which axis a position is for.
     numbers, masks = range(1, len(starts) + 1), {name: attrs[name] for name in MASKS}
-    items = resolve_strided_slice((None,) * x.rank, numbers, numbers, numbers, **masks).items or ()
+    # Without an ellipsis, the axes past those that the index names make no difference.
+    named = sum(not masks["new_axis_mask"] >> place & 1 for place in range(len(starts)))
+    rank = named if x.shape is None and not masks["ellipsis_mask"] else x.rank
+    items = resolve_strided_slice((None,) * rank, numbers, numbers, numbers, **masks).items or ()
     runs, dropped = [], []
     for axis, item in enumerate(item for item in items if item is not None):
         if isinstance(item, int):
@@ -79,11 +83,11 @@ def strided_slice(build: OnnxBuilder, x: Value, begin: Value, end: Value, stride
             at = item.step - 1
             bounds = _bounds(x, axis, item.start and starts[at], item.stop and stops[at], steps[at])
             runs += [] if (*bounds, steps[at]) == (0, END, 1) else [(axis, *bounds, steps[at])]
-    if len(runs) == len(dropped) == 1 and x.untransposed()[0] is x:
+    if len(runs) == len(dropped) == 1 and (x.shape is None or x.untransposed()[0] is x):
         x = take(x, runs[0][1], dropped[0])
     elif runs:
         axes, starts, stops, steps = map(list, zip(*runs, strict=True))
-        x = squeeze(cut(x, axes, starts, stops, steps).with_shape((None,) * x.rank), *dropped)
+        x = squeeze(cut(x, axes, starts, stops, steps).with_shape(x.shape and (None,) * rank), *dropped)
     kept = [item for item in items if not isinstance(item, int)]
     return unsqueeze(x, *[axis for axis, item in enumerate(kept) if item is None])
 
@@ -101,32 +105,34 @@ def strided_slice_update(
     return reshape(written, shape_of(target))
 
 
-def _split(x: Value, axis: Value, counts: Value, number: int) -> list[Value]:
-    along = int(axis.constant("the axis").item())
+def _split(x: Value, axis: int, counts: Value, number: int) -> list[Value]:
     if number == 1 or x.shape is None:
-        return [x] if number == 1 else x.build.ops("Split", x, counts, axis=along, outputs=number)
+        return [x] if number == 1 else x.build.ops("Split", x, counts, axis=axis, outputs=number)
     source, perm = x.untransposed()
-    parts = x.build.ops("Split", source, counts, axis=perm[normalize_axis(along, x.rank)], outputs=number)
+    parts = x.build.ops("Split", source, counts, axis=perm[normalize_axis(axis, x.rank)], outputs=number)
     return [each.with_shape((None,) * x.rank).transpose(perm) for each in parts]
 
 
 @converter("Split")
 def split(build: OnnxBuilder, split_dim: Value, x: Value, *, num_split: int) -> list[Value]:
-    count = size(x, int(split_dim.constant("the axis").item())) // num_split
-    return _split(x, split_dim, vector(build, [count] * num_split), num_split)
+    return along(
+        split_dim, x, lambda axis: _split(x, axis, vector(build, [size(x, axis) // num_split] * num_split), num_split)
+    )
 
 
 @converter("SplitV")
 def split_v(build: OnnxBuilder, x: Value, size_splits: Value, split_dim: Value, *, num_split: int) -> list[Value]:
-    total = size(x, int(split_dim.constant("the axis").item()))
-    if size_splits.value is not None:
-        listed = lengths(size_splits)
-        return _split(x, split_dim, vector(build, [total - sum(listed) - 1 if n < 0 else n for n in listed]), num_split)
-    counts = size_splits.cast(DType.int64)
-    return _split(x, split_dim, where(counts < 0, total - reduce("ReduceSum", counts, None) - 1, counts), num_split)
+    def counts(total: Length) -> Value:
+        if size_splits.value is not None:
+            listed = lengths(size_splits)
+            return vector(build, [total - sum(listed) - 1 if n < 0 else n for n in listed])
+        given = size_splits.cast(DType.int64)
+        return where(given < 0, total - reduce("ReduceSum", given, None) - 1, given)
+
+    return along(split_dim, x, lambda axis: _split(x, axis, counts(size(x, axis)), num_split))
 
 
 @converter("Unpack")
 def unpack(build: OnnxBuilder, x: Value, *, num: int, axis: int) -> list[Value]:
-    parts = _split(x, build.const(axis), build.const([1] * num), num) if num else []
+    parts = _split(x, axis, build.const([1] * num), num) if num else []
     return [squeeze(each, axis) for each in parts]

@@ -7,8 +7,12 @@ from graphdef.ir.dtypes import DType
 from graphdef.ir.ops.axes import normalize_axis
 from graphdef.targets.onnx.builder import OnnxBuilder, Value
 from graphdef.targets.onnx.converters._common import (
+    concat,
+    flatten,
+    part,
     product,
     reshape,
+    shape_of,
     size,
     take,
     unsqueeze,
@@ -17,6 +21,7 @@ from graphdef.targets.onnx.converters._common import (
     zeros,
 )
 from graphdef.targets.onnx.converters._flow import repeat
+from graphdef.targets.onnx.refusals import require
 from graphdef.targets.onnx.registry import converter
 
 
@@ -46,3 +51,13 @@ def reduce_join(build: OnnxBuilder, x: Value, axes: Value, *, keep_dims: bool, s
 
     (text,) = repeat(build, count, [zeros(build, shape, DType.string)], step)
     return unsqueeze(text, *gone) if keep_dims else text
+
+
+@converter("StringLower", "StringUpper")
+def change_case(build: OnnxBuilder, x: Value, *, encoding: str, op: str) -> Value:
+    """In the locale "C", only ASCII letters change. ONNX Runtime wants a vector that is not empty."""
+    require(not encoding, "ONNX changes the case of other letters than ASCII's in a way of its own")
+    words = concat([flatten(x), build.const([b"a"], DType.string)], 0)
+    action = op.removeprefix("String").upper()
+    changed = build.op("StringNormalizer", words, case_change_action=action, is_case_sensitive=1, locale="C")
+    return reshape(part(changed, 0, 0, -1), shape_of(x))

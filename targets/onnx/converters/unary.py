@@ -6,17 +6,18 @@ from collections.abc import Callable
 import numpy as np
 
 from graphdef.ir.dtypes import DType
-from graphdef.ir.ops.binding import keywords_for
 from graphdef.ir.ops.traits import UNARY_ELEMENTWISE
 from graphdef.targets.onnx.builder import OnnxBuilder, Value
+from graphdef.targets.onnx.conversion import ExportContext
 from graphdef.targets.onnx.converters import _special
 from graphdef.targets.onnx.converters._common import apply, equal, is_finite, is_nan, where
+from graphdef.targets.onnx.converters._complex import complex_of, split, times
 from graphdef.targets.onnx.converters._formulas import atan, atan2, exp, expm1, log, log1p, sqrt, with_sign_of
 from graphdef.targets.onnx.refusals import require
-from graphdef.targets.onnx.registry import CONVERTERS, converter
+from graphdef.targets.onnx.registry import CONVERTERS, as_other_op, converter
 
 
-@converter("Abs", "Ceil", "Cos", "Exp", "Floor", "Log", "Neg", "Sigmoid", "Sign", "Sin", "Sqrt", "Tanh")
+@converter("Abs", "Ceil", "Cos", "Floor", "Log", "Neg", "Sign", "Sin", "Sqrt", "Tanh")
 def namesake(build: OnnxBuilder, x: Value, *, op: str) -> Value:
     return build.op(op, x)
 
@@ -64,9 +65,39 @@ converter("IsFinite")(lambda build, x: is_finite(x))
 converter("IsInf")(lambda build, x: build.op("IsInf", x))
 converter("IsNan")(lambda build, x: is_nan(x))
 converter("LogicalNot")(lambda build, x: ~x)
-converter("Square")(lambda build, x: x * x)
+converter("Square")(lambda build, x: times(x, x) if x.dtype.is_complex else x * x)
 converter("Rsqrt")(lambda build, x: build.op("Reciprocal", sqrt(x)))
 converter("Inv", "Reciprocal")(lambda build, x: build.op("Reciprocal", x))
+
+
+@converter("Sigmoid")
+def sigmoid(build: OnnxBuilder, x: Value, *, context: ExportContext | None = None) -> Value:
+    """ONNX Runtime's Sigmoid is 0 from about -18 down. That does for a gate, but not for a small probability."""
+    is_gate = context is None or any(each.op == "Mul" for each in context.graph.consumers[context.node.name])
+    return build.op("Sigmoid", x) if is_gate and x.dtype is DType.float32 else build.op("Reciprocal", 1 + exp(-x))
+
+
+converter("Real")(lambda build, x: split(x)[0])
+converter("Imag")(lambda build, x: split(x)[1])
+converter("Angle")(lambda build, x: atan2(*split(x)[::-1]))
+converter("Conj")(lambda build, x: complex_of(split(x)[0], -split(x)[1]))
+
+
+@converter("ComplexAbs")
+def magnitude(build: OnnxBuilder, x: Value) -> Value:
+    """The squares are scaled, so that they neither overflow nor vanish."""
+    a, b = map(abs, split(x))
+    high, low = apply("Max", a, b), apply("Min", a, b)
+    ratio = where(equal(high, low), 1, low / high)
+    return where(equal(a, np.inf) | equal(b, np.inf), np.inf, high * sqrt(1 + ratio * ratio))
+
+
+@converter("Exp")
+def exponential(build: OnnxBuilder, x: Value) -> Value:
+    if not x.dtype.is_complex:
+        return exp(x)
+    real, angle = split(x)
+    return complex_of(exp(real) * apply("Cos", angle), where(equal(angle, 0), angle, exp(real) * apply("Sin", angle)))
 
 
 @converter("Erfc")
@@ -90,5 +121,5 @@ def round_half_to_even(build: OnnxBuilder, x: Value) -> Value:
 def compose(build: OnnxBuilder, x: Value, *, op_names: tuple[str, ...]) -> Value:
     for op in op_names:
         require(op in UNARY_ELEMENTWISE and op in CONVERTERS, f"{op!r:.80} has no converter")
-        x = CONVERTERS[op](build, x, **keywords_for(CONVERTERS[op], op, {})).cast(x.dtype)
+        x = as_other_op(op, x).cast(x.dtype)
     return x
