@@ -1,6 +1,7 @@
 """Passes that take their process down."""
 
 import os
+import signal
 from pathlib import Path
 
 from support.wrong_passes import matmul_loses_transpose_a
@@ -17,4 +18,14 @@ def dies_once_and_is_wrong(marker, graph):
 def dies_on_relu(graph):
     if any(node.op == "Relu" for node in graph.node_list):
         os._exit(1)
+    return graph
+
+
+def aborts_on_relu(graph):
+    for node in graph.node_list:
+        if node.op == "Relu":
+            os.write(
+                2, f"loading\nF0000 12:00:00 7 kernel.cc:12] Check failed: no kernel for {node.name}\n".encode()
+            )
+            os.kill(os.getpid(), signal.SIGTERM)
     return graph
