@@ -33,7 +33,7 @@ from graphdef.testing.fuzzing.rule_passes import RulePass
 from graphdef.testing.fuzzing.subjects import Tally
 from graphdef.testing.mutating.seeds import seeds_for
 from graphdef.testing.mutating.specimens import Specimen
-from graphdef.testing.mutating.strictness import is_refused_by_tensorflow
+from graphdef.testing.mutating.strictness import has_broken_loop, is_refused_by_tensorflow
 from graphdef.testing.proving.consulting import conditions_differ, consult
 from graphdef.testing.shrinking.cases import Case
 
@@ -148,7 +148,7 @@ class Trial:
 
     def is_sound(self, case: Case) -> bool:
         """Whether a shrunk graph is still one that a pass must get right."""
-        if validate(case.graph) or not _shapes_make_sense(case):
+        if validate(case.graph) or has_broken_loop(case.graph) or not _shapes_make_sense(case):
             return False
         judge = self._judge(case.graph, case.graph, self.contract)
         result = judge.before.run_afresh(case.feeds, 1)[0]

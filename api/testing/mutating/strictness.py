@@ -4,7 +4,7 @@ from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
 from graphdef.ir.ops.cpu_types import has_cpu_kernel
-from graphdef.ir.ops.traits import FUSED_BATCH_NORMS
+from graphdef.ir.ops.traits import FUSED_BATCH_NORMS, MERGES, NEXT_ITERATIONS
 
 
 def takes_type(graph: Graph, op: str, attr: str, dtype: DType) -> bool:
@@ -27,3 +27,9 @@ def is_refused_by_tensorflow(node: Node, result: Array | None) -> bool:
         return result.ndim != len(node.attrs.get("data_format", "NHWC"))
     # A window may not be larger than its image.
     return "padding" in node.attrs and result is not None and 0 in result.shape[1:]
+
+
+def has_broken_loop(graph: Graph) -> bool:
+    """Whether a value for the next turn goes anywhere but to a Merge."""
+    turns = (node.name for node in graph.node_list if node.op in NEXT_ITERATIONS)
+    return any(reader.op not in MERGES for name in turns for reader in graph.consumers[name])

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from graphdef.ir.analysis.lowering import LOWER_CONTROL_FLOW
 from graphdef.ir.analysis.order import ancestors
 from graphdef.ir.attributes import FunctionRef
 from graphdef.ir.builder import Builder
@@ -127,6 +128,13 @@ def _flag(bench: Workbench, value: bool) -> Ref:
     return bench.const(value) if bench.choose.chance(0.25) else bench.new_input(np.array(value), DType.bool)
 
 
+def _perhaps_lowered(bench: Workbench, name: str) -> list[Ref]:
+    """Gives the node's outputs."""
+    if bench.choose.chance():
+        bench.add(bench.nodes[name].with_attrs(**{LOWER_CONTROL_FLOW: True}))
+    return list(bench.outputs(name))
+
+
 @mutation(5, _WRAPS)
 def in_a_branch(bench: Workbench) -> None:
     contents, choose = _Contents(bench), bench.choose
@@ -142,7 +150,7 @@ def in_a_branch(bench: Workbench) -> None:
     else:
         index = bench.new_input(np.array(not is_first, np.int32), DType.int32)
         node = bench.op(f"{prefix}Case", index, contents.captured, branches=(first, second))
-    bench.fetches = list(bench.outputs(node))
+    bench.fetches = _perhaps_lowered(bench, node)
 
 
 @mutation(5, _WRAPS)
@@ -159,7 +167,7 @@ def in_a_loop(bench: Workbench) -> None:
     goes_on = contents.function("goes_on", test, [test.op("Greater", names[0], 0)], names)
     start = [*contents.captured, bench.const(2), *contents.zeros(bench)]
     op = "While" if contents.is_stateful or bench.choose.chance() else "StatelessWhile"
-    bench.fetches = list(bench.outputs(bench.op(op, start, cond=goes_on, body=turn))[-len(contents.results) :])
+    bench.fetches = _perhaps_lowered(bench, bench.op(op, start, cond=goes_on, body=turn))[-len(contents.results) :]
 
 
 @mutation(5, _WRAPS)

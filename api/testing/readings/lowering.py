@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from graphdef.ir.analysis.frames import nodes_in_loops
 from graphdef.ir.analysis.lowering import LOWER_CALL, is_call, is_lowered, may_be_lowered
 from graphdef.ir.analysis.reachability import without_dead_nodes
 from graphdef.ir.attributes import FunctionRef
@@ -50,8 +51,7 @@ def lowered(graph: Graph, *, inline_calls: bool = False) -> Graph:
 
 
 def _lowered_nodes(graph: Graph, inline_calls: bool) -> Graph:
-    fed = set(map(producer, graph.inputs.values()))
-    kept: set[str] = set(fed)
+    kept = {*map(producer, graph.inputs.values()), *_unanchored_calls(graph)}
     for _ in range(_MOST_ROUNDS):
         chosen = [
             node
@@ -60,15 +60,21 @@ def _lowered_nodes(graph: Graph, inline_calls: bool) -> Graph:
         ]
         if not chosen or len(graph.node_list) > _MOST_NODES:
             break
-        graph = without_dead_nodes(_Round(graph).take_apart(chosen))
+        graph = without_dead_nodes(_Round(graph, kept).take_apart(chosen))
     return graph
+
+
+def _unanchored_calls(graph: Graph) -> list[str]:
+    """Calls in a loop of Switches that wait for nothing. Inlined, their constants would lie outside the loop."""
+    calls = [node.name for node in graph.node_list if is_call(node, graph.library) and not node.control_inputs]
+    return list(nodes_in_loops(graph).intersection(calls)) if calls else []
 
 
 class _Round:
     """Takes some nodes apart. The calls and the control flow that this brings out wait for the next round."""
 
-    def __init__(self, graph: Graph) -> None:
-        self._graph, self._names = graph, NameUniquer(taken=graph.nodes)
+    def __init__(self, graph: Graph, kept: set[str]) -> None:
+        self._graph, self._kept, self._names = graph, kept, NameUniquer(taken=graph.nodes)
         self._nodes: dict[str, Node] = {}
         self._owner = ""
 
@@ -111,6 +117,7 @@ class _Round:
         body = function_body(self._graph, callee.name, callee.attrs)
         start = [self._add("NoOp", (), call.control_inputs)] if call.control_inputs else []
         names = {name: self._names.unique(f"{call.name}/{name}") for name in body.nodes}
+        self._kept.update(names[name] for name in _unanchored_calls(body))
         arguments = dict(zip(body.inputs.values(), call.inputs, strict=True))
         for node in body.node_list:
             op, attrs = {RESULT_OP: "Identity", EFFECTS_OP: "NoOp"}.get(node.op, node.op), dict(node.attrs)
