@@ -13,8 +13,9 @@ from graphdef.passes.rewriting import Const, Each, Op, Var, rewrite, rule
 from graphdef.testing.feeds.values import all_nodes
 from graphdef.testing.fuzzing.workers import process_pool
 from graphdef.testing.generator.choices import Choices
-from graphdef.testing.mutating.mutants import mutate
+from graphdef.testing.mutating.mutants import Mutant, mutate
 from graphdef.testing.mutating.specimens import Specimen
+from graphdef.testing.mutating.table import weighted_mutations
 
 X = Var("x")
 
@@ -109,7 +110,7 @@ def test_a_pass_that_never_fires_is_unchecked_and_ok_warns():
 def test_a_change_that_no_run_reaches_is_unchecked():
     def hidden(build):
         x = floats(build, 3)
-        return build.op("SelectV2", build.op("Less", x, x), build.op("Sin", x), x)
+        return build.op("SelectV2", build.op("Greater", build.op("Tanh", x), 2.0), build.op("Sin", x), x)
 
     def sines_become_cosines(graph):
         return graph.with_nodes(node.replace(op="Cos") for node in graph.node_list if node.op == "Sin")
@@ -235,3 +236,36 @@ def test_fuzz_starts_from_a_file(tmp_path, capsys):
     assert main([*command, "support.example_passes:RULES", "--may-change", "non_finite,signed_zeros"]) == 0
     assert main([*command, "prune"]) == 2
     assert "prune is unchecked" in capsys.readouterr().out
+
+
+def standardized(build, x):
+    centred = build.op("Sub", x, build.op("Mean", x, 0))
+    return build.op("Mul", centred, build.op("Rsqrt", build.op("Mean", build.op("Square", centred), 0)))
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (lambda b, x: b.op("Log", b.op("Softmax", x)), lambda b, x: b.op("LogSoftmax", x)),
+        (lambda b, x: b.op("Log1p", b.op("Exp", x)), lambda b, x: b.op("Softplus", x)),
+        (
+            lambda b, x: standardized(b, b.op("Mul", b.op("Tanh", x), 1e20)),
+            lambda b, x: standardized(b, b.op("Tanh", x)),
+        ),
+    ],
+)
+def test_a_pass_that_may_round_is_not_blamed_for_mending_an_overflow(before, after):
+    pass_, example = replacing(before, after)
+    options = {"graphs": [example], "examples": 1, "shrink_attempts": 0}
+    assert testing.check_pass(pass_, may_change=["rounding", "signed_zeros"], **options).status == "held"
+
+
+@pytest.mark.parametrize("name", ["in_a_loop_of_switches", "between_switch_and_merge"])
+def test_a_call_that_a_pass_puts_among_switches_is_no_fault(name):
+    setting = next(entry for entry in weighted_mutations(settings=True) if entry.name == name)
+    bare = Specimen.of(graph_of(lambda b: b.op("Square", floats(b, 3), name="y")))
+    before = Mutant.of(bare, settings=[(setting, "0")]).graph
+    build = gd.Builder(before)
+    square = build.function("square", graph_of(lambda b: b.op("Mul", x := floats(b, 3), b.op("Mul", x, 1.0))))
+    build.add(gd.Node("y", square.name, before.nodes["y"].inputs))
+    assert testing.compare(before, build.graph()).status == "same"

@@ -143,10 +143,12 @@ class Settler(Probe):
         overflows = 16 * noise.reach > float(info.max)
         if overflows and self._first_side:
             self._overflowing.add(kind)
+        # Values that are all infinite or NaN are alike by chance.
+        if key not in self._settled or not np.isfinite(as_reals(value)).any():
+            self.overflowed |= not self._first_side and kind in self._overflowing
         if key not in self._settled:
             underflow = 16 * float(info.smallest_subnormal) * (0 if overflows else noise.reach)
             self._settled[key] = self._nearest(value, noise.slack(value) + underflow)
-            self.overflowed |= not self._first_side and kind in self._overflowing
         return self._settled[key]
 
     def _nearest(self, value: Array, slack: Array) -> Array:

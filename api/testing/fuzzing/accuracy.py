@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -46,7 +45,7 @@ def beyond_rounding(before: Side, after: Side, feeds: Feeds, verdict: Verdict, *
 
     wide = run(before, 0, Widener())
     others = [run(before, 0, Jiggler(seed)) for seed in range(_JIGGLES)]
-    others += [] if isinstance(wide[-1], GraphError) else [wide]
+    others += [other for other in (wide, run(before, 0, _Saturator())) if not isinstance(other[-1], GraphError)]
     if any(isinstance(other[-1], GraphError) != isinstance(old[-1], GraphError) for other in others):
         return None  # Rounding decides whether it fails.
     spreads = [(old, other) for other in others]
@@ -57,8 +56,7 @@ def beyond_rounding(before: Side, after: Side, feeds: Feeds, verdict: Verdict, *
         own = [(new, run(after, guess, Jiggler(seed))) for seed in range(_JIGGLES if regroups else 0)]
         left = _difference(old, new, spreads + own, verdict)
         if left and may_differ:
-            wide_new = _narrowed(run(after, guess, Widener()), old)
-            left = _difference(_narrowed(wide, old), wide_new, spreads, verdict) and left
+            left = _difference(wide, run(after, guess, Widener()), spreads, verdict) and left
         if not left:
             break
     return left
@@ -112,32 +110,48 @@ def without_noise(old: Array, new: Array, spreads: Sequence[tuple[Array | None, 
     return np.where(is_open | ~np.where(may_flip, lax, strict), old, new)
 
 
-def _narrowed(results: Runs, like: Runs) -> Runs:
-    """The results of a wide run in the types that the graph declares. They are changed in place."""
-    for run, result in enumerate(results):
-        for label, value in list(result.items()) if not isinstance(result, GraphError) else ():
-            model = _value(like, run, label)
-            if is_inexact(value) and model is not None and not isinstance(result, GraphError):
-                with np.errstate(all="ignore"):
-                    result[label] = value.astype(model.dtype)
-    return results
-
-
 class Widener(Probe):
-    """Computes in float64 whatever can be, and hands the results on unrounded."""
+    """Computes in float64 whatever can be. The graph sees each result rounded, and the next kernel gets it whole."""
+
+    def __init__(self) -> None:
+        self._unrounded: dict[int, tuple[Array, Array]] = {}
 
     def kernel(self, node: Node, inputs: list[Any], compute: Compute) -> list[Any]:
         signature = op_signature(node.op)
-        if signature is None or not any(map(is_inexact, inputs)):
+        if signature is None or signature.is_stateful or node.op == "Bitcast" or not any(map(is_inexact, inputs)):
             return compute(inputs)
         values = signature.with_defaults(node.attrs)
-        if not signature.is_stateful and node.op != "Bitcast":
-            types = {name: _wide(value) for name, value in values.items() if type(value) is DType}
-            with suppress(GraphError):
-                widened = [x.astype(_wide(DType.of(x.dtype)).numpy) if is_inexact(x) else x for x in inputs]
-                return list(evaluate(node.with_attrs(**types), widened))
-        declared = zip(inputs, signature.input_dtypes(values), strict=True)
-        return compute([x.astype(dtype.numpy) if is_inexact(x) else x for x, dtype in declared])
+        types = {name: _wide(value) for name, value in values.items() if type(value) is DType}
+        try:
+            results = self._evaluate(node.with_attrs(**types), list(map(self._widened, inputs)))
+        except GraphError:  # Not every op takes float64, and a call needs its function.
+            return compute(inputs)
+        return list(map(self._rounded, results, signature.output_dtypes(values)))
+
+    def _evaluate(self, node: Node, inputs: list[Any]) -> list[Array]:
+        return list(evaluate(node, inputs))
+
+    def _widened(self, value: Any) -> Any:
+        if id(value) in self._unrounded:
+            return self._unrounded[id(value)][1]
+        return value.astype(_wide(DType.of(value.dtype)).numpy) if is_inexact(value) else value
+
+    def _rounded(self, result: Array, dtype: DType) -> Array:
+        with np.errstate(all="ignore"):
+            rounded = result.astype(dtype.numpy, copy=False)
+        self._unrounded[id(rounded)] = rounded, result  # Holding the array keeps its id its own.
+        return rounded
+
+
+class _Saturator(Widener):
+    """An exponential leaves even the range of float64. Here it stops at the last finite number, or the last above 0."""
+
+    def _evaluate(self, node: Node, inputs: list[Any]) -> list[Array]:
+        results = super()._evaluate(node, inputs)
+        if node.op in ("Exp", "Softmax", "Sigmoid", "Softplus") and results[0].dtype.kind == "f":
+            info = float_info(results[0].dtype)
+            return [np.where(np.isfinite(inputs[0]), np.clip(results[0], info.tiny, info.max), results[0])]
+        return results
 
 
 def _wide(dtype: DType) -> DType:

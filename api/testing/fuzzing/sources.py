@@ -85,7 +85,7 @@ class Source:
             if fault.kind is FaultKind.ROUNDING:
                 fault = subject.try_graph(example.graph, _feeds_of(example, index, _ROUNDS_TO_MAGNIFY))[0] or fault
             if subject.is_sound(fault.case):
-                return Tried(fault, tally, draw)
+                return Tried(_in_fewest_settings(subject, example, index, fault), tally, draw)
         return Tried(None, Tally(1, unsupported=unsupported))
 
     def is_evidence(self, subject: Subject, index: int, draw: int) -> bool:
@@ -102,6 +102,15 @@ class Source:
         # The originals may be large, and need not travel once they have been tried.
         originals = self.originals if total.examples < len(self.originals) else ()
         return attrs.evolve(self, originals=originals, descendants=descendants[-_MOST_DESCENDANTS:], focus=focus)
+
+
+def _in_fewest_settings(subject: Subject, mutant: Mutant, index: int, fault: Fault) -> Fault:
+    """Shrinking cannot take a loop of Switches apart, so it is left out where the fault does not need it."""
+    for simpler in mutant.simpler():
+        found, _ = subject.try_graph(simpler.graph, _feeds_of(simpler, index, _ROUNDS_TO_MAGNIFY))
+        if found and found.kind is fault.kind and subject.is_sound(found.case):
+            return found
+    return fault
 
 
 def _rounds(example: Example, draw: int) -> int:

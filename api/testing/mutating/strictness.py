@@ -4,7 +4,8 @@ from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
 from graphdef.ir.ops.cpu_types import has_cpu_kernel
-from graphdef.ir.ops.traits import FUSED_BATCH_NORMS, MERGES, NEXT_ITERATIONS
+from graphdef.ir.ops.traits import EXITS, FUSED_BATCH_NORMS, MERGES, NEXT_ITERATIONS, SWITCHES
+from graphdef.ir.refs import producer
 
 
 def takes_type(graph: Graph, op: str, attr: str, dtype: DType) -> bool:
@@ -30,6 +31,8 @@ def is_refused_by_tensorflow(node: Node, result: Array | None) -> bool:
 
 
 def has_broken_loop(graph: Graph) -> bool:
-    """Whether a value for the next turn goes anywhere but to a Merge."""
+    """Whether a value leaves a loop but through a Switch, or goes to the next turn but through a Merge."""
+    exits = (graph.nodes[producer(node.inputs[0])] for node in graph.node_list if node.op in EXITS)
     turns = (node.name for node in graph.node_list if node.op in NEXT_ITERATIONS)
-    return any(reader.op not in MERGES for name in turns for reader in graph.consumers[name])
+    readers = (reader for name in turns for reader in graph.consumers[name])
+    return any(node.op not in SWITCHES for node in exits) or any(node.op not in MERGES for node in readers)
