@@ -24,8 +24,6 @@ def dies_on_relu(graph):
 def aborts_on_relu(graph):
     for node in graph.node_list:
         if node.op == "Relu":
-            os.write(
-                2, f"loading\nF0000 12:00:00 7 kernel.cc:12] Check failed: no kernel for {node.name}\n".encode()
-            )
+            os.write(2, f"loading\nF0000 12:00:00 7 kernel.cc:12] Check failed: no kernel for {node.name}\n".encode())
             os.kill(os.getpid(), signal.SIGTERM)
     return graph

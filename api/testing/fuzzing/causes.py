@@ -45,7 +45,9 @@ def _parts(name: str) -> list[str]:
 
 def _typed(node: Node) -> str:
     """Integers, real and complex numbers mostly have code of their own, and their widths do not."""
-    dtype = node.attrs.get("T", node.attrs.get("SrcT"))
+    if node.op == "Cast":
+        return f"Cast to {node.attrs.get('DstT')}"
+    dtype = node.attrs.get("T")
     if type(dtype) is not DType or not (dtype.is_integer or dtype.is_complex):
         return node.op
     return f"{node.op} of {'integers' if dtype.is_integer else 'complex numbers'}"

@@ -47,8 +47,8 @@ class Expectation:
         has_substance = any(x.size and not (is_inexact(x) and np.isnan(x).all()) for x in self.values.values())
         return has_substance and not any(self._difference(name, answers.get(name)) for name in self.values)
 
-    def complaint(self, answers: Mapping[str, Any]) -> str | None:
-        """What is wrong with the answers, that neither rounding nor a choice that TensorFlow leaves open explains."""
+    def complaint(self, answers: Mapping[str, Any]) -> tuple[str, str] | None:
+        """The first wrong output and what is wrong, which neither rounding nor an open choice explains."""
         suspects = [name for name in self.values if self._difference(name, answers.get(name))]
         others = []
         for probe in self._other_ways() if suspects else ():
@@ -59,12 +59,12 @@ class Expectation:
         for name in suspects:
             old, new = self.values[name], answers.get(name)
             if new is None:
-                return f"{output_label(name)} is missing"
+                return name, "is missing"
             left = without_noise(old, new, [(old, other[name]) for other in others])
             if self.contract.exact and (new.dtype, new.shape) == (old.dtype, old.shape):
                 left = np.where(np.any([_moved(old, other[name]) for other in others], axis=0), left, new)
             if how := self._difference(name, left):
-                return f"{output_label(name)} {how.replace('was ', 'should be ', 1)}"
+                return name, how.replace("was ", "should be ", 1)
         return None
 
     def _difference(self, name: str, answer: Array | None) -> str | None:

@@ -10,7 +10,8 @@ import numpy as np
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
-from graphdef.testing.comparing.sides import Feeds, Side
+from graphdef.ir.refs import producer
+from graphdef.testing.comparing.sides import Feeds, Side, output_label
 from graphdef.testing.feeds.values import all_nodes
 from graphdef.testing.fuzzing.causes import Patience
 from graphdef.testing.fuzzing.contracts import Contract
@@ -22,7 +23,8 @@ from graphdef.testing.fuzzing.isolation import Isolation, ProcessLost
 from graphdef.testing.fuzzing.subjects import Tally
 from graphdef.testing.fuzzing.trials import MAX_ITERATIONS, Trial, name_of
 from graphdef.testing.mutating.specimens import Specimen
-from graphdef.testing.shrinking.cases import Case
+from graphdef.testing.shrinking.cases import Case, read_tensors
+from graphdef.testing.shrinking.nodes import replaced_by_leaves
 
 Runtime: TypeAlias = Callable[[Graph, dict[str, Array]], Mapping[str, Any]]
 
@@ -42,7 +44,7 @@ class RuntimeTrial:
         return name_of(self.run)
 
     def try_graph(self, graph: Graph, many_feeds: Iterable[Feeds]) -> tuple[Fault | None, Tally]:
-        side, ran, compared = Side(graph, list(graph.outputs), "reference", self.max_iterations), False, False
+        side, ran, compared = self._side(graph), False, False
         for feeds in many_feeds:
             if (expected := Expectation.of(side, feeds, self.contract)) is None:
                 continue
@@ -79,7 +81,27 @@ class RuntimeTrial:
         return ()
 
     def diagnose(self, fault: Fault, patience: Patience) -> tuple["RuntimeTrial", Fault]:
-        return self, smallest(self, fault, self.try_case, patience)
+        alone = self._first_wrong_node(fault.case) if fault.kind is FaultKind.ANSWER and self.shrink_attempts else None
+        return self, smallest(self, alone or fault, self.try_case, patience)
+
+    def _first_wrong_node(self, case: Case) -> Fault | None:
+        """Most faults lie in one node. Fetching every tensor finds it in two calls, where shrinking takes dozens."""
+        graph = case.graph
+        inner = {node.name: place for place, node in enumerate(case.order) if node.inputs}
+        refs = sorted(read_tensors(graph, inner), key=lambda ref: inner[producer(ref)])
+        opened = Case(graph.with_io(outputs=[ref for ref in refs if case.value(ref) is not None]), case.feeds)
+        expected = Expectation.of(self._side(opened.graph), case.feeds, self.contract)
+        answer = self._answer(opened, list(expected.values)) if expected and expected.values else None
+        if not expected or not isinstance(answer, dict) or not (complaint := expected.complaint(answer)):
+            return None
+        node = graph.nodes[producer(complaint[0])]
+        only = case.with_graph(graph.with_nodes([node.replace(control_inputs=())]).with_io(outputs=complaint[:1]))
+        alone = replaced_by_leaves(only, [name for name in map(producer, node.inputs) if name in inner], constant=False)
+        found = self.try_case(alone) if self.is_sound(alone) else None
+        return found if found and found.kind is FaultKind.ANSWER else None
+
+    def _side(self, graph: Graph) -> Side:
+        return Side(graph, list(graph.outputs), "reference", self.max_iterations)
 
     def _answer(self, case: Case, names: list[str]) -> dict[str, Array] | Fault | None:
         arguments = self.run, case.graph, case.feeds, names
@@ -94,7 +116,7 @@ def _fault(case: Case, expected: Expectation, answer: dict[str, Array] | Fault |
     if not isinstance(answer, dict):
         return answer
     complaint = expected.complaint(answer)
-    return Fault(FaultKind.ANSWER, complaint, case) if complaint else None
+    return Fault(FaultKind.ANSWER, f"{output_label(complaint[0])} {complaint[1]}", case) if complaint else None
 
 
 def _ask(run: Runtime, graph: Graph, feeds: Feeds, names: list[str]) -> dict[str, Array] | str | None:

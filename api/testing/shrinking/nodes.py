@@ -75,7 +75,7 @@ def _peeled(case: Case, names: Sequence[str]) -> Case:
     return case.with_graph(graph.with_io(outputs=outputs, init=init)) if outputs else case
 
 
-def _replaced_by_leaves(case: Case, names: Sequence[str], constant: bool) -> Case:
+def replaced_by_leaves(case: Case, names: Sequence[str], constant: bool) -> Case:
     graph, build = case.graph, Builder(case.graph)
     moves: dict[Ref, Ref] = {}
     feeds: dict[str, Any] = {}
@@ -136,8 +136,8 @@ SWEEPS = (
     BulkEdit(lambda case: case.graph.init, _without_init),
     BulkEdit(_inner_inputs, _without_inputs),
     BulkEdit(lambda case: _inner_nodes(case)[::-1], _peeled),
-    BulkEdit(_inner_nodes, lambda case, names: _replaced_by_leaves(case, names, constant=False)),
-    BulkEdit(_nodes_without_inputs, lambda case, names: _replaced_by_leaves(case, names, constant=True)),
+    BulkEdit(_inner_nodes, lambda case, names: replaced_by_leaves(case, names, constant=False)),
+    BulkEdit(_nodes_without_inputs, lambda case, names: replaced_by_leaves(case, names, constant=True)),
     BulkEdit(
         lambda case: control_edges(case.graph),
         lambda case, edges: case.with_graph(without_control_edges(case.graph, edges)),
