@@ -8,6 +8,7 @@ import importlib
 import json
 import sys
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from recording import ask_tensorflow, tolerance
@@ -38,8 +39,13 @@ def summary(case):
     return f"({feeds}) {dict(node.attrs)}"[:300]
 
 
+def cases_of(family):
+    return list(importlib.import_module(f"cases.{family}").cases())
+
+
 def record_family(family):
-    cases = list(importlib.import_module(f"cases.{family}").cases())
+    with ProcessPoolExecutor(1) as apart:  # Tracing starts TensorFlow's threads, which a later fork would lack.
+        cases = apart.submit(cases_of, family).result()
     answers = ask_tensorflow([(case.graph, case.feeds) for case in cases])
     counts, records, disagreements = Counter(), [], 0
     for case, answer in zip(cases, answers, strict=True):

@@ -3,6 +3,7 @@
 import contextlib
 import multiprocessing
 import os
+import signal
 
 import attrs
 import numpy as np
@@ -13,6 +14,7 @@ from graphdef.ir import DType, Tensor
 # The relative and absolute tolerance for a result, by the coarsest type in its case.
 TOLERANCES = {"bfloat16": (2e-2, 2e-2), "float16": (4e-3, 4e-3), "float32": (1e-4, 1e-5), "complex64": (1e-4, 1e-5)}
 FINEST_TOLERANCE = (1e-9, 1e-11)
+PATIENCE = 30  # Seconds after which TensorFlow counts as having crashed.
 
 
 @attrs.frozen
@@ -82,6 +84,7 @@ def ask_tensorflow(jobs, run=None):
 
 def _answer_all(run, jobs, sender):
     for job in jobs:
+        signal.alarm(PATIENCE)
         try:
             sender.send(run(*job))
         except Exception as error:

@@ -134,4 +134,8 @@ def window(
 
 @kernel("SlidingWindowDataset", "ExperimentalSlidingWindowDataset")
 def sliding_window(handle: Array, *sizes: Array, drop_remainder: bool = True, context: Context) -> Dataset:
-    return _windows(handle, sizes, drop_remainder, stacked, context)
+    windows = _windows(handle, sizes, drop_remainder, stacked, context)
+    if (count := unbox(handle, Dataset).cardinality) >= 0:  # TensorFlow's count leaves out how long a window is.
+        hop = scalar(sizes[1], "shift")
+        windows.cardinality = count // hop if drop_remainder else -(-count // hop)
+    return windows

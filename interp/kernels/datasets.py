@@ -100,7 +100,7 @@ def tuning(handle: Array, *hints: Array) -> Dataset:
     return unbox(handle, Dataset)
 
 
-@kernel("DummySeedGenerator", "DummyMemoryCache", "DummyIterationCounter")
+@kernel("DummySeedGenerator", "DummyMemoryCache")
 def dummy_resource() -> Array:
     return box(object())
 

@@ -19,18 +19,13 @@ from graphdef.interp.program import Context
 from graphdef.interp.registry import kernel
 from graphdef.interp.values import Variable, unbox
 from graphdef.ir.dtypes import Array, DType
+from graphdef.ir.ops.traits import STATELESS_SAMPLERS
 
 _PHILOX, _ANY_ALGORITHM = 1, 3
 _BLOCKS_PER_SAMPLE = 256  # How far a generator's counter moves on.
 _LARGEST_POISSON_RATE = 1e18  # NumPy draws these as int64.
 _FAR_TAIL = -35.0  # Deviations, beyond which the normal distribution function is about to underflow.
 
-_STATELESS = (
-    "StatelessRandomUniform",
-    "StatelessRandomUniformFullInt",
-    "StatelessRandomNormal",
-    "StatelessTruncatedNormal",
-)
 # The first of these that is part of an op's name says what it draws.
 _SAMPLERS = {
     "FullInt": _philox.full_integers,
@@ -97,12 +92,12 @@ def sample(shape: Array, *, dtype: DType, seed: int, seed2: int, op: str, contex
     return _sample(op, _stream_of(context.random(seed, seed2)), shape, dtype)
 
 
-@kernel(*_STATELESS)
+@kernel(*STATELESS_SAMPLERS)
 def seeded_sample(shape: Array, seed: Array, *, dtype: DType, op: str) -> Array:
     return _sample(op, _seeded(seed), shape, dtype)
 
 
-@kernel(*(f"{op}V2" for op in _STATELESS))
+@kernel(*(f"{op}V2" for op in STATELESS_SAMPLERS))
 def keyed_sample(shape: Array, key: Array, counter: Array, algorithm: Array, *, dtype: DType, op: str) -> Array:
     return _sample(op, _keyed(key, counter, algorithm), shape, dtype)
 

@@ -84,12 +84,15 @@ COMMUTATIVE = Trait(
 # The functions that a fused convolution or product can apply to its result.
 FUSED_ACTIVATIONS = Trait("Relu Relu6 Elu LeakyRelu Tanh Sigmoid")
 
+# (y, dy), where y is the output of the op that they are named after.
+GRADIENTS_FROM_OUTPUT = Trait("InvGrad ReciprocalGrad RsqrtGrad SigmoidGrad SqrtGrad TanhGrad")
 # Two inputs of one shape, which do not broadcast, and one output of that shape.
 SAME_SHAPE_BINARY = Trait(
     """
-    ApproximateEqual EluGrad FakeQuantWithMinMaxArgsGradient InvGrad LeakyReluGrad ReciprocalGrad Relu6Grad ReluGrad
-    RsqrtGrad SeluGrad SigmoidGrad SoftplusGrad SoftsignGrad SqrtGrad TanhGrad
-    """
+    ApproximateEqual EluGrad FakeQuantWithMinMaxArgsGradient LeakyReluGrad Relu6Grad ReluGrad SeluGrad SoftplusGrad
+    SoftsignGrad
+    """,
+    GRADIENTS_FROM_OUTPUT,
 )
 
 # Each element of the result depends on its counterparts in the inputs alone.
@@ -105,6 +108,8 @@ SCANS = Trait("Cumprod Cumsum CumulativeLogsumexp")
 # The elements of the first input in their order, in another shape.
 RESHAPES = Trait("ExpandDims Reshape Squeeze")
 
+# Every element of the first input and no other, in another order or repeated.
+REORDERINGS = Trait("DepthToSpace ReverseV2 Roll SpaceToDepth Tile Transpose")
 SPLITS = Trait("Split SplitV")
 SLICES = Trait("Slice StridedSlice Unpack", SPLITS)
 JOINS = Trait("Concat ConcatV2 Pack")
@@ -112,13 +117,7 @@ PADS = Trait("Pad PadV2 MirrorPad")
 # (table, indices, ...)
 GATHERS = Trait("Gather GatherNd GatherV2")
 # Each element of a result is one of the input's, or padding.
-MOVES = Trait(
-    "BatchToSpaceND DepthToSpace ReverseV2 Roll SpaceToBatchND SpaceToDepth Tile Transpose",
-    RESHAPES,
-    SLICES,
-    JOINS,
-    PADS,
-)
+MOVES = Trait("BatchToSpaceND SpaceToBatchND", REORDERINGS, RESHAPES, SLICES, JOINS, PADS)
 # The same where an element may be left out, repeated or made zero.
 REARRANGEMENTS = Trait(
     "BroadcastTo Diag DiagPart Fill Gather GatherNd GatherV2 MatrixBandPart Reverse ReverseSequence", MOVES
@@ -195,6 +194,10 @@ RANDOM_OPS = Trait(
     Multinomial ParameterizedTruncatedNormal RandomGamma RandomPoisson RandomPoissonV2 RandomShuffle
     RandomStandardNormal RandomUniform RandomUniformInt TruncatedNormal
     """
+)
+# (shape, seed), and with "V2" after their names (shape, key, counter, algorithm).
+STATELESS_SAMPLERS = Trait(
+    "StatelessRandomNormal StatelessRandomUniform StatelessRandomUniformFullInt StatelessTruncatedNormal"
 )
 # They end a run if their input is not as it should be.
 CHECKS = Trait("Assert CheckNumerics CheckNumericsV2")

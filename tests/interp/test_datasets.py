@@ -75,8 +75,16 @@ def test_a_cache_stays_in_memory(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def reader(x):
-    build = pipeline(("MapDataset", []))
+def test_a_parallel_filter_keeps_the_order():
+    build = gd.Builder()
+    numbers = build.op("TensorSliceDataset", [build.placeholder("x", "int64", [None])], output_shapes=[[]])
+    positive = function(build, "f", ["int64"], lambda b, n: [b.op("Greater", n, 0)])
+    build.op("ParallelFilterDataset", numbers, [], 2, predicate=positive, name="y", **INTEGERS)
+    assert list(values(build, [3, -1, 0, 2])) == [3, 2]
+
+
+def reader(x, *later):
+    build = pipeline(("MapDataset", []), *later)
     iterator = build.op("IteratorV2", shared_name="", container="", **INTEGERS)
     start = build.op("MakeIterator", "y", iterator)
     interpreter = gd.Interpreter(build.graph(outputs={"next": build.op("IteratorGetNext", iterator, **INTEGERS)}))
@@ -91,8 +99,15 @@ def test_an_iterator_keeps_its_place_between_runs():
         read()
 
 
-def test_a_failed_iterator_does_not_pretend_to_have_ended():
+def test_a_map_goes_on_after_the_element_that_failed():
     read = reader([0, 1])
+    with pytest.raises(gd.GraphError, match="'share'"):
+        read()
+    assert read() == 60
+
+
+def test_a_failed_iterator_does_not_pretend_to_have_ended():
+    read = reader([0, 1], ("CacheDataset", b""))
     for message in ("'share'", "has failed"):
         with pytest.raises(gd.GraphError, match=message):
             read()

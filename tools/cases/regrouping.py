@@ -19,6 +19,10 @@ OLD_NAMES = [
     "UnbatchDataset",
     "UniqueDataset",
 ]
+OTHER_NAMES = {
+    "ExperimentalGroupByReducerDataset": "GroupByReducerDataset",
+    "ParseExampleDatasetV2": "ParseExampleDataset",
+}
 
 
 def datasets(tf):
@@ -49,6 +53,10 @@ def datasets(tf):
 
     def expanded(n):
         return count(n, 2 * n)
+
+    def with_function(op, function, name, **arguments):
+        traced = tf.function(function).get_concrete_function(tf.TensorSpec([], tf.int64))
+        return after(count(6), op, other_arguments=[], **{name: traced}, **arguments)
 
     def wrapped():
         handle = raw.WrapDatasetVariant(input_handle=count(3)._variant_tensor)
@@ -81,6 +89,16 @@ def datasets(tf):
         slices,
         parsed,
         wrapped,
+        lambda: with_function(
+            raw.ParallelInterleaveDataset,
+            lambda n: expanded(n)._variant_tensor,
+            "f",
+            cycle_length=2,
+            block_length=2,
+            sloppy=False,
+            buffer_output_elements=1,
+            prefetch_input_elements=1,
+        ),
     ]
 
 
@@ -113,4 +131,5 @@ def cases():
     for index, make in enumerate(datasets(tf)):
         yield (case := traced("datasets", functools.partial(drained, make)))
         yield from renamed(case, {name: "Experimental" + name for name in OLD_NAMES[bool(index) :]})
+        yield from renamed(case, OTHER_NAMES)
     yield from (traced("GetElementAtIndex", make) for make in by_index(tf))

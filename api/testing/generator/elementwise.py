@@ -3,6 +3,7 @@
 import numpy as np
 
 from graphdef.ir.dtypes import DType
+from graphdef.ir.ops.traits import BITWISE, COMPARISONS, FILLS, PLAIN_IDENTITIES
 from graphdef.testing.generator.constants import (
     broadcastable,
     constant,
@@ -22,22 +23,22 @@ from graphdef.testing.generator.draft import (
     Draft,
     Value,
 )
-from graphdef.testing.generator.moves import move
+from graphdef.testing.generator.moves import move, spelled
 
 _SIGNED_UNARY = "Neg Abs Square Sign Relu Neg"
 _COMMON_UNARY = f"{_SIGNED_UNARY} Sqrt Rsqrt Exp Log Reciprocal Floor Ceil Round Tanh Sigmoid Relu6 LeakyRelu"
 _RARE_UNARY = """
     Acos Acosh Asin Asinh Atan Atanh Cos Cosh Elu Erf Erfc Expm1 Inv Log1p Rint Selu Sin Sinh Softplus Softsign Tan
 """
-_COPIES = "Identity Identity Identity StopGradient Snapshot PreventGradient ZerosLike OnesLike"
+_COPIES = f"Identity Identity {spelled(PLAIN_IDENTITIES)} {spelled(FILLS - {'Fill'})}"
 _RING = "AddV2 Mul Sub Mul AddV2 Add Sub"
 _ARITHMETIC = f"{_RING} RealDiv RealDiv Maximum Minimum"
 _DIVISIONS = "Div FloorDiv FloorDiv FloorMod Mod"
 _FLOAT_BINARY = f"{_ARITHMETIC} {_DIVISIONS} Pow Pow SquaredDifference DivNoNan MulNoNan Atan2 Xdivy Xlogy"
-_BITWISE = "BitwiseAnd BitwiseOr BitwiseXor LeftShift RightShift"
+_BITWISE = spelled(BITWISE)
 _INTEGER_ARITHMETIC = f"{_RING} Maximum Minimum Div FloorDiv"
 _INTEGER_BINARY = f"{_INTEGER_ARITHMETIC} {_DIVISIONS} TruncateDiv TruncateMod"
-_COMPARISONS = "Less LessEqual Greater GreaterEqual Equal NotEqual"
+_COMPARISONS = spelled(COMPARISONS)
 _CONNECTIVES = "LogicalAnd LogicalOr"
 # Pairs that cancel, or merge into one op, on paper.
 _RELATED = [

@@ -5,19 +5,20 @@ from typing import Any, TypeVar
 import numpy as np
 
 from graphdef.ir.dtypes import DType
+from graphdef.ir.ops.traits import FUSED_ACTIVATIONS, FUSED_BATCH_NORMS
 from graphdef.testing.feeds.values import Flavour
 from graphdef.testing.generator.constants import constant
 from graphdef.testing.generator.draft import FLOATS, Draft, Sizes, Value, require
 from graphdef.testing.generator.elementwise import either_way, unary
 from graphdef.testing.generator.layout import padded
-from graphdef.testing.generator.moves import move
+from graphdef.testing.generator.moves import move, spelled
 
 T = TypeVar("T")
 
 _LAYER_TYPES = (*FLOATS[:6], *FLOATS)
 _CONVOLUTIONS = "Conv2D Conv2D DepthwiseConv2dNative"
-_BATCH_NORMS = "FusedBatchNormV3 FusedBatchNormV3 FusedBatchNormV3 FusedBatchNorm FusedBatchNormV2"
-_ACTIVATIONS = "Relu Relu Relu6 LeakyRelu LeakyRelu LeakyRelu Elu Sigmoid Tanh"
+_BATCH_NORMS = f"FusedBatchNormV3 FusedBatchNormV3 {spelled(FUSED_BATCH_NORMS)}"
+_ACTIVATIONS = f"Relu LeakyRelu LeakyRelu {spelled(FUSED_ACTIVATIONS)}"
 _TAILS = (
     *("", "bias", "activation", "scale", "scale", "scale scale", "scale bias activation", "bias scale"),
     *("bias activation", "norm", "norm activation") * 3,

@@ -34,6 +34,11 @@ class Move:
 _moves: dict[str, Move] = {}
 
 
+def spelled(ops: Iterable[str]) -> str:
+    """The ops of a trait, in the form that `move` and `pick_op` take."""
+    return " ".join(sorted(ops))
+
+
 def move(weight: int, *ops: str, find_ops: Callable[[], Iterable[str]] = tuple) -> Callable[[AnyMove], AnyMove]:
     """Register a move, with how often to make it and the ops that it is about, separated by spaces.
 

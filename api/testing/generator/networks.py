@@ -12,13 +12,14 @@ from graphdef.interp.binding import evaluate
 from graphdef.ir.analysis.reachability import without_dead_nodes
 from graphdef.ir.builder import Builder
 from graphdef.ir.dtypes import Array, DType
+from graphdef.ir.ops.traits import FUSED_ACTIVATIONS
 from graphdef.ir.refs import Ref
 from graphdef.testing.generator.choices import Choices
 from graphdef.testing.generator.draft import Wish
 from graphdef.testing.generator.examples import Example, Input
 
 _CHANNELS = (1, 3, 4, 8, 17, 32, 64)
-_ACTIVATIONS = ("Relu", "Relu6", "LeakyRelu", "Elu", "Sigmoid", "Tanh", "Softplus", "Erf", "Softmax", "LogSoftmax")
+_ACTIVATIONS = (*sorted(FUSED_ACTIVATIONS), "Softplus", "Erf", "Softmax", "LogSoftmax")
 # For most of these, a multiple times the reciprocal is often just short of a whole number.
 _DIVISORS = (41, 47, 55, 61, 82, 97, 3, 4)
 _DRAWS = 20

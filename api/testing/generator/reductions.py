@@ -1,14 +1,15 @@
 """Reductions, scans and searches."""
 
 from graphdef.ir.dtypes import DType
+from graphdef.ir.ops.traits import UNSORTED_SEGMENT_REDUCTIONS
 from graphdef.testing.generator.constants import constant
 from graphdef.testing.generator.draft import BOOLS, FLOATS, INDICES, SIGNED, Draft, Value, require
 from graphdef.testing.generator.elementwise import arithmetic_op, either_way, unary, use
-from graphdef.testing.generator.moves import move
+from graphdef.testing.generator.moves import move, spelled
 
 _REDUCTIONS = "Sum Sum Mean Max Max Min Prod"
 _MONOTONIC = "Relu Relu Tanh Tanh Exp Exp Sigmoid Floor Sqrt Sqrt Neg Log Ceil Relu6 Softplus Rsqrt Abs Square Softmax"
-_SEGMENTS = "UnsortedSegmentSum UnsortedSegmentMax UnsortedSegmentMin UnsortedSegmentProd"
+_SEGMENTS = spelled(UNSORTED_SEGMENT_REDUCTIONS)
 
 
 def reduced(draft: Draft, op: str, x: Value) -> Value:

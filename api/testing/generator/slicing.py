@@ -1,12 +1,14 @@
 """Taking tensors apart and putting them together."""
 
 from graphdef.ir.dtypes import DType
+from graphdef.ir.ops.traits import TENSOR_SCATTERS
 from graphdef.testing.generator.constants import constant
 from graphdef.testing.generator.draft import ANYTHING, REALS, SIGNED, Draft, Value, require
 from graphdef.testing.generator.elementwise import unary, use
-from graphdef.testing.generator.moves import move
+from graphdef.testing.generator.moves import move, spelled
 
-_SCATTERS = "TensorScatterAdd TensorScatterSub TensorScatterMax TensorScatterMin ScatterNd"
+# Where an index repeats, which update wins is not defined.
+_SCATTERS = spelled(TENSOR_SCATTERS - {"TensorScatterUpdate"}) + " ScatterNd"
 
 
 def _sliced(draft: Draft, x: Value) -> Value:

@@ -10,7 +10,7 @@ from graphdef.ir.errors import GraphError
 from graphdef.ir.limits import current_limits, limits
 from graphdef.ir.node import Node
 from graphdef.ir.ops.signatures import op_signature
-from graphdef.ir.ops.traits import IMAGE_CODECS, NOT_UNIQUE, ROUTING, SCANS
+from graphdef.ir.ops.traits import IMAGE_CODECS, NOT_UNIQUE, REDUCTIONS, ROUTING, SCANS
 from graphdef.ir.refs import Ref
 from graphdef.passes.optimizing.rewrites._common import MOST_FOLDED_BYTES
 from graphdef.passes.rewriting import Const, Each, Op, Rewriter, rule
@@ -26,7 +26,7 @@ _HANDLES = (DType.resource, DType.variant)
 # What the optimiser makes must not depend on whether the extra for images is installed.
 _NEVER_FOLDED = ROUTING | NOT_UNIQUE | IMAGE_CODECS | {"IdentityN"}
 # TensorFlow adds these up in 16 bits, and NumPy does not.
-_ACCUMULATE = frozenset({"Sum", "Mean", "Prod", "EuclideanNorm", *SCANS})
+_ACCUMULATE = (REDUCTIONS | SCANS) - {"Max", "Min"}
 
 
 @functools.lru_cache(maxsize=4096)

@@ -4,12 +4,13 @@ import numpy as np
 
 from graphdef.ir.node import Node
 from graphdef.ir.ops.algebra import KEEP_ZEROS, SIGN_BIT_CLEAR
-from graphdef.ir.ops.traits import ADDITIONS, RESHAPES
+from graphdef.ir.ops.traits import ADDITIONS, REORDERINGS, RESHAPES, SLICES, SPLITS
 from graphdef.ir.refs import Ref
 from graphdef.passes.rewriting import Rewriter
 
 _MOST_STEPS = 6
-_MOVES = RESHAPES | {"Identity", "Transpose", "ReverseV2", "Slice", "StridedSlice", "Tile", "Unpack", "Switch"}
+# Each element of their results is one of their first input's.
+_MOVES = RESHAPES | REORDERINGS | (SLICES - SPLITS) | {"Identity", "Switch"}
 
 
 def is_never_negative_zero(build: Rewriter, ref: Ref, steps: int = _MOST_STEPS) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from graphdef.ir.dtypes import DType
 from graphdef.ir.ops import traits
+from graphdef.ir.ops.traits import GRADIENTS_FROM_OUTPUT
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.registry import shape_rule
 from graphdef.passes.shapes.shape_rules._common import Result, common_shape, require, scalars_or_one_sizes, shape_like
@@ -20,9 +21,6 @@ from graphdef.passes.shapes.sizes import (
     smaller,
     subtract,
 )
-
-# Their kernels only count the elements of the second input.
-_GRADIENTS_FROM_OUTPUT = {"InvGrad", "ReciprocalGrad", "RsqrtGrad", "SigmoidGrad", "SqrtGrad", "TanhGrad"}
 
 
 def _quotient(first: Size, second: Size) -> Size:
@@ -77,8 +75,9 @@ def arithmetic(x: Fact, y: Fact, *, op: str) -> Result:
     return Fact.of_items(items, x.dtype, scalar=not sizes)
 
 
-@shape_rule(*_GRADIENTS_FROM_OUTPUT)
+@shape_rule(*GRADIENTS_FROM_OUTPUT)
 def gradient_from_output(y: Fact, dy: Fact) -> Result:
+    """Their kernels only count the elements of the second input."""
     require(not conflicting(product(y.sizes), product(dy.sizes)), "y and dy must have the same number of elements")
     return shape_like(y)
 

@@ -10,7 +10,7 @@ from graphdef.passes.shapes.shape_rules.datasets import element_of
 @shape_rule("Iterator", "IteratorV2", "AnonymousIterator", "AnonymousIteratorV3", "OneShotIterator")
 @shape_rule("IteratorToStringHandle", "IteratorFromStringHandle", "IteratorFromStringHandleV2", "DatasetCardinality")
 @shape_rule("IteratorGetNextAsOptional", "DummySeedGenerator", "DummyMemoryCache")
-@shape_rule("DummyIterationCounter", "ExperimentalDatasetCardinality")
+@shape_rule("ExperimentalDatasetCardinality")
 def one_scalar(*inputs: Fact) -> Result:
     return ()
 

@@ -1,15 +1,15 @@
 """Random numbers."""
 
+from graphdef.ir.ops.traits import STATELESS_SAMPLERS
 from graphdef.passes.shapes.facts import Fact
 from graphdef.passes.shapes.registry import shape_rule
 from graphdef.passes.shapes.shape_rules._common import Result, concatenated, lone_size, shape_like, with_rank
 
 _GENERATOR_STATE_SIZE = 3
-_KINDS = ("RandomUniform", "RandomUniformInt", "RandomUniformFullInt", "RandomNormal", "TruncatedNormal")
 
 
 @shape_rule("RandomUniform", "RandomUniformInt", "RandomStandardNormal", "TruncatedNormal")
-@shape_rule(*(f"Stateless{kind}{version}" for kind in _KINDS for version in ("", "V2")))
+@shape_rule(*(op + version for op in (*STATELESS_SAMPLERS, "StatelessRandomUniformInt") for version in ("", "V2")))
 @shape_rule("StatelessRandomGammaV2", "StatelessRandomGammaV3", "StatelessRandomPoisson", "StatelessRandomBinomial")
 @shape_rule("ParameterizedTruncatedNormal", "StatelessParameterizedTruncatedNormal")
 def sample(shape: Fact, *others: Fact) -> Result:
