@@ -56,10 +56,12 @@ def to_array(value: Any, dtype: DType | None = None) -> Array:
         array = np.asarray(value)
         if array.dtype.kind in "OSU" or (dtype is DType.string and not array.size):
             array = np.asarray(value, dtype=object)  # A fixed-width string array would drop trailing zero bytes.
+            if dtype not in (None, DType.string):
+                odd = next((item for item in array.flat if not isinstance(item, int | float)), None)
+                is_text = isinstance(odd, str | bytes) or not array.size
+                raise TypeError("it holds strings" if is_text else "it holds a None, an object or too large a number")
             strings = np.empty(array.size, object)
             strings[:] = [_to_bytes(item) for item in array.flat]
-            if dtype not in (None, DType.string):
-                raise TypeError("it holds strings")
             return strings.reshape(array.shape)
         if dtype is DType.string:
             raise TypeError("it holds numbers")

@@ -58,8 +58,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     _stand_in_for_closed_streams()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    args = build_parser(words[0]).parse_args(words)
     try:
+        try:
+            args = build_parser(words[0]).parse_args(words)
+        finally:
+            sys.stdout.flush()  # Help ends in SystemExit.
         with limits(
             nesting=args.max_nesting,
             file_bytes=args.max_file_bytes,

@@ -79,12 +79,23 @@ def _from_file(file: io.BufferedReader, name: str) -> Any:
         if is_array:
             return np.lib.format.read_array(file, allow_pickle=False)
         if name.endswith(".jsonl"):
-            return [_from_json(line) for line in file if line.strip()]
+            return _from_json_lines(file.read())
         return _from_json(file.read()) if name.endswith(".json") else file.read()
     except (json.JSONDecodeError, UnicodeError) as error:
         raise GraphError(f"{file.name} is not JSON: {error}") from None
     except (ValueError, EOFError) as error:
         raise GraphError(f"{file.name} is not a .npy file of a plain array: {error}") from None
+
+
+def _from_json_lines(content: bytes) -> list[Any]:
+    lines = enumerate(re.split(r"\r\n?|\n", content.decode(json.detect_encoding(content))))
+    values = []
+    for index, line in lines:
+        try:
+            values += [_from_json(line)] if line.strip() else []
+        except json.JSONDecodeError as error:
+            raise GraphError(f"line {index + 1} is not JSON: {error.msg} at column {error.colno}") from None
+    return values
 
 
 def _from_json(text: str | bytes) -> Any:

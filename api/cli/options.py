@@ -122,7 +122,6 @@ def with_inputs(graph: Graph, args: argparse.Namespace) -> Graph:
 
 def save_graph(graph: Graph, path: str, *, keep_layout: bool = False) -> None:
     """How every command writes the graph that it made."""
-    from graphdef.parser.layout.writing import file_chunks
     from graphdef.saving import format_of, save
 
     if format_of(path) == "onnx":
@@ -130,6 +129,8 @@ def save_graph(graph: Graph, path: str, *, keep_layout: bool = False) -> None:
             raise GraphError("nothing was written")
         return
     if path == "-":
+        from graphdef.parser.layout.writing import file_chunks
+
         sys.stdout.buffer.writelines(file_chunks(graph, keep_layout=keep_layout))
         return
     with status_line(f"writing {path}"):

@@ -53,9 +53,7 @@ def with_public_names(graph: Graph, renames: Mapping[str, str]) -> Graph:
     renamed = with_node_names(graph, renames)
     # A public name that lost its prefix would leave its signature.
     prefixes = {endpoint.prefix for endpoint in graph.serving.endpoints} if graph.serving else ()
-    public = {
-        old: new for old, new in renames.items() if all(old.startswith(p) == new.startswith(p) for p in prefixes)
-    }
+    public = {old: new for old, new in renames.items() if all(old.startswith(p) == new.startswith(p) for p in prefixes)}
     return renamed.replace(
         declared_inputs=_public_names(graph.inputs, renamed.inputs, public),
         declared_outputs=_public_names(graph.outputs, renamed.outputs, public),

@@ -147,8 +147,24 @@ def test_a_feature_gets_the_type_that_the_graph_parses(fed, capsys):
         ('{"features":{"feature":{"a":{"floats":{}}}}}', "string", [], "'floats'"),
         ('{"features":{"feature":{"a":{"bytesList":{"value":["a b"]}}}}}', "string", [], "base64"),
         pytest.param("[" * 50_000, "float32", [None], "nested too deeply", id="deep"),
+        ('[1,"n/a"]', "float32", [None], "it holds strings"),
+        ("[1,null]", "float32", [None], "it holds a None"),
         ("[1,", "float32", [None], "Expecting value"),
     ],
 )
 def test_what_does_not_fit_is_refused_with_the_reason(fed, value, dtype, shape, message):
     assert re.search(message, fed(value, dtype, shape))
+
+
+@pytest.mark.parametrize(("encoding", "end"), [("utf-8", "\n"), ("utf-8-sig", "\r"), ("utf-16", "\r\n")])
+def test_json_lines_are_read_as_editors_save_them_and_an_error_names_its_line(fed, tmp_path, encoding, end):
+    (tmp_path / "a.jsonl").write_bytes(end.join(["[1, 2]", "", "[3, 4]", ""]).encode(encoding))
+    assert fed("a.jsonl", "int32", None).tolist() == [[1, 2], [3, 4]]
+    (tmp_path / "a.jsonl").write_bytes(end.join(["[1, 2]", "", "[3, 4,]"]).encode(encoding))
+    assert "line 3 is not JSON" in fed("a.jsonl", "int32", None)
+
+
+def test_outputs_do_not_replace_the_feeds(fed):
+    fed("[1]", "int32", None)
+    assert "it holds the feeds" in fed("[2]", "int32", None, "--feed", "./out.npz")
+    assert load_arrays("out.npz")["y"].tolist() == [1]

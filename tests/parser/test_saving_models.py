@@ -174,3 +174,9 @@ def test_no_output_replaces_a_keras_model_under_any_name(tmp_path):
         with pytest.raises(gd.GraphError, match="Keras"):
             gd.save(doubling(), tmp_path / name)
         assert (tmp_path / name).read_bytes() == content
+
+
+def test_renaming_every_node_keeps_the_signatures(out):
+    assert main(["edit", str(EXPORTS / "shared_state"), f"{out}/", "--rename-scope", "=model"]) == 0
+    before, after = (gd.load(folder, signature="*") for folder in (EXPORTS / "shared_state", out))
+    assert (set(after.inputs), set(after.outputs)) == (set(before.inputs), set(before.outputs))

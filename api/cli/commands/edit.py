@@ -10,7 +10,6 @@ from graphdef.ir.errors import GraphError, listed
 from graphdef.ir.graph import Graph
 from graphdef.ir.refs import producer, to_ref
 from graphdef.ir.validation import validate
-from graphdef.saving import format_of
 
 
 class _AddEdit(argparse.Action):
@@ -49,6 +48,8 @@ def add_parser(commands: Commands) -> None:
 
 
 def edit(args: argparse.Namespace) -> None:
+    from graphdef.saving import format_of
+
     if not args.edits:
         raise GraphError("give at least one edit; `graphdef edit --help` lists them")
     original = graph = load_graph(args.model, args)

@@ -9,7 +9,6 @@ from graphdef.cli.options import MODEL_HELP, Commands, add_command, add_target, 
 from graphdef.cli.terminal import say, status_line, warn
 from graphdef.ir.errors import counted
 from graphdef.ir.graph import Graph
-from graphdef.ir.state.initializers import table_initializers
 
 
 def add_parser(commands: Commands) -> None:
@@ -74,6 +73,7 @@ def _contents(graph: Graph) -> str:
 def _passes_check(
     before: Graph, after: Graph, feeds: Mapping[str, Any], exact: bool, report: Callable[[str], None]
 ) -> bool:
+    from graphdef.ir.state.initializers import table_initializers
     from graphdef.testing.comparing.comparison import compare
 
     if not before.init and (starters := table_initializers(before)):

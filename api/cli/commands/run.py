@@ -1,4 +1,5 @@
 import argparse
+import os
 from collections.abc import Mapping
 
 import numpy as np
@@ -7,6 +8,7 @@ from graphdef.cli.feeds import add_feed_option, read_feeds
 from graphdef.cli.options import MODEL_HELP, Commands, add_command, load_graph
 from graphdef.cli.terminal import say, status_line
 from graphdef.ir.dtypes import Array, DType
+from graphdef.ir.errors import GraphError
 from graphdef.ir.shape import format_dims
 
 
@@ -27,8 +29,11 @@ def add_parser(commands: Commands) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from graphdef.interp.kernels.control import silenced
     from graphdef.running import Interpreter
 
+    if args.save and os.path.realpath(args.save) in (os.path.realpath(feed.split("=", 1)[-1]) for feed in args.feed):
+        raise GraphError(f"cannot write {args.save}: it holds the feeds. Save the outputs under another name.")
     graph = load_graph(args.model, args)
     feeds = read_feeds(args, graph)
     interpreter = Interpreter(graph, backend=args.backend, max_iterations=args.max_iterations)
@@ -40,7 +45,7 @@ def run(args: argparse.Namespace) -> None:
         save_arrays({name: value for name, value in results.items() if value is not None}, args.save)
     _print_results(results, with_values=not args.save)
     if args.profile:
-        with status_line("profiling"):
+        with status_line("profiling"), silenced():
             profile = interpreter.profile(feeds)
         say(f"\n{profile}")
 

@@ -1,8 +1,6 @@
 """Strings that a graph decodes: WAV files, and serialised `tf.Example` messages."""
 
-import io
 import math
-import wave
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import compress
@@ -10,6 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from graphdef.interp.kernels.audio import encode_wav
 from graphdef.ir.analysis.order import execution_order
 from graphdef.ir.bodies import function_body
 from graphdef.ir.dtypes import DType
@@ -97,11 +96,8 @@ def _constant(graph: Graph, arguments: Mapping[str, Tensor | None], ref: Ref) ->
 
 def _wav(rng: np.random.Generator, hints: Sequence[Any]) -> bytes:
     """A second of noise."""
-    buffer = io.BytesIO()
-    with wave.open(buffer, "wb") as file:
-        file.setparams((1, 2, _SAMPLE_RATE, 0, "NONE", ""))
-        file.writeframes(rng.integers(-3000, 3000, _SAMPLE_RATE).astype("<i2").tobytes())
-    return buffer.getvalue()
+    samples = rng.integers(-3000, 3000, (_SAMPLE_RATE, 1)).astype(np.float32) / (1 << 15)
+    return bytes(encode_wav(samples, np.array(_SAMPLE_RATE)).item())
 
 
 def _features(graph: Graph, node: Node, constant: Callable[[Ref], Tensor | None]) -> list[_Feature]:
