@@ -1,12 +1,12 @@
 import ast
+import graphlib
 import subprocess
 import sys
 import tomllib
-from pathlib import Path
 
 import pytest
+from support.source import FOLDERS, ROOT, module_name, source
 
-ROOT = Path(__file__).resolve().parent.parent
 MAY_IMPORT = {
     "ir": {"ir"},
     "parser": {"ir", "parser"},
@@ -19,8 +19,8 @@ OPTIONAL = {"distributed", "graphviz", "hypothesis", "ml_dtypes", "PIL", "z3", "
 
 def imports(folder):
     """Each (file, module) for the modules that a folder imports."""
-    for file in (ROOT / folder).rglob("*.py"):
-        for node in ast.walk(ast.parse(file.read_text())):
+    for file, tree in source(folder).items():
+        for node in ast.walk(tree):
             if isinstance(node, ast.Import):
                 yield from ((file, alias.name) for alias in node.names)
             elif isinstance(node, ast.ImportFrom):
@@ -38,6 +38,15 @@ def test_a_layer_imports_only_the_layers_below(folder):
 def test_the_only_dependencies_are_attrs_numpy_and_the_extras(folder):
     allowed = {*sys.stdlib_module_names, "graphdef", "attrs", "numpy", *OPTIONAL} - {"google", "tensorflow"}
     assert {module.split(".")[0] for _, module in imports(folder)} <= allowed
+
+
+def test_no_files_import_each_other_in_a_circle():
+    """Imports inside a function or for the type checker count too."""
+    modules = {module_name(file) for folder in FOLDERS for file in source(folder)}
+    needs = {module: set() for module in modules}
+    for file, name in (pair for folder in FOLDERS for pair in imports(folder)):
+        needs[module_name(file)].add(name if name in modules else name.rpartition(".")[0])
+    graphlib.TopologicalSorter(needs).prepare()
 
 
 def test_the_main_job_needs_no_extra():
