@@ -22,7 +22,6 @@ from graphdef.testing.shrinking.shrinker import shrunk
 
 T = TypeVar("T")
 
-_FIRST_ROUND = 50
 _SMALLEST_BATCH, _LARGEST_BATCH = 5, 50
 _BATCHES_IN_FLIGHT = 128
 # Each of these attempts may cost a new process.
@@ -86,13 +85,14 @@ def campaign(
 def _search(
     subject: Subject, source: Source, examples: int, workers: Workers | None, patience: Patience
 ) -> Generator[tuple[Tally, Fault | None], None, None]:
-    """The examples come in rounds that double in length. Each is guided by those before it."""
+    """The examples come in ever longer rounds. Each is guided by those before it."""
     total = Tally()
     while total.examples < examples:
-        indices = range(total.examples, min(max(2 * total.examples, _FIRST_ROUND), examples))
-        novel = []
+        indices = range(total.examples, min(total.examples + source.next_round(total.examples), examples))
+        novel, fingerprints = [], []
         with closing(_outcomes(subject, source, indices, workers, patience)) as outcomes:
-            for index, (fault, tally, draw, mutant) in zip(indices, outcomes, strict=False):
+            for index, (fault, tally, draw, mutant, fingerprint) in zip(indices, outcomes, strict=False):
+                fingerprints.append(fingerprint)
                 if mutant and tally.coverage.adds_to(total.coverage):
                     novel.append(mutant)
                 if tally.compared and not fault and not total.is_exercised:
@@ -103,7 +103,7 @@ def _search(
                 yield total, fault
                 if patience.is_over:
                     return
-        source = source.guided(total, novel)
+        source = source.guided(total, novel, fingerprints)
 
 
 def _call(workers: Workers | None, task: Callable[..., T], *arguments: Any) -> T:

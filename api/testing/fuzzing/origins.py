@@ -14,7 +14,7 @@ from graphdef.testing.comparing.sides import Feeds
 from graphdef.testing.fuzzing.sources import Source
 from graphdef.testing.fuzzing.subjects import Subject
 from graphdef.testing.generator.examples import checked_ops
-from graphdef.testing.mutating.regions import is_small, miniature, regions
+from graphdef.testing.mutating.regions import is_small, miniature, regions, with_equal_sizes
 from graphdef.testing.mutating.specimens import Specimen
 
 Graphs: TypeAlias = Graph | Iterable[Graph | tuple[Graph, Feeds]]
@@ -64,4 +64,6 @@ class Origins:
         originals = tuple(dict.fromkeys([*small, *parts, *wholes]))
         seeds = tuple(subject.seeds(self.seed, [each.graph for each in small])) if subject and not self.ops else ()
         share = 0 if self.graphs else _GENERATED_BESIDE_PATTERNS
-        return Source(self.seed, self.ops, share, (*seeds, *originals), (*small, *seeds))
+        parents = [*small, *seeds]
+        cubes = [with_equal_sizes(parent, acts_on) for parent in parents]
+        return Source(self.seed, self.ops, share, (*seeds, *originals), (*parents, *parents, *cubes))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import attrs
@@ -23,6 +23,8 @@ _DRAWS = 5
 _EXAMPLES_PER_QUESTION = 32
 # Other feeds may make a wrong answer of what is a last bit on these.
 _ROUNDS_TO_MAGNIFY = 10
+_SHORTEST_ROUND = 50
+_MOST_FINGERPRINTS = 5000
 _LONGEST_FOCUS = 200
 _MOST_DESCENDANTS = 60
 _MOST_NODES_GAINED = 12
@@ -35,6 +37,7 @@ class Tried(NamedTuple):
     tally: Tally
     draw: int = 0
     mutant: Specimen | None = None
+    fingerprint: int | None = None
 
 
 @attrs.frozen
@@ -52,6 +55,7 @@ class Source:
     ancestors: tuple[Specimen, ...] = ()
     descendants: tuple[Specimen, ...] = ()
     focus: tuple[str, ...] = ()
+    tried: frozenset[int] = frozenset()
 
     def candidates(self, index: int) -> Iterator[Example]:
         """The graphs for one example. One that the subject leaves alone tests nothing, so the next takes its place."""
@@ -65,7 +69,7 @@ class Source:
                 yield generate(choose, self.ops, focus=self.focus if index % 2 else ())
             else:
                 parents = self.descendants if self.descendants and choose.chance(0.4) else self.ancestors
-                yield mutate(choose.pick(parents), choose)
+                yield mutate(choose.pick(parents), choose, self.tried)
 
     def try_example(self, subject: Subject, index: int) -> Tried:
         unsupported = 0
@@ -81,7 +85,8 @@ class Source:
             if not isinstance(example, Mutant):
                 return Tried(fault, attrs.evolve(tally, moves=Counter(example.moves)), draw)
             if fault is None:
-                return Tried(None, tally, draw, example.bare if example.moves and tally.compared else None)
+                parent = example.bare if example.moves and tally.compared else None
+                return Tried(None, tally, draw, parent, example.fingerprint)
             if fault.kind is FaultKind.ROUNDING:
                 fault = subject.try_graph(example.graph, _feeds_of(example, index, _ROUNDS_TO_MAGNIFY))[0] or fault
             if subject.is_sound(fault.case):
@@ -92,7 +97,11 @@ class Source:
         example = next(example for at, example in enumerate(self.candidates(index)) if at == draw)
         return subject.is_exercised(example.graph, _feeds_of(example, index, _rounds(example, draw)))
 
-    def guided(self, total: Tally, novel: Sequence[Specimen]) -> Source:
+    def next_round(self, done: int) -> int:
+        """How many examples to try before they guide the next. Mutants repeat themselves sooner than generated ones."""
+        return max(done // 4, _SHORTEST_ROUND // 2) if self.ancestors else max(done, _SHORTEST_ROUND)
+
+    def guided(self, total: Tally, novel: Sequence[Specimen], fingerprints: Iterable[int | None]) -> Source:
         """It favours the moves that made the subject act, and breeds from the mutants on which it did something new."""
         moves = total.moves
         scale = min(1, _LONGEST_FOCUS / max(moves.total(), 1))
@@ -101,7 +110,9 @@ class Source:
         descendants = (*self.descendants, *(each for each in novel if len(each.graph.nodes) <= most))
         # The originals may be large, and need not travel once they have been tried.
         originals = self.originals if total.examples < len(self.originals) else ()
-        return attrs.evolve(self, originals=originals, descendants=descendants[-_MOST_DESCENDANTS:], focus=focus)
+        tried = self.tried.union(filter(None, fingerprints)) if len(self.tried) < _MOST_FINGERPRINTS else self.tried
+        descendants = descendants[-_MOST_DESCENDANTS:]
+        return attrs.evolve(self, originals=originals, descendants=descendants, focus=focus, tried=tried)
 
 
 def _in_fewest_settings(subject: Subject, mutant: Mutant, index: int, fault: Fault) -> Fault:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import zlib
+from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import combinations
 
 import attrs
@@ -11,7 +12,8 @@ import numpy as np
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.ops.traits import ENTERS, WHILES
 from graphdef.ir.refs import producer
-from graphdef.testing.feeds.values import Flavour, draw_array
+from graphdef.ir.tensor import Tensor
+from graphdef.testing.feeds.values import Flavour, all_nodes, draw_array
 from graphdef.testing.generator.choices import Choices
 from graphdef.testing.generator.draft import Wish
 from graphdef.testing.generator.examples import Example, Input
@@ -20,6 +22,8 @@ from graphdef.testing.mutating.specimens import Specimen
 from graphdef.testing.mutating.table import Mutation, weighted_mutations
 
 _MUTATIONS = (1, 1, 1, 1, 1, 2, 2, 2, 3)
+_FURTHER_MUTATIONS = 3
+_FEW_VALUES = 8
 _SETTINGS = (0, 0, 0, 0, 0, 0, 1, 1, 1, 2)
 
 
@@ -52,6 +56,10 @@ class Mutant(Example):
         names = frozenset([*moves, *(entry.name for entry, _ in applied)])
         return cls(graph, inputs, can_resize, names, bare, specimen.steady, tuple(applied))
 
+    @property
+    def fingerprint(self) -> int:
+        return fingerprint(self.bare, (entry for entry, _ in self.settings))
+
     def more_feeds(self, rng: np.random.Generator) -> Iterator[dict[str, Array]]:
         """Indices and sizes keep their values, in another order. Floats are also tried far from zero."""
         steady = {name: entry.first for name, entry in self.inputs.items() if name in self.steady}
@@ -73,19 +81,34 @@ class Mutant(Example):
                 yield Mutant.of(self.bare, (), settings)
 
 
+def fingerprint(specimen: Specimen, settings: Iterable[Mutation]) -> int:
+    """Mutants that differ only in the values of their weights share it. Unlike `hash`, it is one in all processes."""
+
+    def outline(value: object) -> object:
+        if isinstance(value, Tensor):
+            return value.array.tolist() if value.size <= _FEW_VALUES else value.array.shape
+        return value
+
+    graph = specimen.graph
+    nodes = [(n.op, n.inputs, [(name, outline(v)) for name, v in sorted(n.attrs.items())]) for n in all_nodes(graph)]
+    return zlib.crc32(repr((nodes, list(graph.outputs), sorted(entry.name for entry in settings))).encode())
+
+
 def _shuffled(rng: np.random.Generator, value: Array) -> Array:
     """Some indices are repeated, and some are left out."""
     return value[rng.integers(len(value), size=len(value))] if value.ndim and len(value) else value
 
 
-def mutate(parent: Specimen, choose: Choices) -> Mutant:
-    """A new graph that is valid, and much like its parent."""
+def mutate(parent: Specimen, choose: Choices, tried: Container[int] = ()) -> Mutant:
+    """A new graph that is valid, and much like its parent. One whose fingerprint was `tried` is mutated further."""
     settings = {
         entry.stage: entry
         for entry in (choose.pick(weighted_mutations(settings=True)) for _ in range(choose.pick(_SETTINGS)))
     }
-    specimen, moves = parent, []
-    for _ in range(choose.pick(_MUTATIONS) - (bool(settings) and choose.chance(0.6))):
+    specimen, moves, count = parent, [], choose.pick(_MUTATIONS) - (bool(settings) and choose.chance(0.6))
+    for step in range(count + _FURTHER_MUTATIONS):
+        if step >= count and fingerprint(specimen, settings.values()) not in tried:
+            break
         if found := mutated(specimen, weighted_mutations(settings=False), choose):
             specimen = found[0]
             moves.append(found[1])

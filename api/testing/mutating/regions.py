@@ -18,7 +18,7 @@ from graphdef.passes.shapes.inference import infer_shapes
 from graphdef.testing.feeds.values import all_nodes
 from graphdef.testing.generator.choices import Choices
 from graphdef.testing.mutating.offspring import edited
-from graphdef.testing.mutating.sizes import resize_everywhere
+from graphdef.testing.mutating.sizes import equalize_sizes, resize_everywhere
 from graphdef.testing.mutating.specimens import HANDLES, Specimen, pruned
 from graphdef.testing.shrinking.cases import Case
 from graphdef.testing.shrinking.functions import hoisted
@@ -143,3 +143,9 @@ def miniature(specimen: Specimen, acts_on: ActsOn) -> Specimen:
                 specimen = smaller
                 break
     return specimen
+
+
+def with_equal_sizes(specimen: Specimen, acts_on: ActsOn) -> Specimen:
+    """The same with all axes as long, if the pass still acts on it. A mix-up of axes is then one mutation away."""
+    cubes = (edited(specimen, partial(equalize_sizes, length=n), Choices.seeded("equal")) for n in (4, 3, 2))
+    return next((cube for cube in cubes if cube and acts_on(cube.graph)), specimen)

@@ -55,7 +55,10 @@ def size(bench: Workbench) -> None:
 @mutation(2)
 def equal_sizes(bench: Workbench) -> None:
     """Where all axes are as long, a mix-up of two fails no shape test."""
-    length = bench.choose.pick((2, 3, 4))
+    equalize_sizes(bench, bench.choose.pick((2, 3, 4)))
+
+
+def equalize_sizes(bench: Workbench, length: int) -> None:
     for name in _data_leaves(bench):
         shape = bench.known(name).shape
         if shape:
