@@ -15,6 +15,7 @@ from graphdef.testing.fuzzing.workers import process_pool
 from graphdef.testing.generator.choices import Choices
 from graphdef.testing.mutating.mutants import Mutant, mutate
 from graphdef.testing.mutating.specimens import Specimen
+from graphdef.testing.mutating.sweeps import sweep
 from graphdef.testing.mutating.table import weighted_mutations
 
 X = Var("x")
@@ -269,3 +270,20 @@ def test_a_call_that_a_pass_puts_among_switches_is_no_fault(name):
     square = build.function("square", graph_of(lambda b: b.op("Mul", x := floats(b, 3), b.op("Mul", x, 1.0))))
     build.add(gd.Node("y", square.name, before.nodes["y"].inputs))
     assert testing.compare(before, build.graph()).status == "same"
+
+
+def test_a_sweep_makes_each_simple_mutation():
+    parent = Specimen.of(graph_of(lambda b: b.op("Cumsum", floats(b, 2, 3), 1, name="y")))
+    mutants = filter(None, (planned.mutant(Choices.seeded("0")) for planned in sweep([parent], [], seed=0)))
+    graphs = [mutant.graph for mutant in mutants]
+    nodes = [graph.attrs_of(graph.nodes["y"]) for graph in graphs]
+    assert {"float16", "float64", "int8", "uint16", "int64", "complex128"} <= {str(attrs["T"]) for attrs in nodes}
+    assert any(attrs["reverse"] for attrs in nodes) and any(attrs["exclusive"] for attrs in nodes)
+    assert {(0, 3), (2, 0), (1, 3), (2, 1), (3, 3)} <= {gd.infer_shapes(graph)["y"].shape for graph in graphs}
+
+
+def test_a_mutant_that_was_tried_is_mutated_further():
+    parent = Specimen.of(graph_of(lambda b: b.op("Neg", floats(b, 3))))
+    for seed in "abc":
+        first = mutate(parent, Choices.seeded(seed))
+        assert mutate(parent, Choices.seeded(seed), {first.fingerprint}).graph != first.graph

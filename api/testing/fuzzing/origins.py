@@ -16,6 +16,7 @@ from graphdef.testing.fuzzing.subjects import Subject
 from graphdef.testing.generator.examples import checked_ops
 from graphdef.testing.mutating.regions import is_small, miniature, regions, with_equal_sizes
 from graphdef.testing.mutating.specimens import Specimen
+from graphdef.testing.mutating.sweeps import sweep
 
 Graphs: TypeAlias = Graph | Iterable[Graph | tuple[Graph, Feeds]]
 
@@ -66,4 +67,5 @@ class Origins:
         share = 0 if self.graphs else _GENERATED_BESIDE_PATTERNS
         parents = [*small, *seeds]
         cubes = [with_equal_sizes(parent, acts_on) for parent in parents]
-        return Source(self.seed, self.ops, share, (*seeds, *originals), (*parents, *parents, *cubes))
+        planned = tuple(sweep(parents, cubes, self.seed))
+        return Source(self.seed, self.ops, share, (*seeds, *originals), (*parents, *parents, *cubes), sweep=planned)

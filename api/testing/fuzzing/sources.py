@@ -18,6 +18,7 @@ from graphdef.testing.generator.choices import Choices
 from graphdef.testing.generator.examples import Example, generate
 from graphdef.testing.mutating.mutants import Mutant, mutate
 from graphdef.testing.mutating.specimens import Specimen
+from graphdef.testing.mutating.sweeps import PlannedMutation
 
 _DRAWS = 5
 _EXAMPLES_PER_QUESTION = 32
@@ -45,7 +46,8 @@ class Source:
     """All that decides the examples. It can be sent to another process.
 
     The `originals` come first, as they are. After them, the `ancestors` and their `descendants` are mutated, and
-    `generated_share` of the examples are generated from `ops` instead.
+    `generated_share` of the examples are generated from `ops` instead. While the `sweep` lasts, it has the first draw
+    of every other example.
     """
 
     seed: int = 0
@@ -54,6 +56,7 @@ class Source:
     originals: tuple[Specimen, ...] = ()
     ancestors: tuple[Specimen, ...] = ()
     descendants: tuple[Specimen, ...] = ()
+    sweep: tuple[PlannedMutation, ...] = ()
     focus: tuple[str, ...] = ()
     tried: frozenset[int] = frozenset()
 
@@ -65,7 +68,9 @@ class Source:
         is_generated = not self.ancestors or Choices.seeded(f"{self.seed}/{index}").chance(self.generated_share)
         for draw in range(_DRAWS):
             choose = Choices.seeded(f"{self.seed}/{index}/{draw}")
-            if is_generated:
+            if not draw and index % 2 and index // 2 < len(self.sweep):
+                yield from filter(None, [self.sweep[index // 2].mutant(choose)])
+            elif is_generated:
                 yield generate(choose, self.ops, focus=self.focus if index % 2 else ())
             else:
                 parents = self.descendants if self.descendants and choose.chance(0.4) else self.ancestors

@@ -34,14 +34,14 @@ def _settable(bench: Workbench, node: Node) -> list[AttrSpec]:
     return [spec for spec in specs if spec.type != "string" or spec.allowed or spec.name == "equation"]
 
 
-@mutation(22)
+@mutation(18, swept=True)
 def attribute(bench: Workbench) -> None:
     change_attribute(bench, bench.inner_nodes())
 
 
 def change_attribute(bench: Workbench, nodes: list[Node]) -> None:
     """One node gets another value, or all that had the same one do."""
-    node, spec = bench.pick((node, spec) for node in nodes for spec in _settable(bench, node))
+    node, spec = bench.each((node, spec) for node in nodes for spec in _settable(bench, node))
     old = bench.source.attrs_of(node).get(spec.name)
     if spec.name == "data_format":
         return _other_layout(bench, node)
@@ -60,7 +60,7 @@ def other_attribute(bench: Workbench, node: Node, spec: AttrSpec) -> dict[str, A
     old, shape = values.get(spec.name), getattr(bench.value(node.inputs[0]), "shape", ())
     new: Any
     if spec.allowed:
-        new = bench.pick(option for option in spec.allowed if option != old)
+        new = bench.each(option for option in spec.allowed if option != old)
         if "explicit_paddings" in values and spec.name == "padding":
             pairs = [choose.below(3) if axis in _spatial(values, 4) else 0 for axis in range(4) for _ in "ab"]
             return {spec.name: new, "explicit_paddings": tuple(pairs) if new == b"EXPLICIT" else None}
@@ -69,10 +69,10 @@ def other_attribute(bench: Workbench, node: Node, spec: AttrSpec) -> dict[str, A
     elif spec.type == "float":
         new = float(np.float32(other_float(choose, old or 0.0)))
     elif spec.type == "int":
-        new = _other_count(choose, spec, old or 0, len(shape))
+        new = _other_count(bench, spec, old or 0, len(shape))
     elif spec.name in _WINDOWS:
         sizes, axes = list(old or (1,) * len(shape)), _spatial(values, len(old or shape))
-        size = choose.pick((1, 2, 2, 3))
+        size = bench.each((1, 2, 2, 3))
         for axis in axes if choose.chance() else [bench.pick(axes)]:
             sizes[axis] = size
         new = tuple(sizes)
@@ -91,12 +91,12 @@ def _spatial(values: Any, rank: int) -> range:
     return range(2, rank) if values.get("data_format", b"").startswith(b"NC") else range(1, rank - 1)
 
 
-def _other_count(choose: Choices, spec: AttrSpec, old: int, rank: int) -> int:
+def _other_count(bench: Workbench, spec: AttrSpec, old: int, rank: int) -> int:
     if spec.name.endswith("_mask"):
-        return old ^ (1 << choose.below(max(rank, 1)))
+        return old ^ (1 << bench.each(range(max(rank, 1))))
     if "axis" in spec.name or "dim" in spec.name:
-        return choose.between(-rank - 1, rank) if choose.chance(0.2) else choose.between(-rank, max(rank - 1, 0))
-    return max(choose.pick((old + 1, old - 1, 2 * old, old // 2, 1, 2, 3, 4)), spec.minimum or -1)
+        return bench.each([*range(-rank - 1, rank + 1), *range(-rank, rank), *range(-rank, rank)])
+    return bench.each(max(new, spec.minimum or -1) for new in (old + 1, old - 1, 2 * old, old // 2, 1, 2, 3, 4))
 
 
 def _other_equation(choose: Choices, equation: str) -> str:
@@ -115,7 +115,7 @@ def _other_layout(bench: Workbench, node: Node) -> None:
     """Channels first for channels last, or back: in this node alone, or in all, and perhaps in the images too."""
     old = bench.source.attrs_of(node)["data_format"]
     require(old in _LAYOUTS)
-    to_first, way = _LAYOUTS[old].startswith(b"NC"), bench.choose.below(4)
+    to_first, way = _LAYOUTS[old].startswith(b"NC"), bench.each(range(4))
 
     def moved(items: tuple[Any, ...], width: int = 1) -> tuple[Any, ...]:
         cut = len(items) - width if to_first else 2 * width

@@ -74,26 +74,25 @@ def inverse_permutations(bench: Workbench) -> None:
         bench.pinned.add(name)
 
 
-@mutation(10)
+@mutation(10, swept=True)
 def broadcast(bench: Workbench) -> None:
     """A leaf lies along other axes of its fellow operand, or has more axes than that one, or none."""
     choose = bench.choose
-    name = bench.pick(
+    name = bench.each(
         name
         for name in bench.leaves()
         if not bench.is_structural(name) and any(len(node.inputs) > 1 for node, _ in bench.edges(name))
     )
     old, full = bench.known(name), _neighbour(bench, name)
-    axis = choose.below(len(full) or 1)
     options = (
         *((), (1,), full, full[-1:], full[-1:], (*old.shape, 1), (1, *old.shape), (1,) * (len(full) + 1)),
-        (*full[axis : axis + 1], *(1,) * (len(full) - axis - 1)),
+        *((size, *(1,) * (len(full) - axis - 1)) for axis, size in enumerate(full)),
         tuple(size if choose.chance() else 1 for size in full),
         tuple(size if choose.chance() else 1 for size in old.shape),
         tuple(3 if size == 1 else 1 for size in full),
         (2, *(1,) * len(full)),
     )
-    shape = bench.pick(option for option in options if option != old.shape)
+    shape = bench.each(option for option in options if option != old.shape)
     new = bench.redrawn(old, shape)
     if new.size > 1 and old.size == 1 and choose.chance(0.6):
         new = draw_array(bench.rng, bench.type_of(name), shape, choose.pick((Flavour.PLAIN, Flavour.POSITIVE)))

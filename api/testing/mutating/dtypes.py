@@ -61,7 +61,7 @@ def _tied_slots(bench: Workbench) -> list[list[Slot]]:
     return groups
 
 
-@mutation(14)
+@mutation(12, swept=True)
 def dtype(bench: Workbench) -> None:
     """Tensors that must have one type get another, or all of that type do. A node that cannot follow gets casts."""
     choose, graph = bench.choose, bench.source
@@ -72,9 +72,9 @@ def dtype(bench: Workbench) -> None:
 
     groups = [group for group in _tied_slots(bench) if type_in(group[0]) not in HANDLES]
     # Axes are many, and their type seldom matters.
-    slots = bench.pick(group for group in groups for _ in range(1 if bench.is_structural(group[0][0]) else 5))
+    slots = bench.each(group for group in groups for _ in range(1 if bench.is_structural(group[0][0]) else 5))
     old = type_in(slots[0])
-    if choose.chance(0.4):
+    if not bench.script and choose.chance(0.4):
         kind = bench.is_structural(slots[0][0])
         slots = [s for g in groups if type_in(g[0]) is old and bench.is_structural(g[0][0]) == kind for s in g]
 
@@ -82,7 +82,7 @@ def dtype(bench: Workbench) -> None:
         return [(name, attr) for name, attr in slots if takes_type(graph, bench.nodes[name].op, attr, new)]
 
     wanted = [new for new in dict.fromkeys(_types()) if new is not old and len(takers(new)) == len(slots)]
-    new = bench.pick(new for new in _types() if new in wanted or (new is not old and not wanted))
+    new = bench.each(new for new in _types() if new in wanted or (new is not old and not wanted))
     for name, attr in takers(new):
         if not bench.is_leaf(name):
             bench.add(bench.nodes[name].with_attrs(**{attr: new}))

@@ -15,9 +15,11 @@ from graphdef.testing.mutating.workbench import Workbench
 _ATTEMPTS = 30
 
 
-def edited(specimen: Specimen, edit: Edit, choose: Choices, *, mends: bool = True) -> Specimen | None:
+def edited(
+    specimen: Specimen, edit: Edit, choose: Choices, *, mends: bool = True, script: Sequence[int] = ()
+) -> Specimen | None:
     """The specimen after one edit, or None if the edit has no place in it or leaves it broken."""
-    bench = Workbench(specimen, choose)
+    bench = Workbench(specimen, choose, script)
     try:
         with np.errstate(all="ignore"):
             edit(bench)

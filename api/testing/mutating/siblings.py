@@ -48,13 +48,15 @@ def _siblings(op: str) -> tuple[list[str], list[str]]:
     return sorted(close - {op}), sorted(distant - {op})
 
 
-@mutation(12)
+@mutation(10, swept=True)
 def sibling_op(bench: Workbench) -> None:
     choose = bench.choose
     nodes = [node for node in bench.inner_nodes() if not bench.source.library.is_stateful(node)]
-    node = bench.pick(node for node in nodes if any(_siblings(node.op)))
+    node = bench.each(node for node in nodes if any(_siblings(node.op)))
     close, distant = _siblings(node.op)
-    signature = op_signature(bench.pick(close if close and (not distant or choose.chance(0.7)) else distant))
+    signature = op_signature(
+        bench.each(close) if bench.script or (close and choose.chance(0.7)) else bench.pick(distant)
+    )
     assert signature is not None
     for other in nodes if choose.chance(0.3) else [node]:
         if other.op == node.op:

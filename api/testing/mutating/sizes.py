@@ -31,19 +31,20 @@ def resize_everywhere(bench: Workbench, old: int, new: int, *, settings: bool) -
         bench.pinned.add(name)
 
 
-@mutation(20)
+@mutation(20, swept=True)
 def size(bench: Workbench) -> None:
     """An axis becomes empty, 1, odd, as long as another, or about as long as a threshold that a pass might have."""
     choose, shapes = bench.choose, {name: bench.known(name).shape for name in _data_leaves(bench)}
-    name, axis = bench.pick((name, axis) for name, shape in shapes.items() for axis in range(len(shape)))
+    name, axis = bench.each((name, axis) for name, shape in shapes.items() for axis in range(len(shape)))
     shape = shapes[name]
     old = shape[axis]
     near = (old + 1, old + 1, old - 1, 2 * old, 3 * old, old // 2, 2 * old + 1)
     others = [size for other in shapes.values() for size in other if size != old] or near
     large = [choose.pick(_THRESHOLDS) + step for step in (0, 1, 1, 1, -1, 5)]
-    new = choose.pick(choose.pick((_SMALL, _SMALL, _SMALL, near, near, others, large, large)))
+    kinds = (_SMALL, _SMALL, near, near, others, large, large)
+    new = bench.each((0, 1, old + 1, 2 * old) if bench.script else choose.pick(kinds))
     require(0 <= new != old)
-    if choose.chance(0.3) and new < 20:
+    if not bench.script and choose.chance(0.3) and new < 20:
         return resize_everywhere(bench, old, new, settings=choose.chance())
     require(new * math.prod(shape) <= max(old, 1) * bench.most_elements)
     for other in shapes if choose.chance(0.4) else [name]:

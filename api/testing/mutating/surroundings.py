@@ -35,12 +35,12 @@ def unknown_sizes(bench: Workbench) -> None:
         bench.add(bench.nodes[name].with_attrs(shape=Shape(None if way == 5 else dims)))
 
 
-@mutation(12, _FEEDS)
+@mutation(12, _FEEDS, swept=True)
 def fed_node(bench: Workbench) -> None:
     """A computed tensor or a constant is an input all the same. A constant may become the default of one."""
     require_one_frame(bench)
     kept = {*bench.feeds, *bench.optional, *bench.fetches}
-    ref = bench.pick(ref for ref in bench.tensors() if ref not in kept and len(bench.ports(producer(ref))) == 1)
+    ref = bench.each(ref for ref in bench.tensors() if ref not in kept and len(bench.ports(producer(ref))) == 1)
     value, dtype = bench.known(ref), bench.type_of(ref)
     is_steady = bench.is_structural(ref)
     other = other_value(bench, ref) if is_steady else draw_array(bench.rng, dtype, value.shape, Flavour.PLAIN)
@@ -55,7 +55,7 @@ def fed_node(bench: Workbench) -> None:
 
 def _waiter(bench: Workbench) -> Node:
     require_one_frame(bench)
-    return bench.pick(node for node in bench.source.node_list if node.op == "Const" or node.inputs)
+    return bench.each(node for node in bench.source.node_list if node.op == "Const" or node.inputs)
 
 
 def _wait(bench: Workbench, name: str, *others: str) -> None:
@@ -70,7 +70,7 @@ def _variable(bench: Workbench, value: Array, dtype: DType) -> Ref:
     return handle
 
 
-@mutation(8, _EFFECTS)
+@mutation(8, _EFFECTS, swept=True)
 def awaited_update(bench: Workbench) -> None:
     """A variable is updated only because a node waits for that, and perhaps read after that node."""
     require(not bench.init)

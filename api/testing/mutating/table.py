@@ -19,16 +19,20 @@ class Mutation(NamedTuple):
     edit: Edit
     weight: int
     stage: int
+    is_swept: bool
 
 
 _mutations: dict[str, Mutation] = {}
 
 
-def mutation(weight: int, stage: int = 0) -> Callable[[Edit], Edit]:
-    """Register an edit, with how often to make it. It raises Unsuitable if the graph has no place for it."""
+def mutation(weight: int, stage: int = 0, *, swept: bool = False) -> Callable[[Edit], Edit]:
+    """Register an edit, with how often to make it. It raises Unsuitable if the graph has no place for it.
+
+    One that is `swept` is also made once for every answer to its first two calls of `Workbench.each`.
+    """
 
     def register(edit: Edit) -> Edit:
-        _mutations[edit.__name__] = Mutation(edit.__name__, edit, weight, stage)
+        _mutations[edit.__name__] = Mutation(edit.__name__, edit, weight, stage, swept)
         return edit
 
     return register

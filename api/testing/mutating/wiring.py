@@ -45,9 +45,9 @@ def _open_ports(bench: Workbench, name: str) -> list[Ref]:
     return bench.ports(name)[: 3 if bench.nodes[name].op in FUSED_BATCH_NORMS else None]
 
 
-@mutation(8)
+@mutation(6, swept=True)
 def operand_order(bench: Workbench) -> None:
-    node, first, second = bench.pick(
+    node, first, second = bench.each(
         (node, first, second)
         for node in bench.inner_nodes()
         for second, b in enumerate(node.inputs[:6])
@@ -58,11 +58,11 @@ def operand_order(bench: Workbench) -> None:
     bench.set_input(node.name, second, node.inputs[first])
 
 
-@mutation(8)
+@mutation(6, swept=True)
 def other_port(bench: Workbench) -> None:
     """Another output of the same node is read in the place of one, or fetched as well."""
-    ref = bench.pick(ref for ref in bench.tensors() if len(bench.ports(producer(ref))) > 1)
-    other = bench.pick(port for port in _open_ports(bench, producer(ref)) if port != ref)
+    ref = bench.each(ref for ref in bench.tensors() if len(bench.ports(producer(ref))) > 1)
+    other = bench.each(port for port in _open_ports(bench, producer(ref)) if port != ref)
     if bench.choose.chance(0.4) or not bench.edges(ref):
         bench.fetches.append(other if bench.choose.chance() else bench.op("Identity", other))
     else:
@@ -70,12 +70,12 @@ def other_port(bench: Workbench) -> None:
         bench.set_input(node.name, position, other)
 
 
-@mutation(10)
+@mutation(10, swept=True)
 def other_source(bench: Workbench) -> None:
     """An operand comes from elsewhere. One that is read twice is the likeliest to be taken for granted."""
     edges = bench.edges()
     repeated = [(node, position) for node, position in edges if len(bench.edges(node.inputs[position])) > 1]
-    node, position = bench.pick(repeated if repeated and bench.choose.chance(0.6) else edges)
+    node, position = bench.each(repeated if bench.script or (repeated and bench.choose.chance(0.6)) else edges)
     ref, later = node.inputs[position], bench.after(node.name)
     alike = [
         other
@@ -149,15 +149,15 @@ def operand_count(bench: Workbench) -> None:
     bench.add(node.replace(inputs=inputs).with_attrs(**{arg.number_attr: len(items)}))
 
 
-@mutation(6)
+@mutation(4, swept=True)
 def fetched_node(bench: Workbench) -> None:
-    candidates = _computed(bench) if bench.choose.chance(0.75) else bench.leaves("Const")
-    bench.fetches.append(bench.pick(ref for ref in candidates if ref not in bench.fetches))
+    candidates = 3 * _computed(bench) + bench.leaves("Const")
+    bench.fetches.append(bench.each(ref for ref in candidates if ref not in bench.fetches))
 
 
-@mutation(7)
+@mutation(5, swept=True)
 def second_reader(bench: Workbench) -> None:
-    ref = bench.pick(ref for ref in bench.tensors() if bench.edges(ref) and ref not in bench.feeds)
+    ref = bench.each(ref for ref in bench.tensors() if bench.edges(ref) and ref not in bench.feeds)
     bench.fetches.append(_small_step(bench, ref))
 
 

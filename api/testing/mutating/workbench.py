@@ -31,7 +31,7 @@ _ROOMY = 20_000
 class Workbench(Builder):
     """A leaf is a constant or a placeholder. Mending leaves the `pinned` ones as the mutation made them."""
 
-    def __init__(self, specimen: Specimen, choose: Choices) -> None:
+    def __init__(self, specimen: Specimen, choose: Choices, script: Sequence[int] = ()) -> None:
         super().__init__(specimen.graph)
         self.specimen, self.source, self.choose = specimen, specimen.graph, choose
         self.rng = np.random.default_rng(choose.below(2**32))
@@ -40,6 +40,7 @@ class Workbench(Builder):
         self.fetches, self.init = list(self.source.outputs), list(self.source.init)
         self.results = dict(specimen.results)
         self.pinned: set[str] = set()
+        self.script, self.widths = script, list[int]()
         self.most_elements = max(_ROOMY, 2 * specimen.largest)
 
     def pick(self, options: Iterable[T]) -> T:
@@ -47,6 +48,16 @@ class Workbench(Builder):
         listed = list(options)
         require(listed)
         return self.choose.pick(listed)
+
+    def each(self, options: Iterable[T]) -> T:
+        """Like `pick`, for a choice that a sweep makes in every way. It follows the `script` while that lasts."""
+        if len(self.widths) >= len(self.script):
+            return self.pick(options)
+        listed = list(options)
+        distinct = [option for at, option in enumerate(listed) if option not in listed[:at]]
+        index = self.script[len(self.widths)]
+        self.widths.append(len(distinct))
+        return self.pick(distinct[index : index + 1])
 
     def value(self, ref: Ref) -> Array | None:
         return self.feeds[ref] if ref in self.feeds else result_of(self.results, ref)
