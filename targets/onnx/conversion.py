@@ -132,7 +132,12 @@ class Conversion:
         keywords |= {name: value for name, value in (("node", node), ("context", context)) if name in extras}
 
         def apply(given: Sequence[Value]) -> list[Value]:
-            result = function(self.build, *form.grouped(given), **keywords)
+            try:
+                result = function(self.build, *form.grouped(given), **keywords)
+            except (ArithmeticError, LookupError, ValueError) as error:
+                if isinstance(error, GraphError) or not CONVERTERS.is_built_in(op):
+                    raise
+                raise GraphError(f"its inputs or attributes do not fit it: {error!s:.200}") from error
             return [result] if isinstance(result, Value) else list(result or ())
 
         if any(x.dtype.is_complex for x in inputs):

@@ -17,7 +17,7 @@ from graphdef.targets.onnx.builder import OnnxBuilder, Value
 from graphdef.targets.onnx.conversion import Conversion, ExportContext
 from graphdef.targets.onnx.converters._flow import choose
 from graphdef.targets.onnx.element_types import is_tensor_type, onnx_package, plain
-from graphdef.targets.onnx.fusing import fuse_biases, reshape_for_transposes
+from graphdef.targets.onnx.fusing import fuse_biases, fuse_pads, reshape_for_transposes
 from graphdef.targets.onnx.layouts import channels_first, in_format, inverse
 from graphdef.targets.onnx.operations import Slot, drop_unused
 from graphdef.targets.onnx.preparing import constant_defaults, initial_state, simplified, with_placeholders
@@ -101,6 +101,7 @@ def translate(
         raise ExportError(conversion.refused)
     drop_unused(conversion.build.main)
     fuse_biases(conversion.build.main)
+    fuse_pads(conversion.build.main)
     reshape_for_transposes(conversion.build.main)
     drop_unused(conversion.build.main)
     return OnnxModel(conversion.build.main, interface.inputs, interface.outputs, opset)

@@ -95,7 +95,11 @@ def fused(y: Value) -> Value:
             if each is not None and each.shape[-1:] == (each.size,) and each.ndim <= x.rank
         ]
         if epsilon is not None and not epsilon.ndim and [len(row) for row in rows] == [x.dims[-1]] * 2:
-            return build.op("LayerNormalization", x, *rows, epsilon=float(epsilon))
+            if x.rank != 3 or x.port.operation.op != "Add":
+                return build.op("LayerNormalization", x, *rows, epsilon=float(epsilon))
+            # At rank 3, ONNX Runtime would merge it with the addition, into a kernel that is far slower on a CPU.
+            normalized = build.op("LayerNormalization", build.op("Unsqueeze", x, [0]), *rows, epsilon=float(epsilon))
+            return build.op("Squeeze", normalized, [0])
     for approximation, outline in _GELUS.items():
         for found in _matches(outline, y.port, {}):
             x = Value(build, found["x"], y.shape)
@@ -121,6 +125,24 @@ def fuse_biases(main: Block) -> None:
             if bias.shape == (1, shape[1], *[1] * (len(shape) - 2)):
                 operation.op, operation.attributes = product.operation.op, product.operation.attributes
                 operation.inputs = [*inputs, _constant(bias.ravel(), added.operation.name)]
+
+
+def fuse_pads(main: Block) -> None:
+    """Zeros around the result of a Relu never exceed it, so a MaxPool that follows can leave them out."""
+    for operation in [operation for block in main.walk() for operation in block.operations]:
+        padded = operation.inputs[0] if operation.op == "MaxPool" else None
+        inputs, own = made_by(padded, "Pad"), operation.attributes.get("pads")
+        if not padded or len(inputs) != 2 or padded.operation.attributes["mode"] != "constant" or own is None:
+            continue
+        amounts, shape = inputs[1].operation.array, inputs[0].slot.shape
+        if amounts is None or not made_by(inputs[0], "Relu") or amounts.reshape(2, -1)[:, :2].any():
+            continue
+        total = amounts.reshape(2, -1)[:, 2:] + np.reshape(own, (2, -1))
+        if shape and 0 not in shape and (total < operation.attributes["kernel_shape"]).all():
+            operation.inputs, operation.attributes = (
+                [inputs[0]],
+                {**operation.attributes, "pads": total.ravel().tolist()},
+            )
 
 
 def reshape_for_transposes(main: Block) -> None:

@@ -127,6 +127,7 @@ def finite_limits(dtype: DType) -> tuple[float, float]:
 
 
 def zero(build: OnnxBuilder, dtype: DType) -> Value:
+    require(dtype not in (DType.variant, DType.resource), f"ONNX has no zero of {dtype}")
     return build.const(b"" if dtype is DType.string else 0, dtype)
 
 
@@ -214,6 +215,8 @@ def move_axis(x: Value, old: int, new: int) -> Value:
 def take(x: Value, indices: Any, axis: int = 0) -> Value:
     if x.value is not None and not isinstance(indices, Value) and x.dtype is not DType.string:
         return x.build.const(np.asarray(x.value.take(np.asarray(indices, np.int64), axis)))
+    if isinstance(indices, int) and x.shape and x.shape[axis] == 1 and indices in (0, -1):
+        return squeeze(x, axis)
     indices = indices if isinstance(indices, Value) else x.build.const(indices, DType.int64)
     if x.dtype is DType.string and axis != -1 and (x.shape is None or axis < x.rank - 1):
         # ONNX Runtime would copy only the first string of each slice.

@@ -197,7 +197,9 @@ class OnnxList(Carried):
             self.length(), lambda index: zeros(self.build, shape_of(self.stored(index)), self.dtype)
         ).value
 
-    def plus(self, other: "OnnxList") -> Value:
+    def plus(self, other: Any) -> Value:
+        require(isinstance(other, OnnxList), "it adds something else to a list")
+
         def total(index: Value) -> Value:
             a, b = self.stored(index), other.stored(index)
             return choose(_is_unset(a), lambda: [b], lambda: choose(_is_unset(b), lambda: [a], lambda: [a + b]))[0]

@@ -82,22 +82,34 @@ def suppress_v5(build: OnnxBuilder, *inputs: Value, pad_to_max_output_size: bool
 
 
 def _choose_softly(boxes: Value, scores: Value, most: Value, floor: Value, sigma: Value) -> list[Value]:
-    """Each choice lowers the scores of the boxes that overlap it."""
+    """Each choice lowers the scores of the boxes that overlap it. A box moves in the queue only when it is first."""
     build, corners = boxes.build, (part(boxes, 1, 0, 2), part(boxes, 1, 2))
     lows, highs = smaller(*corners), larger(*corners)
     areas, numbers = reduce("ReduceProd", highs - lows, [1]), arange(build, size(scores, 0))
 
-    def step(_: Value, current: Value, is_open: Value) -> list[Value]:
-        best = build.op("ArgMax", where(is_open, current, -np.inf), keepdims=0)
+    def step(_: Value, current: Value, queued: Value, is_open: Value, left: Value) -> list[Value]:
+        best = build.op("ArgMax", where(is_open, queued, -np.inf), keepdims=0)
+        score, is_best = take(current, best), equal(numbers, best)
+        is_chosen = equal(score, take(queued, best))
         sides = larger(smaller(highs, take(highs, best)) - larger(lows, take(lows, best)), 0)
         shared = reduce("ReduceProd", sides, [1])
         overlap = where(shared > 0, shared / (areas + take(areas, best) - shared), 0)
-        lowered = current * exp(-0.5 / sigma * overlap * overlap)
-        is_open = is_open & ~equal(numbers, best) & (lowered > floor)
-        return [any_of(is_open), lowered, is_open, best, take(current, best)]
+        lowered = where(is_chosen, current * exp(-0.5 / sigma * overlap * overlap), current)
+        is_open, left = is_open & ~(is_best & (is_chosen | ~(score > floor))), left - is_chosen.cast(DType.int64)
+        return [
+            any_of(is_open) & (left > 0),
+            lowered,
+            where(is_best, score, queued),
+            is_open,
+            left,
+            is_chosen,
+            best,
+            score,
+        ]
 
-    found = repeat(build, length(most), [scores, scores > floor], step, condition=any_of(scores > floor))
-    return [reshape(each, [-1]) for each in found[2:]]
+    start = [scores, scores, scores > floor, tensor(build, length(most))]
+    is_chosen, *found = repeat(build, None, start, step, condition=any_of(start[2]) & (start[3] > 0))[4:]
+    return [build.op("Compress", reshape(each, [-1]), reshape(is_chosen, [-1]), axis=0) for each in found]
 
 
 @converter("CombinedNonMaxSuppression")
@@ -116,4 +128,9 @@ def suppress_by_class(build: OnnxBuilder, *inputs: Value, pad_per_class: bool, c
     order = where(is_valid, order, 0)
     found = take(reshape(boxes, [count_of(scores), 4]), order + unsqueeze(arange(build, batch) * classes * count, 1))
     found = where(unsqueeze(is_valid, 2), clip(found, 0, 1) if clip_boxes else found, 0)
-    return [found, where(is_valid, best, 0), order // count, reduce("ReduceSum", is_valid.cast(DType.int32), [1])]
+    return [
+        found,
+        where(is_valid, best, 0),
+        order // larger(count, 1),
+        reduce("ReduceSum", is_valid.cast(DType.int32), [1]),
+    ]

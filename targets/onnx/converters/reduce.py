@@ -11,10 +11,12 @@ from graphdef.ir.ops.axes import normalize_axis
 from graphdef.ir.ops.windows import channels_to_back
 from graphdef.targets.onnx.builder import OnnxBuilder, Value
 from graphdef.targets.onnx.converters._common import (
+    END,
     Length,
     any_of,
     apply,
     arange,
+    concat,
     equal,
     expand,
     finite_limits,
@@ -89,7 +91,8 @@ def prod(build: OnnxBuilder, x: Value, axes: Value, *, keep_dims: bool) -> Value
         is_chosen = any_of(equal(unsqueeze(chosen % x.rank, 1), arange(build, x.rank)), [0]) if x.rank else chosen
         for axis in range(x.rank):
             flag = take(is_chosen, axis)
-            x = part(where(flag, _integer_product(x, axis), x), axis, 0, where(flag, 1, size(x, axis)))
+            both = concat([_integer_product(x, axis), x], axis).with_shape((None,) * x.rank)
+            x = part(both, axis, where(flag, 0, 1), where(flag, 1, END))
         return x if keep_dims or not x.rank else reshape(x, build.op("Compress", shape_of(x), ~is_chosen, axis=0))
     for axis in chosen:
         x = _integer_product(x, axis)

@@ -21,6 +21,7 @@ from graphdef.targets.onnx.converters._common import (
     pad,
     part,
     product,
+    reduce,
     reshape,
     shape_of,
     size,
@@ -48,10 +49,22 @@ def reshape_(build: OnnxBuilder, x: Value, shape: Value, *, context: ExportConte
     static = context.outputs[0].shape
     if static is not None and static.count(None) <= (0 not in static):
         shape = build.const([-1 if each is None else each for each in static], DType.int64)
+    elif (
+        0 in (x.shape or ()) or (shape.value is None and not any(context.outputs[0].sizes or ())) or 0 in (static or ())
+    ):
+        shape = _resolved(x, vector(build, shape))
     if static is None or not _keeps_layout(x, context.inputs[0].sizes, context.outputs[0].sizes):
         return reshape(x, shape)
     perm = channels_to_back(len(static))
     return reshape(x.untransposed()[0], take(shape, inverse(perm))).with_shape((None,) * len(perm)).transpose(perm)
+
+
+def _resolved(x: Value, shape: Value) -> Value:
+    """ONNX takes no -1 beside a 0. There, TensorFlow works it out from the sizes that are not 0."""
+    has_zero = any_of(equal(shape, 0))
+    given = where(has_zero, larger(shape_of(x), 1), shape_of(x))
+    total, known = (reduce("ReduceProd", each, None) for each in (given, larger(shape, 1)))
+    return where(equal(shape, -1), total // known, shape)
 
 
 def _keeps_layout(x: Value, before: Sizes | None, after: Sizes | None) -> bool:

@@ -76,5 +76,5 @@ def concat_v1(build: OnnxBuilder, handle: Value, *, element_shape: Shape) -> lis
 
 @converter("TensorListConcatV2")
 def concat_v2(build: OnnxBuilder, handle: Value, element_shape: Value, leading_dims: Value) -> list[Value]:
-    require(leading_dims.shape == (0,) or not list_in(handle).may_be_unset, "leading_dims is not supported")
+    require(leading_dims.shape == (0,), "leading_dims is not supported")
     return list_in(handle).concatenated(element_shape)
