@@ -39,7 +39,7 @@ def _can_be_computed(op: str) -> bool:
 
 @rule(Op(_can_be_computed, Each(Const("values")), name="node"))
 def compute(build: Rewriter, node: Node, values: list[Array]) -> list[Ref] | None:
-    return None if _widens_weights(node, values[0]) else _computed(build, node, values)
+    return None if values and _widens_weights(node, values[0]) else _computed(build, node, values)
 
 
 @rule(Op({"Cast", "Dequantize"}, Each(Const("values")), name="node"))

@@ -116,7 +116,7 @@ def is_finite(x: Value) -> Value:
 
 
 def clip(x: Value, low: Any, high: Any) -> Value:
-    return apply("Min", apply("Max", x, low), high)
+    return apply("Max", apply("Min", x, high), low)
 
 
 def finite_limits(dtype: DType) -> tuple[float, float]:

@@ -42,6 +42,8 @@ def paddings(slide: Sliding, window: Sequence[Length], spatial: Sequence[Length]
 def padding_attributes(slide: Sliding, window: Sequence[Length], x: Value) -> dict[str, Any] | None:
     """How to tell ONNX's Conv or a pooling of the padding, if an attribute can."""
     pairs = paddings(slide, window, sizes(x)[2:])
+    if slide.padding == "VALID" and any(n is not None and n < taps for n, taps in zip(x.dims[2:], window, strict=True)):
+        return None  # ONNX Runtime would find one window where there is none.
     if not any(isinstance(before, Value) for before, _ in pairs):
         return {"pads": [pair[side] for side in (0, 1) for pair in pairs]}
     # ONNX Runtime refuses dilations here, and lets a padding go below 0.

@@ -55,6 +55,7 @@ class _Grouping(NamedTuple):
 
 def _grouping(op: str, filter_sizes: Sequence[Length], channels: Length) -> _Grouping:
     *window, taken, given = filter_sizes
+    require(0 not in window, "the window of its filter is empty")
     if "Depthwise" in op:
         return _Grouping(window, taken, 1, given)
     if isinstance(taken, int):

@@ -55,8 +55,7 @@ def fused_convolution(
 def pad_and_convolve(
     build: OnnxBuilder, x: Value, pads: Value, filters: Value, *, mode: str, strides: tuple[int, ...], padding: str
 ) -> Value:
-    skips = any(step > (taps or 1) + 1 for step, taps in zip(strides[1:3], filters.dims, strict=False))
-    require(padding != "SAME" or not skips, "its strides are much longer than its filter")
+    require(max(strides) <= 2, "with a stride above 2, it places its windows in a way of its own")
     padded = as_other_op("MirrorPad", x, pads, mode=mode)
     y: Value = as_other_op("Conv2D", padded, filters, strides=strides, padding=padding)
     return y
