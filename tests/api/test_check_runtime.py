@@ -64,6 +64,10 @@ def test_a_runtime_that_supports_nothing_is_unchecked():
     assert "declined 10 graphs" in str(report)
 
 
+def test_handing_back_feeds_and_constants_is_no_evidence():
+    assert testing.check_runtime(right, ops=["Identity"], examples=5).status == "unchecked"
+
+
 def test_what_is_supported_is_still_checked():
     def lacks_sin(graph, feeds):
         if any(node.op == "Sin" for node in graph.node_list):

@@ -33,10 +33,13 @@ def cause_of(name: str, fault: Fault) -> str:
         words = re.sub(r"[\w./-]*\w", lambda word: word[0] if names.isdisjoint(_parts(word[0])) else "*", words)
         what = re.sub(r"\*([\s,:.-]*\*)+", "*", re.sub(r"\b(0x[0-9a-f]+|\d+)\b", "*", words))
     else:
-        busy = [node for node in nodes if node.op not in REQUIRED_INPUTS and node.op not in ("Const", "Identity")]
-        calls = fault.case.graph.functions
+        busy, calls = filter(is_busy, nodes), fault.case.graph.functions
         what = ", ".join(sorted({"call" if node.op in calls else _typed(node) for node in busy})) or "no op"
     return " ".join(f"{name} {fault.kind.value}: {what[:_LONGEST_CAUSE]}".split())
+
+
+def is_busy(node: Node) -> bool:
+    return node.op not in REQUIRED_INPUTS and node.op not in ("Const", "Identity")
 
 
 def _parts(name: str) -> list[str]:

@@ -7,13 +7,14 @@ from typing import Any, TypeAlias
 import attrs
 import numpy as np
 
+from graphdef.ir.analysis.order import ancestors
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.refs import producer
 from graphdef.testing.comparing.sides import Feeds, Side, output_label
 from graphdef.testing.feeds.values import all_nodes
-from graphdef.testing.fuzzing.causes import Patience
+from graphdef.testing.fuzzing.causes import Patience, is_busy
 from graphdef.testing.fuzzing.contracts import Contract
 from graphdef.testing.fuzzing.coverage import Coverage
 from graphdef.testing.fuzzing.diagnosis import smallest
@@ -58,9 +59,12 @@ class RuntimeTrial:
                 return fault, Tally(1, 1)
         if not compared:
             return None, Tally(1, ran)
-        nodes = all_nodes(graph)
+        nodes, fed = all_nodes(graph), set(map(graph.feed_ref, graph.inputs))
+        needed = ancestors(graph.nodes, {graph.fetch_ref(name) for name in graph.outputs} - fed, fed)
+        # Handing back a feed or a constant shows nothing of a runtime.
+        computes = any(is_busy(graph.nodes[name]) for name in needed - set(map(producer, fed)))
         coverage = Coverage.of(graph, nodes, Counter({node.op for node in nodes}.difference(graph.functions)))
-        return None, Tally(1, 1, 1, is_exercised=True, coverage=coverage)
+        return None, Tally(1, 1, 1, is_exercised=computes, coverage=coverage)
 
     def try_case(self, case: Case) -> Fault | None:
         return self.try_graph(case.graph, [case.feeds])[0]
