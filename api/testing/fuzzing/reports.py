@@ -199,9 +199,10 @@ def summary(report: PassReport) -> str:
 
 
 def _telling_lines(fault: Fault) -> list[str]:
-    """Of its stderr, the last words and what follows them, or else the end."""
+    """Of its stderr, the last words or Python's stack, and what follows; or else the end."""
     lines = (fault.stderr or "").splitlines()
-    starts = (index for index, line in enumerate(lines) if fault.last_words and fault.last_words in line)
+    words = fault.last_words or "Fatal Python error"
+    starts = (index for index, line in enumerate(lines) if words in line)
     return lines[next(starts, -_MOST_STDERR_LINES) :][:_MOST_STDERR_LINES]
 
 
