@@ -1,6 +1,5 @@
 """Ops that order, check, print and route. The planner gives loops and dead values their meaning."""
 
-import itertools
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -121,7 +120,7 @@ def _show(text: str) -> None:
 
 @kernel("Print")
 def print_(x: Array, data: list[Array], *, message: bytes, first_n: int, summarize: int, context: Context) -> Array:
-    if first_n < 0 or next(context.private("prints", itertools.count)) < first_n:
+    if first_n < 0 or next(context.private("prints", lambda: iter(range(first_n, 0, -1))), False):
         _show(_printable(message) + _summary(data, summarize) + "\n")
     return x
 

@@ -83,8 +83,8 @@ def group_by_reducer(
     return Dataset(context, elements)
 
 
-@kernel("DirectedInterleaveDataset")
-def choose(selector: Array, handles: list[Array], *, stop_on_empty_dataset: bool, context: Context) -> Dataset:
+@kernel("DirectedInterleaveDataset", "ExperimentalDirectedInterleaveDataset")
+def choose(selector: Array, handles: list[Array], *, stop_on_empty_dataset: bool = False, context: Context) -> Dataset:
     choices, sources = unbox(selector, Dataset), [unbox(handle, Dataset) for handle in handles]
 
     def elements() -> Iterator[Element]:

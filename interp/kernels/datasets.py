@@ -94,7 +94,8 @@ def prefetch(handle: Array, buffer_size: Array) -> Dataset:
 
 @kernel("OptionsDataset", "ModelDataset", "OptimizeDataset", "OptimizeDatasetV2", "FinalizeDataset")
 @kernel("MaxIntraOpParallelismDataset", "PrivateThreadPoolDataset", "RewriteDataset", "NonSerializableDataset")
-@kernel("SleepDataset", "WrapDatasetVariant", "UnwrapDatasetVariant")
+@kernel("SleepDataset", "WrapDatasetVariant", "UnwrapDatasetVariant", "ExperimentalSleepDataset")
+@kernel("ExperimentalMaxIntraOpParallelismDataset", "ExperimentalPrivateThreadPoolDataset")
 def tuning(handle: Array, *hints: Array) -> Dataset:
     """These change only how quickly elements come."""
     return unbox(handle, Dataset)

@@ -16,7 +16,7 @@ def unknown_elements(*inputs: Fact | list[Fact]) -> Result:
     return dataset_of(None)
 
 
-@shape_rule("DirectedInterleaveDataset")
+@shape_rule("DirectedInterleaveDataset", "ExperimentalDirectedInterleaveDataset")
 def choose(selector: Fact, datasets: list[Fact]) -> Result:
     return functools.reduce(Fact.join, datasets)
 

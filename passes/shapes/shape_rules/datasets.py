@@ -45,6 +45,8 @@ def numbers(*inputs: Fact, output_types: tuple[DType, ...]) -> Result:
 @shape_rule("ShuffleAndRepeatDatasetV2", "OptionsDataset", "ModelDataset", "OptimizeDataset", "OptimizeDatasetV2")
 @shape_rule("FinalizeDataset", "MaxIntraOpParallelismDataset", "PrivateThreadPoolDataset", "AssertCardinalityDataset")
 @shape_rule("UniqueDataset", "IgnoreErrorsDataset", "NonSerializableDataset", "RewriteDataset")
+@shape_rule("ExperimentalSleepDataset", "ExperimentalMaxIntraOpParallelismDataset")
+@shape_rule("ExperimentalPrivateThreadPoolDataset")
 @shape_rule("ExperimentalUniqueDataset", "ExperimentalIgnoreErrorsDataset", "SleepDataset")
 @shape_rule("WrapDatasetVariant", "UnwrapDatasetVariant")
 def same_elements(dataset: Fact, *others: Fact) -> Result:
