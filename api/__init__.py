@@ -7,7 +7,7 @@ from graphdef.ir.lazy import lazy_exports
 from graphdef.ir.limits import limits
 
 if TYPE_CHECKING:
-    from graphdef import interp, ir, passes, testing
+    from graphdef import interp, ir, passes, targets, testing
     from graphdef.inspecting.checking import check
     from graphdef.inspecting.diffing import diff
     from graphdef.inspecting.drawing import draw
@@ -32,6 +32,7 @@ else:
             "graphdef.passes": "infer_shapes optimize passes",
             "graphdef.running": "Interpreter run",
             "graphdef.saving": "save",
+            "graphdef.targets": "targets",
             "graphdef.testing": "testing",
         },
     )
@@ -60,6 +61,7 @@ __all__ = [
     "save",
     "show",
     "summary",
+    "targets",
     "testing",
     "validate",
 ]

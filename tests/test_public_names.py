@@ -15,10 +15,10 @@ from graphdef.testing.comparing.measuring import Deviation
 
 PINNED = Path(__file__).with_name("public_names.txt")
 PACKAGES = ["", ".ir", ".parser", ".interp", ".passes", ".testing", ".testing.strategies", ".cli"]
-PACKAGES += [".passes.batching", ".passes.rewriting", ".passes.shapes"]
+PACKAGES += [".passes.batching", ".passes.rewriting", ".passes.shapes", ".targets"]
 # Users get these from us, and never make them.
 HANDED_OUT = {"BackendReport", "BatchBuilder", "Comparison", "Conflict", "Fallback", "PassReport", "Problem"}
-HANDED_OUT |= {"Proof", "Rewriter", "Rule", "Shapes", "Symbol"}
+HANDED_OUT |= {"Proof", "Rewriter", "Rule", "Shapes", "Site", "Symbol"}
 # The manual uses these words for other things.
 PRIVATE_MEMBERS = {"Library": {"effects"}}
 

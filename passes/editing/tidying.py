@@ -15,7 +15,7 @@ from graphdef.passes.registry import register
 @register
 def clear_devices(graph: Graph) -> Graph:
     """Let every node run on any device."""
-    return _map_nodes(graph, lambda node: node.replace(device="") if node.device else node)
+    return map_nodes(graph, lambda node: node.replace(device="") if node.device else node)
 
 
 @register
@@ -28,7 +28,7 @@ def add_default_attrs(graph: Graph) -> Graph:
             return node
         return node.replace(attrs=FrozenDict({**signature.defaults, **node.attrs}))
 
-    return _map_nodes(graph, fill)
+    return map_nodes(graph, fill)
 
 
 @register
@@ -40,7 +40,7 @@ def strip_default_attrs(graph: Graph) -> Graph:
         kept = signature.without_defaults(node.attrs) if signature else node.attrs
         return node if kept is node.attrs else node.replace(attrs=kept)
 
-    return _map_nodes(graph, strip)
+    return map_nodes(graph, strip)
 
 
 @register
@@ -70,7 +70,7 @@ def with_function_nodes(graph: Graph, nodes_for: Callable[[Function], tuple[Node
     return graph.with_functions(changed)
 
 
-def _map_nodes(graph: Graph, change: Callable[[Node], Node]) -> Graph:
+def map_nodes(graph: Graph, change: Callable[[Node], Node]) -> Graph:
     """Apply a change that needs no edges to every node, in polymorphic and broken functions too."""
     require_graph(graph)
     graph = with_function_nodes(graph, lambda function: tuple(map(change, function.node_list)))

@@ -101,7 +101,7 @@ def simplified(graph: Graph) -> tuple[Graph, str | None]:
         from graphdef.passes.onednn.renaming import restore_from_onednn
 
         graph = restore_from_onednn(graph)
-    graph = optimize(_with_implied_ranks(free_to_inline(with_producer(graph))), passes=_PASSES)
+    graph = optimize(with_implied_ranks(free_to_inline(with_producer(graph))), passes=_PASSES)
     try:
         functional = functionalize_control_flow(graph)
     except UnstructuredError as error:
@@ -109,7 +109,7 @@ def simplified(graph: Graph) -> tuple[Graph, str | None]:
     return graph if functional is graph else optimize(functional, passes=_PASSES), None
 
 
-def _with_implied_ranks(graph: Graph) -> Graph:
+def with_implied_ranks(graph: Graph) -> Graph:
     """An input of unknown rank gets the only one, if there is one, with which no node is sure to fail."""
     for name in dict.fromkeys(graph.inputs.values()):
         node = graph.nodes[producer(name)]

@@ -6,6 +6,7 @@ from typing import Any
 
 from graphdef.cli.feeds import add_feed_option, read_feeds
 from graphdef.cli.options import MODEL_HELP, Commands, add_command, add_target, load_graph, save_graph
+from graphdef.cli.targeting import add_for_option, check_for_option, lowered_and_checked
 from graphdef.cli.terminal import say, status_line, warn
 from graphdef.ir.errors import counted
 from graphdef.ir.graph import Graph
@@ -32,6 +33,7 @@ def add_parser(commands: Commands) -> None:
     parser.add_argument("--skip", action="append", metavar="NAME", help="a pass to leave out (repeat for more)")
     parser.add_argument("--exact", action="store_true", help="change no rounding, and check the result bit for bit")
     parser.add_argument("--no-check", action="store_true", help="do not compare the result with the original")
+    add_for_option(parser)
     add_feed_option(parser)
 
 
@@ -40,6 +42,8 @@ def optimize(args: argparse.Namespace) -> int | None:
     from graphdef.passes.optimizing.pipeline import optimize_and_count
 
     report = warn if args.target == "-" else say  # Standard output may be for the graph alone.
+    if args.consumer:
+        check_for_option(args)
     before = load_graph(args.model, args)
     feeds = read_feeds(args, before)
     with status_line("optimising"):
@@ -52,7 +56,11 @@ def optimize(args: argparse.Namespace) -> int | None:
     elif not _passes_check(before, after, feeds, args.exact, report):
         warn("Nothing was written.")
         return 1
-    save_graph(after, args.target, keep_layout=args.keep_layout)
+    result = lowered_and_checked(after, args.consumer, None if args.no_check else feeds) if args.consumer else after
+    if result is None:
+        warn("Nothing was written.")
+        return 1
+    save_graph(result, args.target, keep_layout=args.keep_layout)
     return None
 
 

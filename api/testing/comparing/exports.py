@@ -1,4 +1,4 @@
-"""Whether an exported model does in ONNX Runtime what its graph does in the reference backend."""
+"""Whether a model that was exported to ONNX, or lowered for a target, does what its graph does on ordinary inputs."""
 
 import time
 from collections.abc import Iterator
@@ -57,9 +57,21 @@ def compare_export(graph: Graph, model: OnnxModel, pinned: Feeds) -> Comparison:
         raise GraphError(f"the feed {strangers[0]!r} is not an input of the model")
     pinned = {public[graph.feed_ref(name)]: value for name, value in pinned.items()}
     judge = Judge(reference, _ExportedSide(graph, names, "onnx", MAX_ITERATIONS, session=session), Rounding.ANYWHERE)
+    return _on_ordinary_inputs(judge, reference, pinned, "ONNX Runtime")
+
+
+def compare_lowered(graph: Graph, lowered: Graph, pinned: Feeds) -> Comparison:
+    """The same for a lowered graph, which may take fewer inputs or sizes, and give a zero another sign."""
+    first, second = (Side(each, list(graph.outputs), "reference", MAX_ITERATIONS) for each in (graph, lowered))
+    return _on_ordinary_inputs(Judge(first, second, Rounding.ANYWHERE), second, pinned, "The lowered graph")
+
+
+def _on_ordinary_inputs(judge: Judge, side: Side, pinned: Feeds, what: str) -> Comparison:
+    """`side` is the one for which inputs are made up."""
+    graph = side.graph
     with room_for_made_up_inputs(graph):
         try:
-            start = find_inputs(reference, needed_inputs(graph, names, pinned), pinned, 0)
+            start = find_inputs(side, needed_inputs(graph, side.fetches, pinned), pinned, 0)
         except GraphError as error:
             return Comparison("unchecked", f"No input could be made up: {error}")
         if start.error:
@@ -68,12 +80,12 @@ def compare_export(graph: Graph, model: OnnxModel, pinned: Feeds) -> Comparison:
         for feeds in _samples(graph, start, pinned):
             verdict = judge.judge_as_written(feeds)
             if verdict.differs:
-                lines = [f"ONNX Runtime differs from the reference: {verdict.message}.", *describe_feeds(feeds)]
+                lines = [f"{what} differs from the reference: {verdict.message}.", *describe_feeds(feeds)]
                 return Comparison("different", "\n".join(lines), runs, feeds)
             runs += verdict.finding is Finding.SAME
     if not runs:
         return Comparison("unchecked", "No input that was tried gave an output that could be compared.")
-    return Comparison("same", f"ONNX Runtime and the reference agree on {counted(runs, 'input')}.", runs)
+    return Comparison("same", f"{what} and the reference agree on {counted(runs, 'input')}.", runs)
 
 
 def _samples(graph: Graph, start: Attempt, pinned: Feeds) -> Iterator[Feeds]:

@@ -1,0 +1,1 @@
+"""The module `dnn` of OpenCV 4 as a target."""
