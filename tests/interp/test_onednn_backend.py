@@ -444,3 +444,22 @@ def test_lengths_that_take_turns_are_all_native_in_one_arena(spy):
     for turn in range(3):
         for rows in 3, 50, 7, 400, *range(8, 20):
             assert spy.kinds(vm, {"x0": net.numbers(rows, 7)}) or turn < 2
+
+
+@pytest.mark.parametrize("window", [5, 6, 7])
+@pytest.mark.parametrize("pads", [(0, 0), (3, 3), (2, 3), (1, 0), (0, 1), (4, 4)])
+def test_the_first_convolution_of_a_resnet_agrees_whatever_its_padding(spy, window, pads):
+    net = Network()
+    geometry = {"strides": [1, 2, 2, 1], "padding": "EXPLICIT", "explicit_paddings": [0, 0, 1, 2, *pads, 0, 0]}
+    y = net.op("Conv2D", net.fed(net.numbers(2, 9, 12, 3)), net.numbers(4, window, 3, 20), **geometry)
+    graph, feeds = finished(net, y)
+    assert spy.kinds(warmed_up(graph, feeds), feeds) == ["convolution"]
+
+
+def test_a_wide_block_of_a_mobilenet_changes_its_layout_on_the_way(spy):
+    net = Network()
+    x = net.op("DepthwiseConv2dNative", net.fed(net.numbers(1, 7, 7, 24)), net.numbers(3, 3, 24, 1), **SAME)
+    y = net.op("Relu6", net.op("Conv2D", x, net.numbers(1, 1, 24, 520), **SAME))
+    y = net.op("DepthwiseConv2dNative", y, net.numbers(3, 3, 520, 1), **SAME)
+    graph, feeds = finished(net, net.op("AddV2", net.op("Conv2D", y, net.numbers(1, 1, 520, 24), **SAME), x))
+    assert spy.kinds(warmed_up(graph, feeds), feeds) == ["convolution"] * 4

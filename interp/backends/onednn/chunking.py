@@ -10,7 +10,7 @@ from graphdef.interp.backends.onednn.operations import NativeTensor, Operation
 
 _CACHED_ELEMENTS = 1 << 19
 # Each chunk reads all the weights again, which must be little beside its work.
-_FEWEST_USES_OF_A_WEIGHT = 128
+_FEWEST_USES_OF_A_WEIGHT = 512
 
 
 def split_into_chunks(operations: Sequence[Operation], inputs: Sequence[NativeTensor]) -> int:

@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from attrs import evolve
 
 from graphdef.interp.backends.onednn import operations as ops
 from graphdef.interp.backends.onednn.operations import Activation, Algorithm, NativeTensor, Sizes, decline_unless
@@ -38,6 +39,12 @@ def check_spans(spans: Sequence[Span]) -> None:
         decline_unless(span.window <= _WIDEST_WINDOW and span.stride <= span.size + reach, "a window is too large")
         # See `without_leading_slack`.
         decline_unless(len(spans) < 3 or span.slack < 2, "TensorFlow may shift these windows")
+
+
+def _is_stem(x: NativeTensor, filters: NativeTensor, across: Span) -> bool:
+    """Whether it is like the first convolution of a ResNet."""
+    fits = (across.stride, across.dilation, across.size % 2) == (2, 1, 0) and across.window >= 5
+    return fits and x.shape[3:] == filters.shape[2:-1] == (3,) and max(across.before, across.after) < across.window - 2
 
 
 class Expressions:
@@ -75,6 +82,8 @@ class Expressions:
     ) -> NativeTensor:
         """The filter has the axes [*window, input channels of one group, output channels]."""
         check_spans(spans)
+        if filters.constant is not None and channel_axis == 3 and _is_stem(x, filters, spans[-1]):
+            return self._by_pairs(x, filters.constant, *spans)
         *window, group_channels, outputs = filters.shape
         groups, rest = divmod(x.shape[channel_axis], group_channels)
         decline_unless(not rest and outputs % groups == 0, "the channels do not form groups")
@@ -84,6 +93,15 @@ class Expressions:
         filters = self.transpose(filters, (*range(rank + 1, len(filters.shape)), rank, *range(rank)))
         output = _image(x, [span.count for span in spans], outputs, channel_axis)
         return self._add(ops.Convolution([x, filters], output, channel_axis, spans))
+
+    def _by_pairs(self, x: NativeTensor, filters: Array, down: Span, across: Span) -> NativeTensor:
+        """oneDNN's fastest kernels want more channels than a photograph has, so take two neighbouring pixels for one."""
+        size, before, lead = across.size // 2, (across.before + 1) // 2, across.before % 2
+        wide = np.pad(filters, [(0, 0), (lead, (lead + across.window) % 2), (0, 0), (0, 0)])
+        pairs = constant(wide.reshape(down.window, -1, 2 * x.shape[3], filters.shape[3]))
+        after = across.count - 1 + pairs.shape[1] - before - size
+        across = evolve(across, size=size, window=pairs.shape[1], stride=1, before=before, after=after)
+        return self.convolution(self.reshape(x, (*x.shape[:2], size, pairs.shape[2])), pairs, (down, across), 3)
 
     def transposed_convolution(
         self, x: NativeTensor, filters: NativeTensor, spans: Sequence[Span], channel_axis: int

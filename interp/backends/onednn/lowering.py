@@ -90,7 +90,7 @@ class Lowering:
     def _convolution(self, conv: ops.Convolution) -> Place:
         order = _channels_second(len(conv.output.shape), conv.channel_axis)
         takes_blocks = len(order) == 4 and not conv.is_transposed and (conv.is_depthwise or not conv.is_grouped)
-        for block in self._blocks if takes_blocks else ():
+        for block in self._blocks if takes_blocks and not _widens_few_pixels(conv) else ():
             with contextlib.suppress(Declined):
                 primitive, result = _describe_convolution(conv, order, block)
                 if primitive.implementation.startswith("jit"):
@@ -252,6 +252,13 @@ def _block_of(place: Place) -> int | None:
         return None
     shape = [place.shape[axis] for axis in place.order]
     return 16 if place.blocked.matches(Layout.blocked(shape, 16)) else 8
+
+
+def _widens_few_pixels(conv: ops.Convolution) -> bool:
+    """In blocks, oneDNN runs such a convolution at half speed. The last stage of a MobileNet has several."""
+    outputs, inputs, *window = conv.inputs[1].shape
+    is_small = conv.output.size <= 49 * outputs and math.prod(window) == 1
+    return is_small and not conv.is_grouped and inputs <= 256 and outputs > max(512, 4 * inputs - 1)
 
 
 def _is_same_at_each_pixel(image: Place, other: Place) -> bool:
