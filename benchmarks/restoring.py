@@ -1,6 +1,8 @@
 """Time loading a SavedModel with ten times the variables, which may cost at most 13 times as much.
 
-python benchmarks/restoring.py [VARIABLES]
+python benchmarks/restoring.py [VARIABLES] [--tensorflow]
+
+With --tensorflow, tf.saved_model.save writes the models. It restores them in one function, from one node.
 """
 
 import gc
@@ -26,9 +28,22 @@ def model(count: int) -> gd.Graph:
     return build.graph(outputs={"y": build.op("AddN", reads)}, init=[start])
 
 
-def seconds_to_load(count: int) -> float:
+def save(count: int, folder: str) -> None:
+    gd.save(model(count), folder, format="saved_model")
+
+
+def save_in_tensorflow(count: int, folder: str) -> None:
+    import tensorflow as tf
+
+    module = tf.Module()
+    module.weights = [tf.Variable(np.full(4, index, np.float32)) for index in range(count)]
+    module.total = tf.function(lambda: tf.add_n(module.weights), input_signature=[], autograph=False)
+    tf.saved_model.save(module, folder, signatures=module.total)
+
+
+def seconds_to_load(count: int, save) -> float:
     with tempfile.TemporaryDirectory() as folder:
-        gd.save(model(count), folder, format="saved_model")
+        save(count, folder)
         times = []
         for _ in range(3):
             gc.collect()
@@ -39,8 +54,9 @@ def seconds_to_load(count: int) -> float:
 
 
 def main() -> int:
-    count = int(sys.argv[1]) if sys.argv[1:] else 500
-    few, many = seconds_to_load(count), seconds_to_load(10 * count)
+    count = next((int(word) for word in sys.argv[1:] if word.isdecimal()), 500)
+    write = save_in_tensorflow if "--tensorflow" in sys.argv else save
+    few, many = seconds_to_load(count, write), seconds_to_load(10 * count, write)
     print(f"{count:,} variables: {few:.2f} s; {10 * count:,}: {many:.2f} s; {many / few:.1f} times as long")
     return int(many / few > MOST_GROWTH)
 

@@ -81,6 +81,7 @@ class _BodyReader:
         self.names = NameUniquer(taken=function.nodes)
         self.nodes = {node.name: self._specialize(node) for node in function.node_list}
         self.arguments: dict[str, list[Ref]] = {}
+        self.lists: dict[tuple[str, str], list[Ref]] = {}  # Of outputs, which may each be read thousands of times.
 
     def read(self) -> Graph:
         function = self.function
@@ -167,7 +168,8 @@ class _BodyReader:
         if head in self.arguments and (not rest or rest[0].isdecimal()):
             refs = self.arguments[head]
         elif head in self.nodes and rest:
-            refs = self._outputs(self.nodes[head], rest.pop(0), rest)
+            output = rest.pop(0)
+            refs = self.lists.get((head, output)) or self._outputs(self.nodes[head], output, rest)
         if refs is not None and not rest:
             return refs
         if refs is not None and len(rest) == 1 and re.fullmatch("[0-9]{1,9}", rest[0]) and int(rest[0]) < len(refs):
@@ -187,7 +189,8 @@ class _BodyReader:
         for arg in signature.outputs:
             count = arg.count(values)
             if arg.name == output:
-                return [make_ref(node.name, port) for port in range(start, start + count)]
+                refs = self.lists[node.name, output] = [make_ref(node.name, start + index) for index in range(count)]
+                return refs
             start += count
         return None
 

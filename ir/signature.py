@@ -36,7 +36,9 @@ class Arg:
     def count(self, values: Mapping[str, Any]) -> int:
         """How many tensors it stands for, given the attributes with their defaults."""
         if self.type_list_attr:
-            return len(_read(values, self.type_list_attr, "list(type)"))
+            types = values.get(self.type_list_attr)
+            # It is asked for each tensor of a long list, so the items are left for `dtypes` to check.
+            return len(types if type(types) is tuple else _read(values, self.type_list_attr, "list(type)"))
         count: int = _read(values, self.number_attr, "int") if self.number_attr else 1
         if not 0 <= count <= _MAX_LIST_LENGTH:
             raise GraphError(f"attribute {self.number_attr!r} is {count}, which cannot be a number of tensors")

@@ -6,6 +6,7 @@ import functools
 import os
 from collections.abc import Callable, Iterable, Sequence
 
+from graphdef.ir.collector import collector_paused
 from graphdef.ir.errors import GraphError
 from graphdef.ir.frozen import Message
 from graphdef.ir.graph import INIT_NODE, Graph
@@ -34,6 +35,7 @@ from graphdef.parser.models.restoring import with_originals_restored, with_resto
 from graphdef.parser.models.standalone import Sources, pruned, stand_alone
 
 
+@collector_paused()
 def load_model(
     document: Document,
     path: str | os.PathLike[str],
