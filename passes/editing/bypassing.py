@@ -48,7 +48,8 @@ def bypass_nodes(graph: Graph, nodes: Selection) -> Graph:
         else:
             moves[node.name] = inputs[index]
             waits[node.name] = controls
-    after = graph.with_nodes(changed).without_nodes(waits)
+    new = {node.name: node for node in changed}
+    after = graph.replace(node_list=[new.get(node.name, node) for node in graph.node_list if node.name not in waits])
     return with_whole_loops(graph, without_orphans(graph, after))
 
 

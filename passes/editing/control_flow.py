@@ -40,17 +40,20 @@ def steers_a_branch(graph: Graph, node: Node, source: str, controls: tuple[str, 
 
     A control edge from a Switch is live on both sides, and one into a Merge does not pick the input.
     """
-    readers = graph.consumers[node.name]
     origin = graph.nodes.get(producer(source))
-    if origin is not None and origin.op in SWITCHES and any(node.name in r.control_inputs for r in readers):
+    if origin is not None and origin.op in SWITCHES and _is_awaited(graph, node):
         return True
-    return bool(controls) and any(reader.op in MERGES for reader in readers)
+    return bool(controls) and any(reader.op in MERGES for reader in graph.consumers[node.name])
 
 
 def picks_a_part(graph: Graph, node: Node, source: str, controls: tuple[str, ...]) -> bool:
     """Whether the node ties a control edge to one result, or one input, of a node that TensorFlow may take apart."""
-    readers, origin = graph.consumers[node.name], graph.nodes.get(producer(source))
-    is_awaited = any(node.name in reader.control_inputs for reader in readers)
-    if is_awaited and origin is not None and may_be_lowered(origin, graph.library):
+    origin = graph.nodes.get(producer(source))
+    if origin is not None and may_be_lowered(origin, graph.library) and _is_awaited(graph, node):
         return True
-    return bool(controls) and any(may_be_lowered(r, graph.library) and node.name in r.inputs for r in readers)
+    readers = graph.consumers[node.name] if controls else ()
+    return any(may_be_lowered(reader, graph.library) and node.name in reader.inputs for reader in readers)
+
+
+def _is_awaited(graph: Graph, node: Node) -> bool:
+    return any(node.name in reader.control_inputs for reader in graph.consumers[node.name])

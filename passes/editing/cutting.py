@@ -130,7 +130,10 @@ def without_controls(node: Node, gone: set[str]) -> Node:
 
 def without_orphans(before: Graph, after: Graph) -> Graph:
     """`after` without the nodes, inputs too, that an edit left unread. What was unread before it stays."""
-    was_unread = [node.name for node in before.node_list if not before.consumers[node.name]]
+    read = {name for node in before.node_list for name in node.predecessors}
+    was_unread = [node.name for node in before.node_list if node.name not in read]
     kept = ancestors(after.nodes, [*after.outputs.values(), *after.init, *was_unread])
-    inputs = _outside(after.inputs, after.nodes.keys() - kept)
+    inputs = _outside(
+        after.inputs, {name for name in map(producer, after.inputs.values()) if name in after.nodes} - kept
+    )
     return keeping_only(after.replace(declared_inputs=inputs), kept)

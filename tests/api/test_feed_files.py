@@ -6,7 +6,7 @@ import wave
 import numpy as np
 import pytest
 from PIL import Image
-from support.wire import block, varint
+from support.wire import block, number
 
 import graphdef as gd
 from graphdef.cli import main
@@ -103,8 +103,8 @@ def example(**features):
 
 
 EXAMPLE = example(
-    n=block(3, block(1, varint(-2), varint(7))),
-    f=block(2, block(1, np.float32(1.5).tobytes())),
+    n=block(3, number(1, -2), number(1, 7)),
+    f=block(2, b"\x0d", np.float32(1.5).tobytes()),
     s=block(1, block(1, "é".encode())),
 )
 PROTOBUF_JSON = {
