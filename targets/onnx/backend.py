@@ -11,6 +11,8 @@ from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
 
 NAME = "onnxruntime"
+# With these, a subgraph gets its weights as constants. The others run on each subgraph, as it is exported.
+_PASSES = ("inline_functions", "remove_identities", "fold_constants")
 
 
 def load() -> Backend:
@@ -18,7 +20,7 @@ def load() -> Backend:
     for package in "onnx", "onnxruntime":
         if find_spec(package) is None:
             import_extra(package, extra=NAME, purpose=f"The backend {NAME!r}")
-    return Backend(NAME, accepts=_accepts, compile_subgraph=_compile, fallback=NUMPY, passes=("inline_functions",))
+    return Backend(NAME, accepts=_accepts, compile_subgraph=_compile, fallback=NUMPY, passes=_PASSES)
 
 
 def _accepts(node: Node, attrs: Attrs) -> bool:

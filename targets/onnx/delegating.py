@@ -7,10 +7,13 @@ whose failures follow from shapes and constants, or else recur in the exported m
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from graphdef.interp.interpreter import Interpreter
 from graphdef.interp.tiers import Shapes, shapes_of
-from graphdef.ir.analysis.order import ancestors
+from graphdef.ir.analysis.order import ancestors, execution_order
 from graphdef.ir.attributes import Attrs
+from graphdef.ir.builder import Builder
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
@@ -68,25 +71,59 @@ def _has_fed_parameters(graph: Graph) -> bool:
     return not sources.isdisjoint(map(producer, graph.inputs.values()))
 
 
+def _needs_finite_input(node: Node) -> bool:
+    """ONNX Runtime spreads NaNs and infinities through these otherwise than TensorFlow does."""
+    return node.op in traits.RESIZES or (node.op in traits.POOLS and "Max" in node.op)
+
+
+def _stays_finite(node: Node) -> bool:
+    """Whether the results are finite if the inputs are, short of an overflow."""
+    if node.op == "Const":
+        return bool(np.isfinite(node.attrs["value"].array).all())
+    families = traits.PRODUCTS, traits.RECTIFIERS, traits.MOVES, traits.POOLS, traits.RESIZES, traits.PLACEHOLDERS
+    is_arithmetic = node.op in traits.ARITHMETIC and node.op not in traits.DIVISIONS
+    return is_arithmetic or any(
+        node.op in trait for trait in (*families, traits.BIAS_ADDITIONS, traits.IDENTITIES, traits.FUSED_BATCH_NORMS)
+    )
+
+
+def _guarded(graph: Graph) -> tuple[Graph, list[str]]:
+    """A graph that fails where a node that needs finite numbers gets others, provided that these inputs are finite."""
+    build, doubtful = Builder(graph), set[str]()
+    needy = [node for node in graph.node_list if _needs_finite_input(node)]
+    upstream = ancestors(graph.nodes, [node.inputs[0] for node in needy])
+    for node in execution_order({name: node for name, node in graph.nodes.items() if name in upstream}):
+        if not _stays_finite(node) or not doubtful.isdisjoint(node.predecessors):
+            doubtful.add(node.name)
+    for node in needy:
+        x, *others = node.inputs
+        if producer(x) in doubtful and (graph.dtype_of(x) or DType.bool).is_floating:
+            build.add(node.replace(inputs=[build.op("CheckNumerics", x, message=""), *others]))
+    return build.graph(), [name for name, ref in graph.inputs.items() if producer(ref) in upstream]
+
+
 def compile_subgraph(graph: Graph) -> Any:
     if _has_fed_parameters(graph):
         return NotImplemented
     try:
-        model = translate(graph)
+        guarded, finite = _guarded(graph)
+        model = translate(guarded)
         # A While that did not become an LSTM or a GRU may fail in ways of its own, so its body is offered instead.
         if any(each.op == "Loop" or each.results[0].is_sequence for each in model.operations()):
             return NotImplemented
-        return _Delegated(graph, OnnxSession(model)).run
+        return _Delegated(graph, OnnxSession(model), finite).run
     except GraphError:
         return NotImplemented
 
 
 class _Delegated:
-    def __init__(self, graph: Graph, session: OnnxSession) -> None:
-        self._graph, self._session = graph, session
+    def __init__(self, graph: Graph, session: OnnxSession, finite: list[str]) -> None:
+        self._graph, self._session, self._finite = graph, session, finite
         self._fitting: set[Shapes] = set()
 
     def run(self, feeds: dict[str, Array]) -> Any:
+        if not all(np.isfinite(feeds[name]).all() for name in self._finite):
+            return NotImplemented
         try:
             if (shapes := shapes_of(list(feeds.values()))) not in self._fitting:
                 self._admit(feeds, shapes)

@@ -16,7 +16,7 @@ from graphdef.targets.onnx.converters._common import (
     unsqueeze,
     where,
 )
-from graphdef.targets.onnx.converters._formulas import exp, expm1, log1p
+from graphdef.targets.onnx.converters._formulas import exp, expm1, log, log1p
 from graphdef.targets.onnx.layouts import in_one_layout
 from graphdef.targets.onnx.registry import converter
 
@@ -90,17 +90,24 @@ def softsign(build: OnnxBuilder, x: Value) -> Value:
 
 @converter("Softmax", "LogSoftmax")
 def softmax(build: OnnxBuilder, logits: Value, *, op: str) -> Value:
-    return build.op(op, logits, axis=-1)
+    if op == "Softmax" or logits.dtype is DType.float32:
+        return build.op(op, logits, axis=-1)
+    # In double precision, ONNX Runtime's own operator loses NaNs and large differences.
+    shifted = logits - reduce("ReduceMax", logits, [-1], keep=True)
+    return shifted - log(reduce("ReduceSum", exp(shifted), [-1], keep=True))
 
 
 @converter("SoftmaxCrossEntropyWithLogits")
 def softmax_cross_entropy(build: OnnxBuilder, logits: Value, labels: Value) -> list[Value]:
     logits = expand(logits, shape_of(logits + labels)).with_shape((None, None))
-    return [reduce("ReduceSum", labels * -apply("LogSoftmax", logits), [1]), apply("Softmax", logits) - labels]
+    return [
+        reduce("ReduceSum", labels * -softmax(build, logits, op="LogSoftmax"), [1]),
+        apply("Softmax", logits) - labels,
+    ]
 
 
 @converter("SparseSoftmaxCrossEntropyWithLogits")
 def sparse_softmax_cross_entropy(build: OnnxBuilder, logits: Value, labels: Value) -> list[Value]:
     column = unsqueeze(labels.cast(DType.int64), 1)
-    loss = 0 - squeeze(build.op("GatherElements", apply("LogSoftmax", logits), column, axis=1), 1)
+    loss = 0 - squeeze(build.op("GatherElements", softmax(build, logits, op="LogSoftmax"), column, axis=1), 1)
     return [loss, apply("Softmax", logits) - equal(column, arange(build, size(logits, 1))).cast(logits.dtype)]
