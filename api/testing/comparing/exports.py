@@ -63,7 +63,9 @@ def compare_export(graph: Graph, model: OnnxModel, pinned: Feeds) -> Comparison:
 def compare_lowered(graph: Graph, lowered: Graph, pinned: Feeds) -> Comparison:
     """The same for a lowered graph, which may take fewer inputs or sizes, and give a zero another sign."""
     first, second = (Side(each, list(graph.outputs), "reference", MAX_ITERATIONS) for each in (graph, lowered))
-    return _on_ordinary_inputs(Judge(first, second, Rounding.ANYWHERE), second, pinned, "The lowered graph")
+    return _on_ordinary_inputs(
+        Judge(first, second, Rounding.ANYWHERE, signed_zeros=False), second, pinned, "The lowered graph"
+    )
 
 
 def _on_ordinary_inputs(judge: Judge, side: Side, pinned: Feeds, what: str) -> Comparison:

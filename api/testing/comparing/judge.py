@@ -63,7 +63,10 @@ class Verdict:
 class Judge:
     """A judge that `is_hasty` takes nodes apart only for the first feeds that run, and the first that fail."""
 
-    def __init__(self, before: Side, after: Side, rounding: Rounding, *, is_hasty: bool = False) -> None:
+    def __init__(
+        self, before: Side, after: Side, rounding: Rounding, *, is_hasty: bool = False, signed_zeros: bool = True
+    ) -> None:
+        self._signed_zeros = signed_zeros
         self._is_hasty, self._lowered_for = is_hasty, set[bool]()
         self.before, self.after, self.rounding = before, after, rounding
         self.cut_short: dict[str, int] = {}
@@ -231,7 +234,7 @@ class Judge:
             return BITS
         if not self._same_backend:
             return Tolerance(_BACKEND_TOLERANCE, slack, signed_zeros=False)
-        if self._is_licensed(label):
+        if self._is_licensed(label) or not self._signed_zeros:
             return Tolerance(1, slack, signed_zeros=False)
         return Tolerance(1, slack) if self.rounding is Rounding.ANYWHERE else BITS
 
