@@ -5,6 +5,7 @@ import pytest
 from support.backends import NO_FALLING_BACK, UNOPTIMIZED, assert_agrees, normal, ops_run_by
 
 import graphdef as gd
+from graphdef.interp.backends.numpy import strips
 
 pytestmark = NO_FALLING_BACK
 
@@ -206,3 +207,20 @@ def test_a_small_layer_on_one_row_takes_its_bias_with_the_weights():
     graph, feeds = graph_from(compute, x=normal(1, 8)), {"x": normal(1, 8)}
     rows = assert_agrees(graph, [feeds, feeds, {"x": normal(1, 8, seed=1)}]).profile(feeds).rows
     assert {row.op: row.nodes for row in rows} == {"MatMul": 1, "BiasAdd": 3, "Relu": 3}  # One loads the feed.
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("shape", [(1021, 136), (3, 50_000), (150_001,)])
+def test_long_chains_of_elementwise_nodes_run_in_strips(monkeypatch, dtype, shape):
+    strip, made = strips._strip, []
+    monkeypatch.setattr(strips, "_strip", lambda *arguments: made.append(1) or strip(*arguments))
+    build = gd.Builder()
+    x, other = (build.placeholder(name, dtype, shape) for name in ("x", "other"))
+    scaled = build.op("Tanh", build.op("Mul", x, 3.0))
+    total = build.op("Relu", build.op("AddV2", build.op("Sub", scaled, normal(shape[-1], dtype=dtype)), other))
+    centred = build.op("Sub", build.op("Square", total), build.op("Max", scaled, -1, keep_dims=True))
+    graph = build.graph([x, other], [build.op("Mul", build.op("Neg", centred), x), total])
+    history = [{name: normal(*shape, dtype=dtype, seed=2 * run + len(name)) for name in (x, other)} for run in range(3)]
+    history[-1][other].flat[[0, 70_000, -1]] = np.nan, np.inf, -np.inf
+    assert_agrees(graph, history)
+    assert made

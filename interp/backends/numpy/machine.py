@@ -12,6 +12,7 @@ import numpy as np
 
 from graphdef.interp.backends.numpy.code import REGISTERS, Code, Instruction, View, copy
 from graphdef.interp.backends.numpy.guards import MissError, load
+from graphdef.interp.backends.numpy.strips import in_strips
 from graphdef.interp.backends.numpy.tidying import CACHE_LINE, lay_out, without_copies, without_unused
 from graphdef.interp.binding import located
 from graphdef.interp.steps import Loop, Observer, current_run
@@ -40,7 +41,7 @@ class Compiled:
         """`carried` are the buffers that a loop reads again, and `bulky` the registers that are worth emptying."""
         instructions = without_copies(without_unused(code.levels[0], set(carried)))
         offsets, size = lay_out(instructions, [each.nbytes for each in code.buffers], {v.buffer for v in code.ones})
-        instructions = _emptying(instructions, bulky.difference(results))
+        instructions = _emptying(list(in_strips(instructions)), bulky.difference(results))
         if size >= _FEWEST_BYTES_FOR_LONG_ROWS:  # It holds until the run ends, as that has a context of its own.
             instructions.insert(0, Instruction(instructions[0].origin, np.setbufsize, (LONG_ROW,)))
         return cls(instructions, code.registers, results, offsets, size, code.ones)

@@ -95,7 +95,7 @@ class Expressions:
         return self._add(ops.Convolution([x, filters], output, channel_axis, spans))
 
     def _by_pairs(self, x: NativeTensor, filters: Array, down: Span, across: Span) -> NativeTensor:
-        """oneDNN's fastest kernels want more channels than a photograph has, so take two neighbouring pixels for one."""
+        """oneDNN's fastest kernels want more channels than a photograph has, so two pixels are taken for one."""
         size, before, lead = across.size // 2, (across.before + 1) // 2, across.before % 2
         wide = np.pad(filters, [(0, 0), (lead, (lead + across.window) % 2), (0, 0), (0, 0)])
         pairs = constant(wide.reshape(down.window, -1, 2 * x.shape[3], filters.shape[3]))

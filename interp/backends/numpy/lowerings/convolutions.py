@@ -16,7 +16,7 @@ from graphdef.interp.kernels._layout import channels_last, in_format, output_sha
 from graphdef.ir.dtypes import Array
 from graphdef.ir.ops.windows import Span, sliding
 
-_PATCH_BYTES = 4 << 20
+_PATCH_BYTES = 2 << 20
 
 
 @lowers("Conv2D", "Conv3D", "DepthwiseConv2dNative")
