@@ -115,7 +115,7 @@ def timed_save(make, size, path):
 
 
 def timed_load(path):
-    """Seconds, and the growth of the process in bytes. That counts the pages of a mapped file too."""
+    """Seconds, and the growth of the process in bytes."""
     unit = 1 if sys.platform == "darwin" else 1024
     before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     seconds = best_time(lambda: gd.load(path), 1)

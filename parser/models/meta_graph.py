@@ -151,7 +151,12 @@ def _spelt_part(part: Message) -> str:
 
 
 def _choices(signatures: Mapping[str, SignatureTensors]) -> str:
-    return f"Choose among {listed(list(signatures), 20)}." if signatures else "It has none: name its outputs."
+    if signatures:
+        return f"Choose among {listed(list(signatures), 20)}."
+    return (
+        "It has none: name its outputs. If they are computed in a tf.function, export it again with "
+        "tf.saved_model.save(model, folder, signatures=function.get_concrete_function(...))."
+    )
 
 
 def meta_graphs(message: Message, kind: str) -> list[MetaGraph]:

@@ -133,7 +133,6 @@ def without_orphans(before: Graph, after: Graph) -> Graph:
     read = {name for node in before.node_list for name in node.predecessors}
     was_unread = [node.name for node in before.node_list if node.name not in read]
     kept = ancestors(after.nodes, [*after.outputs.values(), *after.init, *was_unread])
-    inputs = _outside(
-        after.inputs, {name for name in map(producer, after.inputs.values()) if name in after.nodes} - kept
-    )
+    fed = set(map(producer, after.inputs.values()))
+    inputs = _outside(after.inputs, {name for name in fed - kept if name in after.nodes})
     return keeping_only(after.replace(declared_inputs=inputs), kept)

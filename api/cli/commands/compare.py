@@ -59,5 +59,5 @@ def compare(args: argparse.Namespace) -> int:
         raise GraphError(str(result))
     say(str(result))
     if "the second graph lacks" in str(result) or "is not in the graph" in str(result):
-        say("If B has other names for the same inputs or outputs, pair them with --pair IN_A=IN_B.")
+        say("If B has other names for the same inputs or outputs, pair them with --pair NAME_IN_A=NAME_IN_B.")
     return 0 if result.ok else 1

@@ -117,7 +117,7 @@ def compare_until(
         before.fetch_ref(name)
     after = with_interface_of(after, before)
     if problem := interface_difference(before, after, names, pinned):
-        return Comparison("different", f"The interfaces differ: {problem}.")
+        return Comparison("different", f"The interfaces differ: {problem.removesuffix('.')}.")
     names = list(before.outputs) if names is None else names
     if not names:
         return _unchecked("the first graph has no outputs")
