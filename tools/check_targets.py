@@ -105,8 +105,10 @@ def questions(options):
         if case["expect"] != "error":
             graph = corpus.graph_of(case)
             ops = {node.op for part in (graph, *graph.functions.values()) for node in part.node_list}
-            if not ops & (NOT_UNIQUE | RANDOM_OPS) and "bfloat16" not in case["graph"].lower():
-                yield case["name"], graph, corpus.feeds_of(case)
+            feeds = corpus.feeds_of(case)
+            is_ordinary = all(x.size and (x.dtype.kind not in "fc" or np.isfinite(x).all()) for x in feeds.values())
+            if is_ordinary and not ops & (NOT_UNIQUE | RANDOM_OPS) and "bfloat16" not in case["graph"].lower():
+                yield case["name"], graph, feeds
     for seed in range(options.seed, options.seed + options.generated):
         yield f"generated:{seed}", random_network(seed), None
 

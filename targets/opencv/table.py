@@ -1,10 +1,11 @@
 """What OpenCV's reader of GraphDefs takes and gets right. Where it is silently wrong, a condition says no."""
 
 from collections.abc import Callable, Iterator
+from typing import TypeAlias
 
 import numpy as np
 
-from graphdef.ir.dtypes import DType
+from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.graph import Graph
 from graphdef.ir.ops.traits import ARG_REDUCTIONS, CONVOLUTIONS
 from graphdef.ir.ops.windows import channels_to_back, channels_to_front
@@ -14,17 +15,20 @@ from graphdef.targets.opencv import merging, rules, writing
 from graphdef.targets.opencv.layouts import layout_problems
 from graphdef.targets.target import Condition, Site, Target
 
-_Needs = Callable[[Site], Iterator[tuple[object, str]]]
+# Each is something that must hold, and the words for it.
+_Needs: TypeAlias = Iterator[tuple[object, str]]
+_Test: TypeAlias = Callable[[Site], _Needs]
+_SIZES = ". Where sizes are unknown, fix them with `edit --input-shape`"
 _OPS: dict[str, Condition | None] = {}
 
 
-def _takes(ops: str, *, constants: tuple[int, ...] | None = ()) -> Callable[[_Needs], _Needs]:
-    """The function yields what must hold for these ops, and the words for it. It is stopped at the first that does not.
+def _takes(ops: str, *, constants: tuple[int, ...] | None = ()) -> Callable[[_Test], _Test]:
+    """Enter ops in the table. Their function is stopped at the first need that is not met.
 
     `constants` are the inputs that must be constants, where no other may. None leaves that to the function.
     """
 
-    def decorate(needs: _Needs) -> _Needs:
+    def decorate(needs: _Test) -> _Test:
         def condition(site: Site) -> str | None:
             for each in (_common_needs(site, constants), needs(site)):
                 if unmet := next((words for holds, words in each if not holds), None):
@@ -37,9 +41,10 @@ def _takes(ops: str, *, constants: tuple[int, ...] | None = ()) -> Callable[[_Ne
     return decorate
 
 
-def _common_needs(site: Site, constants: tuple[int, ...] | None) -> Iterator[tuple[object, str]]:
+def _common_needs(site: Site, constants: tuple[int, ...] | None) -> _Needs:
     node = site.node
     yield not node.control_inputs, "it to have no control inputs"
+    yield 0 not in (site.shape(node.name) or ()), "a result that is not empty"
     for index, ref in enumerate(node.inputs):
         is_constant = site.value(ref) is not None
         if constants is not None:
@@ -65,14 +70,11 @@ def _reshapes_indices(site: Site) -> bool:
     return site.node.op == "Reshape" and site.graph.nodes[producer(site.node.inputs[0])].op in ARG_REDUCTIONS
 
 
-_SIZES = ". Where sizes are unknown, fix them with `edit --input-shape`"
-
-
 def _dims(site: Site, index: int = 0) -> tuple[int | None, ...]:
     return site.shape(site.node.inputs[index]) or ()
 
 
-def _operand(site: Site, index: int) -> np.typing.NDArray[np.generic]:
+def _operand(site: Site, index: int) -> Array:
     return np.asarray(site.value(site.node.inputs[index]))
 
 
@@ -81,7 +83,7 @@ def _written(site: Site, *names: str) -> tuple[bool, str]:
 
 
 @_takes("Const")
-def _constant(site: Site) -> Iterator[tuple[object, str]]:
+def _constant(site: Site) -> _Needs:
     value = site.node.attrs["value"]
     yield writing.spelt_out(value) is value, "all the elements in `tensor_content`, and a lone integer in `int_val`"
     yield len(readers := site.graph.consumers[site.node.name]) == 1 or _are_weights(site), "a copy for each reader"
@@ -94,7 +96,7 @@ def _are_weights(site: Site) -> bool:
 
 
 @_takes("Placeholder")
-def _placeholder(site: Site) -> Iterator[tuple[object, str]]:
+def _placeholder(site: Site) -> _Needs:
     yield site.attrs["dtype"] is DType.float32, "inputs to be float32. Make it a constant with `edit --fix`"
     yield (
         len(site.shape(site.node.name) or ()) > 1,
@@ -105,7 +107,10 @@ def _placeholder(site: Site) -> Iterator[tuple[object, str]]:
 
 @_takes("Abs Acos Asin Atan Ceil Cos Erf Exp Floor Log Reciprocal Sign Sin Sqrt Tan")
 @_takes("Elu Relu Relu6 Sigmoid Softplus Softsign Tanh")
-def _unary(site: Site) -> Iterator[tuple[object, str]]:
+@_takes("ConcatV2", constants=(-1,))
+@_takes("Slice", constants=(1, 2))
+@_takes("ResizeBilinear ResizeNearestNeighbor", constants=(1,))
+def _nothing_more(site: Site) -> _Needs:
     yield from ()
 
 
@@ -117,18 +122,18 @@ _OPS |= dict.fromkeys(
 
 
 @_takes("LeakyRelu")
-def _leaky(site: Site) -> Iterator[tuple[object, str]]:
+def _leaky(site: Site) -> _Needs:
     yield _written(site, "alpha")
 
 
 @_takes("ClipByValue", constants=(1, 2))
-def _clip(site: Site) -> Iterator[tuple[object, str]]:
+def _clip(site: Site) -> _Needs:
     low, high = _operand(site, 1), _operand(site, 2)
     yield low.ndim == high.ndim == 0 and float(low) <= float(high), "two scalar bounds in rising order"
 
 
 @_takes("Add AddV2 AddN BiasAdd Sub Mul RealDiv", constants=None)
-def _arithmetic(site: Site) -> Iterator[tuple[object, str]]:
+def _arithmetic(site: Site) -> _Needs:
     node, graph = site.node, site.graph
     yield len(node.inputs) == 2, "two operands"
     (first, second), sources = map(site.value, node.inputs), [graph.nodes[producer(ref)] for ref in node.inputs]
@@ -155,17 +160,17 @@ def _arithmetic(site: Site) -> Iterator[tuple[object, str]]:
 
 
 @_takes("MatMul", constants=(1,))
-def _matmul(site: Site) -> Iterator[tuple[object, str]]:
+def _matmul(site: Site) -> _Needs:
     yield not site.attrs["transpose_a"] and not site.attrs["transpose_b"], "operands that are not transposed"
 
 
 @_takes("Conv2D DepthwiseConv2dNative", constants=(1,))
-def _convolution(site: Site) -> Iterator[tuple[object, str]]:
+def _convolution(site: Site) -> _Needs:
     yield set(site.attrs["dilations"]) == {1}, "a filter that is not dilated"
 
 
 @_takes("Conv2DBackpropInput", constants=(0, 1))
-def _transposed_convolution(site: Site) -> Iterator[tuple[object, str]]:
+def _transposed_convolution(site: Site) -> _Needs:
     sizes, weights = _operand(site, 0), _operand(site, 1)
     yield set(site.attrs["dilations"]) == {1}, "a filter that is not dilated"
     yield sizes.shape == (4,) and sizes[3] == weights.shape[2], "all four sizes of the result, and no groups"
@@ -173,7 +178,7 @@ def _transposed_convolution(site: Site) -> Iterator[tuple[object, str]]:
 
 
 @_takes("SpaceToBatchND", constants=(1, 2))
-def _to_batches(site: Site) -> Iterator[tuple[object, str]]:
+def _to_batches(site: Site) -> _Needs:
     """OpenCV reads the three nodes as one dilated convolution, with the first padding on both sides."""
     words, (conv, *others) = (
         "a VALID convolution and a BatchToSpaceND after it",
@@ -202,46 +207,46 @@ def _to_batches(site: Site) -> Iterator[tuple[object, str]]:
 
 
 @_takes("BatchToSpaceND", constants=(1, 2))
-def _from_batches(site: Site) -> Iterator[tuple[object, str]]:
+def _from_batches(site: Site) -> _Needs:
     conv = site.graph.nodes[producer(site.node.inputs[0])]
     is_dilated = conv.op in CONVOLUTIONS and site.graph.nodes[producer(conv.inputs[0])].op == "SpaceToBatchND"
     yield is_dilated, "a SpaceToBatchND and a convolution before it"
 
 
 @_takes("MaxPool AvgPool")
-def _pool(site: Site) -> Iterator[tuple[object, str]]:
+def _pool(site: Site) -> _Needs:
     yield all(site.attrs[key][0] == site.attrs[key][3] == 1 for key in ("ksize", "strides")), "a spatial window"
 
 
 @_takes("FusedBatchNorm FusedBatchNormV3", constants=(1, 2, 3, 4))
-def _batch_norm(site: Site) -> Iterator[tuple[object, str]]:
+def _batch_norm(site: Site) -> _Needs:
     yield not site.attrs["is_training"], "the statistics of inference"
     yield _written(site, "epsilon")
 
 
 @_takes("LRN")
-def _local_norm(site: Site) -> Iterator[tuple[object, str]]:
+def _local_norm(site: Site) -> _Needs:
     yield _written(site, "alpha", "beta", "bias", "depth_radius")
 
 
 @_takes("Softmax")
-def _softmax(site: Site) -> Iterator[tuple[object, str]]:
+def _softmax(site: Site) -> _Needs:
     rank = len(_dims(site))
     yield rank == 2 or site.node.attrs.get("axis") == writing.last_axis(rank), "to be told the axis"
 
 
 @_takes("Mean Sum Max", constants=(1,))
-def _reduction(site: Site) -> Iterator[tuple[object, str]]:
+def _reduction(site: Site) -> _Needs:
     yield len(_dims(site)) == 4 and _operand(site, 1).tolist() == [1, 2], "the axes 1 and 2 of an image"
 
 
 @_takes("ArgMax ArgMin", constants=(1,))
-def _index(site: Site) -> Iterator[tuple[object, str]]:
+def _index(site: Site) -> _Needs:
     yield len(_dims(site)) == 3 and _operand(site, 1).tolist() == 2, "the axis 2 of an input of rank 3"
 
 
 @_takes("Reshape", constants=(1,))
-def _reshape(site: Site) -> Iterator[tuple[object, str]]:
+def _reshape(site: Site) -> _Needs:
     sizes = _operand(site, 1).tolist()
     ranks = (1,) if _reshapes_indices(site) else (2, 3, 4)
     yield np.ndim(sizes) == 1 and len(sizes) in ranks and 0 not in sizes, "a result of rank 2, 3 or 4"
@@ -250,24 +255,14 @@ def _reshape(site: Site) -> Iterator[tuple[object, str]]:
 
 
 @_takes("Transpose", constants=(1,))
-def _transpose(site: Site) -> Iterator[tuple[object, str]]:
+def _transpose(site: Site) -> _Needs:
     order = _operand(site, 1).tolist()
     is_known = len(order) < 4 and min(order) >= 0
     yield is_known or order in (channels_to_back(4), channels_to_front(4)), "a change between NHWC and NCHW"
 
 
-@_takes("ConcatV2", constants=(-1,))
-def _concat(site: Site) -> Iterator[tuple[object, str]]:
-    yield from ()
-
-
-@_takes("Slice", constants=(1, 2))
-def _slice(site: Site) -> Iterator[tuple[object, str]]:
-    yield _operand(site, 2).all(), "a slice that is not empty"
-
-
 @_takes("Pad MirrorPad", constants=(1,))
-def _pad(site: Site) -> Iterator[tuple[object, str]]:
+def _pad(site: Site) -> _Needs:
     paddings = _operand(site, 1)
     yield not merging.is_padded_wrongly(site.graph, site.node), "a node between this one and the convolution after it"
     if site.node.op == "MirrorPad":
@@ -275,13 +270,8 @@ def _pad(site: Site) -> Iterator[tuple[object, str]]:
         yield site.attrs["mode"] == b"REFLECT" and is_spatial, "the mode REFLECT, on the rows and columns of an image"
 
 
-@_takes("ResizeBilinear ResizeNearestNeighbor", constants=(1,))
-def _resize(site: Site) -> Iterator[tuple[object, str]]:
-    yield from ()
-
-
 @_takes("DepthToSpace SpaceToDepth")
-def _shuffle(site: Site) -> Iterator[tuple[object, str]]:
+def _shuffle(site: Site) -> _Needs:
     yield site.node.attrs.get("blocksize") == site.attrs["block_size"], "the attribute blocksize"
 
 

@@ -7,6 +7,7 @@ from graphdef.ir.analysis.order import ancestors
 from graphdef.ir.analysis.reachability import without_dead_nodes
 from graphdef.ir.builder import Builder
 from graphdef.ir.dtypes import DType
+from graphdef.ir.errors import GraphError
 from graphdef.ir.frozen import FrozenDict
 from graphdef.ir.graph import Graph
 from graphdef.ir.library import Library
@@ -26,7 +27,7 @@ from graphdef.passes.optimizing.releasing import with_producer
 from graphdef.passes.shapes import infer_shapes
 from graphdef.targets.onnx.preparing import with_implied_ranks, with_placeholders
 from graphdef.targets.opencv.layouts import AS_IS, IMAGE, is_transposed, layout_problems
-from graphdef.targets.opencv.merging import merged_safely
+from graphdef.targets.opencv.merging import constant_of, merged_safely
 
 _PASSES = (*RUNNING_PASSES, optimizations.remove_debug_ops)
 _NEEDLESS = (optimizations.fold_into_weights, optimizations.simplify_arithmetic, optimizations.flatten_small_branches)
@@ -36,14 +37,23 @@ def prepare(graph: Graph) -> Graph:
     """OpenCV has no functions, branches or checks, and computes neither constants nor shapes."""
     graph = with_placeholders(with_producer(restore_from_onednn(map_nodes(graph, without_marks))), {})
     graph = _simplified(convert_to_nhwc(_simplified(with_implied_ranks(free_to_inline(clear_devices(graph))))))
-    if any(
-        n.op in TRANSPOSED_CONVOLUTIONS and graph.nodes[producer(n.inputs[0])].op != "Const" for n in graph.node_list
-    ):
-        # The sizes of such a node's result must be a constant, of which OpenCV ignores the first.
-        facts = infer_shapes(graph)
-        shapes = {name: facts[ref].shape for name, ref in graph.inputs.items()}
-        graph = _simplified(set_input_shapes(graph, {k: (1, *s[1:]) for k, s in shapes.items() if s and s[0] is None}))
-    return graph
+    if not _has_computed_sizes(graph):
+        return graph
+    facts = infer_shapes(graph)
+    shapes = {name: facts[ref].shape for name, ref in graph.inputs.items()}
+    try:
+        single = set_input_shapes(
+            graph, {name: (1, *dims[1:]) for name, dims in shapes.items() if dims and not dims[0]}
+        )
+    except GraphError:
+        return graph
+    return graph if _has_computed_sizes(single := _simplified(single)) else single
+
+
+def _has_computed_sizes(graph: Graph) -> bool:
+    """A transposed convolution needs a constant for the sizes of its result, although OpenCV ignores the first."""
+    transposed = [node for node in graph.node_list if node.op in TRANSPOSED_CONVOLUTIONS]
+    return any(constant_of(graph, node.inputs[0]) is None for node in transposed)
 
 
 def _simplified(graph: Graph) -> Graph:

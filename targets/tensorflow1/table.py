@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from graphdef.ir.dtypes import DType
 from graphdef.ir.graph import Graph
+from graphdef.ir.ops.traits import FUSED_BATCH_NORMS
 from graphdef.ir.validation import Problem
 from graphdef.targets.target import Site, Target
 from graphdef.targets.tensorflow1 import rules, writing
@@ -50,14 +53,22 @@ def _limit_of_kernel(site: Site) -> str | None:
         return "tf1.15 runs this op on a CPU only with the channels last"
     if set(values.get("dilations", ())) - {1} and node.op != "Conv2D":
         return "tf1.15 cannot dilate this op on a CPU"
-    if node.op == "Conv2D":
-        image, window = (
-            dims[at] if dims else None for dims, at in zip(map(site.shape, node.inputs), (-1, -2), strict=True)
-        )
-        if image and window and image != window:
+    dims = [site.shape(ref) or () for ref in node.inputs]
+    match node.op:
+        case "Conv2D" if len({dims[0][-1:], dims[1][-2:-1]} - {(), (None,)}) > 1:
             return "tf1.15 cannot convolve in groups on a CPU"
-    if node.op == "Conv2DBackpropInput" and site.shape(node.inputs[0]) == (2,):
-        return "tf1.15 needs all four sizes of the result"
+        case "Conv2DBackpropInput" if dims[0] == (2,):
+            return "tf1.15 needs all four sizes of the result"
+        case "GatherV2" if values["batch_dims"] > 0 and values["batch_dims"] >= len(dims[1]):
+            return "tf1.15 needs indices that have more axes than `batch_dims`"
+        case "MatrixTriangularSolve" if dims[0][:-2] != dims[1][:-2]:
+            return "tf1.15 does not broadcast the matrices"
+        case "NonMaxSuppressionV5" if np.any(site.value(node.inputs[5]) != 0):
+            return "tf1.15 picks other boxes unless `soft_nms_sigma` is the constant 0"
+        case "Mean" if values["T"].is_integer and values["T"].numpy.itemsize < 4:
+            return "tf1.15 lets the sum overflow"
+        case op if op in FUSED_BATCH_NORMS and values["is_training"] and any(dims[3]):
+            return "tf1.15 takes no moving statistics in training"
     return None
 
 

@@ -130,6 +130,7 @@ def test_examples_are_parsed_by_the_old_op():
         ("opencv", lambda b: b.MirrorPad(image(b), [[0, 0], [1, 1], [1, 1], [0, 0]], mode="SYMMETRIC"), "REFLECT"),
         ("opencv", lambda b: b.Transpose(image(b), [0, 2, 1, 3]), "between NHWC and NCHW"),
         ("opencv", lambda b: b.Mul(image(b), weights(5, 6, 4)), "one number for each channel"),
+        ("tf1.15", lambda b: b.GatherV2(b.input(2, 3), [0, 1], 1, batch_dims=1), "more axes than `batch_dims`"),
         ("tf1.15", lambda b: b.Ndtri(b.input(2)), "tf1.15 lacks this op"),
         ("tf1.15", lambda b: b.Neg(b.input(2, dtype="int8")), "'T' cannot be int8"),
         ("tf1.15", lambda b: b.TopKV2(b.input(4), 2, index_type="int64"), "lacks its attribute 'index_type'"),
