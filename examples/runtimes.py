@@ -163,6 +163,11 @@ def to_onnx(function):
     return convert.from_function(function, function.input_signature, opset=18)[0]
 
 
+def as_text(value):
+    """The strings of ONNX are text."""
+    return np.vectorize(bytes.decode, [object])(value) if value.dtype == object else value
+
+
 def run_onnx(model, values):
     """ONNX Runtime's own optimisers are off, to leave fewer faults that are not the converter's."""
     import onnxruntime
@@ -172,5 +177,5 @@ def run_onnx(model, values):
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
     wanted = {each.name for each in session.get_inputs()}
-    feeds = {f"input_{index}": np.asarray(value) for index, value in enumerate(values)}
+    feeds = {f"input_{index}": as_text(np.asarray(value)) for index, value in enumerate(values)}
     return session.run(None, {name: value for name, value in feeds.items() if name in wanted})

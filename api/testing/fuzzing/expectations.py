@@ -16,7 +16,7 @@ from graphdef.testing.comparing.probes import Probe
 from graphdef.testing.comparing.sides import Feeds, Side, output_label
 from graphdef.testing.fuzzing.accuracy import Ranges, Widener, without_noise
 from graphdef.testing.fuzzing.contracts import Contract
-from graphdef.testing.fuzzing.open_results import OpenResults, OtherChoices
+from graphdef.testing.fuzzing.open_results import OpenResults, OtherChoices, OtherOrder
 
 _JIGGLES, _CHOICES = 20, 8
 _OF_ANOTHER_BACKEND = Tolerance(5, signed_zeros=False)
@@ -76,7 +76,7 @@ class Expectation:
         if "signed_zeros" in self.contract.may_change:
             yield from (OtherChoices(seed, any_zero=True) for seed in range(1, _JIGGLES))
         if not self.contract.exact:
-            yield from (Widener(), *map(Jiggler, range(_JIGGLES)))
+            yield from (Widener(), *map(Jiggler, range(_JIGGLES)), *map(OtherOrder, range(_CHOICES)))
 
 
 def _outputs(side: Side, feeds: Feeds, *probes: Probe) -> dict[str, Array] | None:

@@ -74,6 +74,22 @@ class OtherChoices(Probe):
         return np.where(is_chosen & flips & (reals == 0), -reals, reals).astype(value.dtype)
 
 
+class OtherOrder(Probe):
+    """Moves each sum of many by the rounding of its terms, which another order may lose or keep."""
+
+    def __init__(self, seed: int) -> None:
+        self._rng = np.random.default_rng(seed)
+
+    def kernel(self, node: Node, inputs: list[Any], compute: Compute) -> list[Any]:
+        outputs = compute(inputs)
+        if not _combines_many(node.op) or not is_inexact(value := outputs[0]):
+            return outputs
+        steps = float(float_info(value.dtype).eps) * self._rng.uniform(-1, 1, value.shape)
+        with np.errstate(all="ignore"):
+            sizes = _finite_sizes(compute(list(map(_finite_sizes, inputs)))[0])
+            return [np.asarray(value + steps * sizes).astype(value.dtype), *outputs[1:]]
+
+
 def _picks(op: str) -> bool:
     """Whether it takes the largest or the smallest of some numbers."""
     return "Max" in op or "Min" in op or op == "ClipByValue"
@@ -96,6 +112,8 @@ def _is_open(node: Node, inputs: list[Any], outputs: list[Any], compute: Compute
         return not _is_finite(inputs[0]) or _has_nan(inputs[1]) or np.unique(inputs[1]).size < inputs[1].size
     if op in _OF_MANY and _picks(op) and op not in REDUCTIONS:
         return any(map(_has_nan, inputs))
+    if op in FUSED_BATCH_NORMS and not all(map(_is_finite, inputs[1:])):
+        return True  # Its factors may be multiplied out.
     if _combines_many(op):
         return _may_overflow(op, inputs, compute)
     match op:
