@@ -61,8 +61,8 @@ def reverse_no_axis():
 
 
 def subtract_twice(x):
-    c = tf.constant([-0.0, 1])
-    return c - (c - x)
+    c = tf.constant(-0.0)
+    return c - (c - op.PlaceholderWithDefault(input=x, shape=None))  # With a known shape, another rule comes first.
 
 
 def scale_convolution(x):
@@ -77,7 +77,7 @@ WRONG_ANSWERS = [
     (grappler, "power of minus a half", lambda x: x**-0.5, f32(-0.0)),
     (grappler, "monotonic function", lambda x: tf.argmax(tf.sqrt(x)), f32([-4, -3])),
     (grappler, "subtraction from zero", lambda x: 0.0 - x, f32(0)),
-    (grappler, "regrouped constants", subtract_twice, f32([-0.0, 1])),
+    (grappler, "regrouped constants", subtract_twice, f32(-0.0)),
     (grappler, "logarithm of a sum", lambda x: tf.math.log(x + 1), f32(-0.0)),
     (xla, "maximum of NaN", tf.maximum, f32(0), f32(nan)),
     (tflite, "product with zero", lambda x: 0.0 * x, f32(-inf)),
