@@ -39,7 +39,14 @@ def bind(kernel: Kernel, node: Node, form: Form, make_context: Callable[[], obje
 
 def on_contiguous_inputs(call: Kernel) -> Kernel:
     """NumPy's rounding depends on how an array lies in memory, and the reference's answers must not."""
-    return lambda *inputs: call(*[x if x.flags.c_contiguous else x.copy() for x in inputs])
+
+    def contiguous(*inputs: Array) -> Any:
+        for each in inputs:
+            if not each.flags.c_contiguous:
+                return call(*[x if x.flags.c_contiguous else x.copy() for x in inputs])
+        return call(*inputs)
+
+    return contiguous
 
 
 def numpy_dtypes(dtypes: Sequence[DType] | None) -> tuple[np.dtype[Any], ...] | None:

@@ -80,10 +80,13 @@ def estimated_work(node: Node, inputs: Sequence[Any]) -> int:
     op = node.op
     if op in traits.READ_LITTLE or op == RESULT_OP:
         return STEP_WORK
-    arrays = [x for x in inputs if type(x) is np.ndarray]
-    read = sum([x.size * (_STRING_WORK if x.dtype.kind == "O" else 1) for x in arrays])
+    read = 0
+    for x in inputs:
+        if type(x) is np.ndarray:
+            read += x.size * _STRING_WORK if x.dtype.hasobject else x.size
     if read < STEP_WORK and op not in traits.FILTER_GRADIENTS:
         return STEP_WORK
+    arrays = [x for x in inputs if type(x) is np.ndarray]
     if op in traits.POOLS:
         return read * min(math.prod(node.attrs.get("ksize", ())), read)
     if op in traits.MATRIX_DECOMPOSITIONS:

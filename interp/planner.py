@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -65,17 +66,18 @@ def needed_nodes(scope: Scope, feeds: Sequence[Ref], fetches: Sequence[Ref], tar
         ) from None
 
 
+_remembered_form = functools.lru_cache(maxsize=2048)(form_of)
+
+
 class _Kind:
     """What the nodes of one op and one set of attributes have in common. `call` is set if they can share that too."""
 
     __slots__ = ("call", "dtypes", "form", "gives_reference", "signature")
 
     def __init__(self, signature: Signature | None, attrs: Attrs) -> None:
-        self.signature, self.form, self.gives_reference = (
-            signature,
-            form_of(signature, attrs),
-            _gives_reference(signature),
-        )
+        self.signature, self.gives_reference = signature, _gives_reference(signature)
+        # A constant stays out of the cache, which would keep its weights alive.
+        self.form = form_of(signature, attrs) if "value" in attrs else _remembered_form(signature, attrs)
         self.dtypes: tuple[np.dtype[Any], ...] | None = None
         self.call: Kernel | None = None
 

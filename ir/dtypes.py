@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -88,7 +89,7 @@ class DType(enum.Enum):
         except (TypeError, KeyError):
             raise GraphError(f"{like!r} is not a dtype.{did_you_mean(str(like), cls.__members__)}") from None
 
-    @property
+    @functools.cached_property
     def base(self) -> DType:
         """The type without its `_REF` mark."""
         return DType(self._value_ - _REF_OFFSET) if self._name_.endswith("_ref") else self

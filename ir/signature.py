@@ -46,6 +46,9 @@ class Arg:
 
     def dtypes(self, values: Mapping[str, Any]) -> tuple[DType, ...]:
         """The type of each of its tensors, without `_REF` marks."""
+        dtype = values.get(self.type_attr) if self.type_attr else self.type
+        if type(dtype) is DType and not (self.number_attr or self.type_list_attr):
+            return (dtype.base,)  # The usual case, which every pass and plan asks for again and again.
         if self.type_list_attr:
             return tuple([dtype.base for dtype in _read(values, self.type_list_attr, "list(type)")])
         dtype = _read(values, self.type_attr, "type") if self.type_attr else self.type

@@ -20,8 +20,9 @@ from recording import ask_tensorflow, run_in_session, session_config, session_of
 import graphdef as gd
 from graphdef.interp.errors import CheckFailedError
 from graphdef.interp.interpreter import Interpreter
+from graphdef.ir import DType
 from graphdef.ir.analysis.lowering import lowering_may_show, needed_nodes
-from graphdef.ir.ops.traits import CALLS
+from graphdef.ir.ops.traits import CALLS, PRODUCTS
 from graphdef.passes import rename_nodes
 from graphdef.testing.feeds.values import all_nodes
 from graphdef.testing.generator.choices import Choices
@@ -53,6 +54,17 @@ def changed_examples(pass_, seed):
 def moved(value):
     """A feed that takes the other branch, or breaks a bound."""
     return ~value if value.dtype == bool else value + value.dtype.type(2) if value.dtype.kind == "f" else value
+
+
+def is_computed_alike(graph):
+    """TensorFlow flushes subnormal numbers to zero, and sums a float16 product in float16. Our kernels do neither."""
+    for node in all_nodes(graph):
+        if node.op in PRODUCTS and node.attrs.get("T") is DType.float16:
+            return False
+        x = node.attrs["value"].array if node.op == "Const" else np.zeros(())
+        if x.dtype.kind == "f" and ((x != 0) & (np.abs(x) < np.finfo(x.dtype).tiny)).any():
+            return False
+    return True
 
 
 def with_variables_as_outputs(graph):
@@ -138,7 +150,7 @@ def objections(graph, many_feeds, before, after):
             continue
         expected = expected_story(graph, many_feeds, inline_calls)
         for whole, old, new, ours in zip(before[0], before[inline_calls], after[inline_calls], expected, strict=True):
-            if problem := difference(graph, old, ours):
+            if is_computed_alike(graph) and (problem := difference(graph, old, ours)):
                 yield f"{how}, the first graph is not run here as TensorFlow runs it: {problem}"
             # Where inlining changes the first graph's own results, a pass keeps those of the calls run whole.
             is_settled = not (difference(graph, whole, old) or difference(graph, old, whole))

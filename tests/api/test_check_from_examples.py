@@ -287,3 +287,9 @@ def test_a_mutant_that_was_tried_is_mutated_further():
     for seed in "abc":
         first = mutate(parent, Choices.seeded(seed))
         assert mutate(parent, Choices.seeded(seed), {first.fingerprint}).graph != first.graph
+
+
+def test_a_large_model_that_the_pass_leaves_alone_is_cut_up_all_the_same():
+    sizes = []
+    report = testing.check_pass(lambda g: sizes.append(len(g.nodes)) or g, graphs=[graph_of(deep_model)], examples=10)
+    assert report.status == "unchecked" and np.median(sizes) < len(graph_of(deep_model).nodes) - 10

@@ -18,7 +18,8 @@ def test_a_wrong_pass_is_found_and_shrunk(name):
     assert len(all_nodes(report.graph)) <= 10
     assert not gd.validate(report.graph)
     if report.after is not None and not gd.validate(report.after):
-        assert testing.compare(report.graph, report.after, feeds=report.feeds).status == "different"
+        exact = "changes how a result is rounded" in str(report)
+        assert testing.compare(report.graph, report.after, feeds=report.feeds, exact=exact).status == "different"
 
 
 def through_a_file(graph):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import TypeAlias
 
 import attrs
@@ -11,6 +11,7 @@ from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph, require_graph
 from graphdef.ir.validation import validate
 from graphdef.testing.comparing.sides import Feeds
+from graphdef.testing.feeds.values import all_nodes
 from graphdef.testing.fuzzing.sources import Source
 from graphdef.testing.fuzzing.subjects import Subject
 from graphdef.testing.generator.examples import checked_ops
@@ -47,7 +48,7 @@ class Origins:
 
     def source_for(self, subject: Subject | None) -> Source:
         """A large graph is cut down to the regions on which the subject acts. Without one, any regions will do."""
-        acts_on = subject.acts_on if subject else lambda graph: graph.nodes
+        acts_on = subject.acts_on if subject else _every_node
         parts: list[Specimen] = []
         wholes: list[Specimen] = []
         for number, (graph, feeds) in enumerate(self.graphs, 1):
@@ -55,7 +56,9 @@ class Origins:
                 whole = Specimen.of(graph, feeds)
             except GraphError as error:
                 whole, problem = None, error
-            found = [] if whole and is_small(whole.graph) else regions(graph, whole, acts_on)
+            is_large = not (whole and is_small(whole.graph))
+            # A mutant of a large graph is slow, so one that the subject leaves alone is cut up all the same.
+            found = regions(graph, whole, acts_on if acts_on(graph) else _every_node) if is_large else []
             if not (found or whole):
                 raise GraphError(f"example graph {number} does not run, and may need feeds: {problem}")
             parts += found or filter(None, [whole])
@@ -69,3 +72,7 @@ class Origins:
         cubes = [with_equal_sizes(parent, acts_on) for parent in parents]
         planned = tuple(sweep(parents, cubes, self.seed))
         return Source(self.seed, self.ops, share, (*seeds, *originals), (*parents, *parents, *cubes), sweep=planned)
+
+
+def _every_node(graph: Graph) -> Collection[str]:
+    return {node.name for node in all_nodes(graph)}

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 
+from graphdef.ir.collector import collector_paused
 from graphdef.testing.comparing.sides import Feeds
 from graphdef.testing.fuzzing.faults import Fault, FaultKind
 from graphdef.testing.fuzzing.subjects import Subject, Tally
@@ -76,6 +77,7 @@ class Source:
                 parents = self.descendants if self.descendants and choose.chance(0.4) else self.ancestors
                 yield mutate(choose.pick(parents), choose, self.tried)
 
+    @collector_paused()
     def try_example(self, subject: Subject, index: int) -> Tried:
         unsupported = 0
         for draw, example in enumerate(self.candidates(index)):

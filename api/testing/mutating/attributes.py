@@ -93,10 +93,12 @@ def _spatial(values: Any, rank: int) -> range:
 
 def _other_count(bench: Workbench, spec: AttrSpec, old: int, rank: int) -> int:
     if spec.name.endswith("_mask"):
-        return bench.each([old ^ (1 << axis) for axis in range(max(rank, 1))])
-    if "axis" in spec.name or "dim" in spec.name:
-        return bench.each([*range(-rank - 1, rank + 1), *range(-rank, rank), *range(-rank, rank)])
-    return bench.each(max(new, spec.minimum or -1) for new in (old + 1, old - 1, 2 * old, old // 2, 1, 2, 3, 4))
+        options = [old ^ (1 << axis) for axis in range(max(rank, 1))]
+    elif "axis" in spec.name or "dim" in spec.name:
+        options = [*range(-rank - 1, rank + 1), *range(-rank, rank), *range(-rank, rank)]
+    else:
+        options = [max(new, spec.minimum or -1) for new in (old + 1, old - 1, 2 * old, old // 2, 1, 2, 3, 4)]
+    return bench.each(options)
 
 
 def _other_equation(choose: Choices, equation: str) -> str:

@@ -4,6 +4,7 @@ A `Sweep` lists places and edits any number of them at once, so that a large gra
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 from graphdef.ir.builder import Builder
@@ -11,7 +12,7 @@ from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
-from graphdef.ir.ops.traits import ENTERS, NEXT_ITERATIONS
+from graphdef.ir.ops.traits import ENTERS, EXITS, MERGES, NEXT_ITERATIONS
 from graphdef.ir.refs import Ref, make_ref, producer, to_ref
 from graphdef.ir.shape import Dims
 from graphdef.testing.shrinking.cases import Case, read_tensors, rewired
@@ -151,7 +152,7 @@ def single_edits(case: Case) -> Iterator[Case]:
     graph = case.graph
     for node in case.order:
         yield from _only_output(case, node)
-    for smaller in (*dissolved(graph), *_shorter_lists(graph), *_with_shared_tensors(case)):
+    for smaller in (*dissolved(graph), *_shorter_lists(graph), *_shorter_loops(graph), *_with_shared_tensors(case)):
         yield case.with_graph(smaller)
 
 
@@ -187,6 +188,30 @@ def _shorter_lists(graph: Graph) -> Iterator[Graph]:
             for index in range(count):
                 inputs = node.inputs[:index] + node.inputs[index + 1 :]
                 yield graph.with_nodes([node.replace(inputs=inputs).with_attrs(N=count - 1)])
+
+
+def _shorter_loops(graph: Graph) -> Iterator[Graph]:
+    """The loops of Switches become their first turns. Where a loop matters, it never turns, and needs no counter."""
+    nodes, moves, plain, merges = graph.nodes, {}, [], []
+
+    def copy(node: Node, ref: Ref) -> Node:
+        return Node(node.name, "Identity", (ref,)).with_attrs(T=graph.dtype_of(node.name))
+
+    for merge in (node for node in graph.node_list if node.op in MERGES and len(node.inputs) == 2):
+        start, back = sorted((nodes[producer(ref)] for ref in merge.inputs), key=lambda n: n.op in NEXT_ITERATIONS)
+        if back.op in NEXT_ITERATIONS:
+            merges.append(merge.name)
+            plain.append(copy(merge, start.name))
+            for switch in (node for node in graph.consumers[merge.name] if node.op == "Switch"):
+                moves[make_ref(switch.name, 1)] = merge.name
+                plain += [copy(node, back.inputs[0]) for node in graph.consumers[switch.name] if node.op in EXITS]
+    if merges:
+        plain += [copy(node, node.inputs[0]) for node in graph.node_list if node.op in ENTERS]
+        yield rewired(graph.with_nodes(plain), moves)
+    for test, merge_name in product((node for node in graph.node_list if node.op == "LoopCond"), merges):
+        build = Builder(graph)
+        build.add(test.replace(inputs=[build.const(False, control_inputs=[merge_name])]))
+        yield build.graph()
 
 
 def _with_shared_tensors(case: Case) -> Iterator[Graph]:
