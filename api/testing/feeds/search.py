@@ -53,7 +53,7 @@ class Attempt:
 
 def find_inputs(side: Side, names: Sequence[str], pinned: Feeds, seed: int) -> Attempt:
     """Feeds for these inputs on which the graph runs, or else the attempt that got furthest."""
-    search = _Search(side, pinned, seed)
+    search = _InputSearch(side, pinned, seed)
     guesses = {name: first_guess(side.graph, name) for name in names}
     best = search.attempt(guesses)
     if best.error and any(guess.dims is None for guess in guesses.values()):
@@ -75,7 +75,7 @@ def _is_about_values(attempt: Attempt) -> bool:
     return isinstance(attempt.error, RunError)
 
 
-class _Search:
+class _InputSearch:
     def __init__(self, side: Side, pinned: Feeds, seed: int) -> None:
         self.side, self.graph, self.pinned = side, side.graph, pinned
         self.random, self.rng = random.Random(seed), np.random.default_rng(seed)

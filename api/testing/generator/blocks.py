@@ -4,44 +4,44 @@ import math
 
 from graphdef.ir.dtypes import DType
 from graphdef.testing.feeds.values import Flavour
-from graphdef.testing.generator.draft import FLOATS, Draft, Sizes, Value
+from graphdef.testing.generator.draft import FLOATS, Draft, Drawn, Sizes
 from graphdef.testing.generator.moves import move
 
 
-class _Writer:
+class _FloatOps:
     """Ops on tensors of one float type. A plain number among the operands becomes a constant of that type."""
 
     def __init__(self, draft: Draft, dtype: DType) -> None:
         self.draft, self.choose, self.dtype = draft, draft.choose, dtype
 
-    def op(self, op: str, *operands: Value | float) -> Value:
-        return self.draft.op(op, *(x if isinstance(x, Value) else self.draft.const(x, self.dtype) for x in operands))
+    def op(self, op: str, *operands: Drawn | float) -> Drawn:
+        return self.draft.op(op, *(x if isinstance(x, Drawn) else self.draft.const(x, self.dtype) for x in operands))
 
-    def add(self, *operands: Value | float) -> Value:
+    def add(self, *operands: Drawn | float) -> Drawn:
         return self.op("AddV2", *operands[:: -1 if self.choose.chance(0.3) else 1])
 
-    def mul(self, *operands: Value | float) -> Value:
+    def mul(self, *operands: Drawn | float) -> Drawn:
         return self.op("Mul", *operands[:: -1 if self.choose.chance(0.3) else 1])
 
     def usually(self, number: float) -> float:
         """Now and then a constant is not the one in the formula, which a fusion must notice."""
         return number * self.choose.pick((2, 0.5, -1, 1.05)) if self.choose.chance(0.08) else number
 
-    def over(self, x: Value, divisor: float) -> Value:
+    def over(self, x: Drawn, divisor: float) -> Drawn:
         divisor = self.usually(divisor)
         return self.op("RealDiv", x, divisor) if self.choose.chance() else self.mul(x, 1 / divisor)
 
-    def weights(self, *shape: int) -> Value:
+    def weights(self, *shape: int) -> Drawn:
         return self.draft.const(self.draft.array(self.dtype, shape, Flavour.PLAIN), self.dtype)
 
-    def reduced(self, op: str, x: Value, axes: int | list[int]) -> Value:
+    def reduced(self, op: str, x: Drawn, axes: int | list[int]) -> Drawn:
         return self.draft.op(op, x, self.draft.ints(axes), keep_dims=True)
 
-    def softmax(self, x: Value, axis: int) -> Value:
+    def softmax(self, x: Drawn, axis: int) -> Drawn:
         powers = self.op("Exp", self.op("Sub", x, self.reduced("Max", x, axis)))
         return self.op("RealDiv", powers, self.reduced("Sum", powers, axis))
 
-    def standardized(self, x: Value, axes: list[int], scale: Value, offset: Value) -> Value:
+    def standardized(self, x: Drawn, axes: list[int], scale: Drawn, offset: Drawn) -> Drawn:
         mean = self.reduced("Mean", x, axes)
         is_of_moments = self.choose.chance()
         centred = self.op("Sub", x, mean)
@@ -57,22 +57,22 @@ class _Writer:
         return self.add(self.mul(x, factor), self.op("Sub", offset, self.mul(mean, factor)))
 
 
-def _start(draft: Draft, least_rank: int = 0) -> tuple[_Writer, Value]:
+def _start(draft: Draft, least_rank: int = 0) -> tuple[_FloatOps, Drawn]:
     x = draft.operand(FLOATS, least_rank)
-    return _Writer(draft, x.dtype), x
+    return _FloatOps(draft, x.dtype), x
 
 
-def _fresh(draft: Draft, shape: Sizes) -> tuple[_Writer, Value]:
+def _fresh(draft: Draft, shape: Sizes) -> tuple[_FloatOps, Drawn]:
     x = draft.shaped(draft.choose.pick(FLOATS), shape)
-    return _Writer(draft, x.dtype), x
+    return _FloatOps(draft, x.dtype), x
 
 
-def _mostly_last(draft: Draft, x: Value) -> int:
+def _mostly_last(draft: Draft, x: Drawn) -> int:
     return draft.axis(x.rank) if draft.choose.chance(0.25) else draft.spelt(x.rank - 1, x.rank)
 
 
 @move(5, "Erf Tanh Pow")
-def gelu(draft: Draft) -> Value:
+def gelu(draft: Draft) -> Drawn:
     write, x = _start(draft)
     if draft.choose.chance():
         curve = write.op("Erf", write.over(x, math.sqrt(2)))
@@ -85,7 +85,7 @@ def gelu(draft: Draft) -> Value:
 
 
 @move(6, "Sigmoid Relu6 Softplus Maximum Relu")
-def written_activation(draft: Draft) -> Value:
+def written_activation(draft: Draft) -> Drawn:
     """Swish, hard swish, Mish, leaky and parametric ReLU. Now and then the gate reads another tensor."""
     write, x = _start(draft)
     gated, kind = draft.shaped(x.dtype, x.shape) if draft.choose.chance(0.1) else x, draft.choose.below(6)
@@ -104,13 +104,13 @@ def written_activation(draft: Draft) -> Value:
 
 
 @move(3, "Exp")
-def written_softmax(draft: Draft) -> Value:
+def written_softmax(draft: Draft) -> Drawn:
     write, x = _start(draft, least_rank=1)
     return write.softmax(x, _mostly_last(draft, x))
 
 
 @move(5, "Rsqrt SquaredDifference")
-def layer_norm(draft: Draft) -> Value:
+def layer_norm(draft: Draft) -> Drawn:
     """Or its cheaper kin, which divides by the root mean square."""
     write, x = _start(draft, least_rank=1)
     axes, scale = [_mostly_last(draft, x)], write.weights(x.shape[-1])
@@ -121,7 +121,7 @@ def layer_norm(draft: Draft) -> Value:
 
 
 @move(2, "Rsqrt SquaredDifference")
-def group_norm(draft: Draft) -> Value:
+def group_norm(draft: Draft) -> Drawn:
     """With one channel to a group, it is an instance norm."""
     groups, each = draft.choose.pick(((2, 2), (2, 3), (4, 1)))
     write, x = _fresh(draft, (draft.size(), 4, 4, groups * each))
@@ -131,11 +131,11 @@ def group_norm(draft: Draft) -> Value:
 
 
 @move(4, "BatchMatMulV2 Softmax Einsum")
-def attention(draft: Draft) -> Value:
+def attention(draft: Draft) -> Drawn:
     choose, length, heads, depth = draft.choose, 5, 2, draft.choose.pick((2, 3))
     write, x = _fresh(draft, (draft.size(), length, 4))
 
-    def projected() -> Value:
+    def projected() -> Drawn:
         flat = write.op("BatchMatMulV2", x, write.weights(4, heads * depth))
         return draft.op("Transpose", draft.op("Reshape", flat, [-1, length, heads, depth]), [0, 2, 1, 3])
 
@@ -155,14 +155,14 @@ def attention(draft: Draft) -> Value:
     return draft.op("Reshape", mixed, [-1, length, heads * depth])
 
 
-def _with_tail(write: _Writer, x: Value) -> Value:
+def _with_tail(write: _FloatOps, x: Drawn) -> Drawn:
     for op in write.choose.pick(((), ("BiasAdd",), ("BiasAdd", "Relu"), ("Mul",), ("Mul", "AddV2"))):
         x = write.op(op, x) if op == "Relu" else write.op(op, x, write.weights(x.shape[-1]))
     return x
 
 
 @move(3, "Conv2D")
-def grouped_convolution(draft: Draft) -> Value:
+def grouped_convolution(draft: Draft) -> Drawn:
     choose = draft.choose
     groups, each, window, stride = (
         choose.pick((2, 3)),
@@ -178,7 +178,7 @@ def grouped_convolution(draft: Draft) -> Value:
 
 
 @move(3, "Conv3D")
-def convolution_3d(draft: Draft) -> Value:
+def convolution_3d(draft: Draft) -> Drawn:
     choose, channels = draft.choose, draft.fixed_size()
     write, x = _fresh(draft, (choose.pick((1, 2)), 4, 5, 4, channels))
     filters = write.weights(*(choose.pick((1, 2, 3)) for _ in range(3)), channels, draft.size())
@@ -187,10 +187,10 @@ def convolution_3d(draft: Draft) -> Value:
 
 
 @move(3, "GatherV2 OneHot")
-def embedding(draft: Draft) -> Value:
+def embedding(draft: Draft) -> Drawn:
     """Rows of a table, by lookup or through a one-hot product. They are then scaled, given places or averaged."""
     choose, rows, width = draft.choose, draft.choose.pick((5, 7)), draft.fixed_size()
-    write, ids = _Writer(draft, choose.pick(FLOATS)), draft.fresh(DType.int32, (draft.size(), 4), rows)
+    write, ids = _FloatOps(draft, choose.pick(FLOATS)), draft.fresh(DType.int32, (draft.size(), 4), rows)
     table = write.weights(rows, width)
     if choose.chance(0.7):
         x = draft.op("GatherV2", table, ids, 0)

@@ -2,16 +2,16 @@
 
 from graphdef.ir.refs import make_ref
 from graphdef.testing.generator.constants import constant
-from graphdef.testing.generator.draft import SIGNED, Draft, Value, Wish, require
+from graphdef.testing.generator.draft import SIGNED, Draft, Drawn, Wish, require
 from graphdef.testing.generator.functions import predicate, same_shaped, trip_count
 from graphdef.testing.generator.moves import move
 
 
-def _branch(outer: Draft, flag: Value, switch: str, port: int, x: Value) -> Value:
+def _branch(outer: Draft, flag: Drawn, switch: str, port: int, x: Drawn) -> Drawn:
     """What one side of a conditional gives. Its constants hang on an Identity of the Switch, as TensorFlow's do."""
     choose = outer.choose
 
-    def capture(wish: Wish) -> Value:
+    def capture(wish: Wish) -> Drawn:
         value = outer.source(wish)
         return value.renamed(make_ref(outer.emit("Switch", value, flag), port))
 
@@ -27,7 +27,7 @@ def _branch(outer: Draft, flag: Value, switch: str, port: int, x: Value) -> Valu
 
 
 @move(11, "Switch Merge")
-def switch_and_merge(draft: Draft) -> list[Value]:
+def switch_and_merge(draft: Draft) -> list[Drawn]:
     require(draft.is_main)
     x, flag = draft.operand(SIGNED), predicate(draft)
     switch = draft.emit("Switch", x, flag)
@@ -41,12 +41,12 @@ def switch_and_merge(draft: Draft) -> list[Value]:
 
 
 @move(3, "Enter Exit LoopCond NextIteration Switch Merge")
-def frame_loop(draft: Draft) -> Value:
+def frame_loop(draft: Draft) -> Drawn:
     require(draft.is_main)
     x, trips, frame = draft.operand(SIGNED, 0, 3), trip_count(draft), draft.build.unique_name("frame")
     x = constant(draft, x.dtype, x.shape) if draft.choose.chance(0.25) else x
 
-    def enter(value: Value, is_constant: bool = False) -> Value:
+    def enter(value: Drawn, is_constant: bool = False) -> Drawn:
         return value.renamed(draft.emit("Enter", value, frame_name=frame, is_constant=is_constant))
 
     merges = [draft.emit("Merge", [enter(value)] * 2) for value in (trips, x)]

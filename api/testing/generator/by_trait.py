@@ -4,7 +4,7 @@ from graphdef.ir.dtypes import DType
 from graphdef.ir.ops import traits
 from graphdef.ir.ops.signatures import op_signature, registered_signatures
 from graphdef.testing.generator.constants import partner
-from graphdef.testing.generator.draft import REALS, Draft, Value, require
+from graphdef.testing.generator.draft import REALS, Draft, Drawn, require
 from graphdef.testing.generator.moves import move
 
 
@@ -26,7 +26,7 @@ def _elementwise_ops() -> list[str]:
 
 
 @move(14, find_ops=_elementwise_ops)
-def any_elementwise(draft: Draft) -> Value:
+def any_elementwise(draft: Draft) -> Drawn:
     ops = [op for op in sorted(traits.UNARY_ELEMENTWISE | traits.BROADCASTING) if draft.allows(op)]
     own = [op for op in ops if op in registered_signatures]
     require(ops)

@@ -6,7 +6,7 @@ import numpy as np
 
 from graphdef.ir.dtypes import DType
 from graphdef.testing.feeds.values import Flavour
-from graphdef.testing.generator.draft import Draft, Sizes, Value
+from graphdef.testing.generator.draft import Draft, Drawn, Sizes
 
 _NEUTRAL = (0, 1, 0, 1, 0, 1, 1, -1, 2)
 _ROUND_FLOATS = (2, 0.5, 3, -0.0, -2, 0.1, 0.2, 6, 49, 10, 7, 1.5, -0.5, 4, 0.25, 1 / 3, 255, 1e-3, 1.0001)
@@ -26,7 +26,7 @@ def number(draft: Draft, dtype: DType) -> float:
     return abs(chosen) if dtype is DType.uint8 else chosen
 
 
-def constant(draft: Draft, dtype: DType, shape: Sizes = ()) -> Value:
+def constant(draft: Draft, dtype: DType, shape: Sizes = ()) -> Drawn:
     """One number all over, that but for one element, or assorted values."""
     choose = draft.choose
     if dtype is DType.string or choose.chance(0.25 if shape else 0.08):
@@ -51,15 +51,15 @@ def broadcastable(draft: Draft, shape: Sizes) -> Sizes:
     return tuple(sizes)
 
 
-def constant_beside(draft: Draft, x: Value) -> Value:
+def constant_beside(draft: Draft, x: Drawn) -> Drawn:
     return constant(draft, x.dtype, broadcastable(draft, x.shape) if draft.choose.chance(0.4) else ())
 
 
-def tensor_beside(draft: Draft, x: Value) -> Value:
+def tensor_beside(draft: Draft, x: Drawn) -> Drawn:
     return draft.shaped(x.dtype, broadcastable(draft, x.shape) if draft.choose.chance(0.3) else x.shape)
 
 
-def partner(draft: Draft, x: Value) -> Value:
+def partner(draft: Draft, x: Drawn) -> Drawn:
     """A second operand: a constant, the first one again, or another tensor."""
     if draft.choose.chance(0.55):
         return constant_beside(draft, x)

@@ -42,7 +42,7 @@ class Unsuitable(Exception):
 
 
 @attrs.frozen(eq=False)
-class Value:
+class Drawn:
     """A tensor, and what it holds for the first feeds. `is_constant` says that it depends on no input."""
 
     ref: Ref
@@ -58,8 +58,8 @@ class Value:
     def rank(self) -> int:
         return self.array.ndim
 
-    def renamed(self, ref: Ref) -> Value:
-        return Value(ref, self.array, self.dtype)
+    def renamed(self, ref: Ref) -> Drawn:
+        return Drawn(ref, self.array, self.dtype)
 
 
 @attrs.frozen
@@ -67,8 +67,8 @@ class AddedNode:
     """A stateless node that was added, with its tensors."""
 
     node: Node
-    inputs: list[Value]
-    outputs: list[Value]
+    inputs: list[Drawn]
+    outputs: list[Drawn]
 
 
 @attrs.define
@@ -79,7 +79,7 @@ class Shared:
     rng: np.random.Generator
     ops: Collection[str] | None
     loose: frozenset[int]
-    grow: Callable[[Draft], list[Value]]
+    grow: Callable[[Draft], list[Drawn]]
     function_count: int = 0
 
 
@@ -87,11 +87,11 @@ class Draft:
     """One scope. `source` gives a tensor from outside: an input, an argument, or one that a branch captures."""
 
     def __init__(
-        self, shared: Shared, build: Builder, source: Callable[[Wish], Value], depth: int = 0, anchor: str = ""
+        self, shared: Shared, build: Builder, source: Callable[[Wish], Drawn], depth: int = 0, anchor: str = ""
     ) -> None:
         self.shared, self.choose, self.build, self.source = shared, shared.choose, build, source
         self.depth, self.anchor = depth, anchor
-        self.values: list[Value] = []
+        self.values: list[Drawn] = []
         self.steps: list[AddedNode] = []
         self.effects: list[str] = []
         self.init: list[str] = []
@@ -130,7 +130,7 @@ class Draft:
     def array(self, dtype: DType, shape: Sizes, flavour: Flavour = Flavour.PLAIN) -> Array:
         return draw_array(self.shared.rng, dtype, shape, flavour)
 
-    def operand(self, kinds: Kinds = ANYTHING, least_rank: int = 0, most_rank: int = 4) -> Value:
+    def operand(self, kinds: Kinds = ANYTHING, least_rank: int = 0, most_rank: int = 4) -> Drawn:
         """A tensor that is there already, more likely a recent one, or else a new one."""
         if self.choose.chance(0.6 if self.is_main else 0.9):
             found = [v for v in self.values[-8:] if v.dtype in kinds and least_rank <= v.rank <= most_rank]
@@ -139,16 +139,16 @@ class Draft:
         rank = max(least_rank, min(self.choose.pick((1, 2, 2, 1, 2, 3, 3, 0, 4)), most_rank))
         return self.fresh(self.choose.pick(kinds), self.sizes(rank))
 
-    def shaped(self, dtype: DType, shape: Sizes) -> Value:
+    def shaped(self, dtype: DType, shape: Sizes) -> Drawn:
         """A tensor of just this type and shape."""
         found = [value for value in self.values if value.dtype is dtype and value.shape == shape]
         return self.choose.pick(found) if found and self.choose.chance(0.4) else self.fresh(dtype, shape)
 
-    def fresh(self, dtype: DType, shape: Sizes, bound: int | None = None) -> Value:
+    def fresh(self, dtype: DType, shape: Sizes, bound: int | None = None) -> Drawn:
         """A tensor from outside. With `bound`, it holds indices under that."""
         return self.source(Wish(dtype, tuple(shape), bound))
 
-    def indices(self, shape: Sizes, bound: int, kinds: Kinds = INDICES) -> Value:
+    def indices(self, shape: Sizes, bound: int, kinds: Kinds = INDICES) -> Drawn:
         require(bound)
         dtype = self.choose.pick(kinds)
         if self.choose.chance(0.3):
@@ -157,33 +157,33 @@ class Draft:
             return self.const(self.choose.shuffled(range(bound)) if self.choose.chance() else range(bound), dtype)
         return self.const(self.shared.rng.integers(bound, size=shape), dtype)
 
-    def ints(self, numbers: Any) -> Value:
+    def ints(self, numbers: Any) -> Drawn:
         """Axes or sizes, in either of the types that ops take for them."""
         return self.const(np.array(numbers, np.int64), DType.int64 if self.choose.chance(0.12) else DType.int32)
 
-    def const(self, value: Any, dtype: DType = DType.int32) -> Value:
+    def const(self, value: Any, dtype: DType = DType.int32) -> Drawn:
         array = to_array(value, dtype)
         ref = self.build.const(array, dtype, control_inputs=[self.anchor] if self.anchor else ())
-        self.steps.append(AddedNode(self.build.nodes[ref], [], [Value(ref, array, dtype, True)]))
+        self.steps.append(AddedNode(self.build.nodes[ref], [], [Drawn(ref, array, dtype, True)]))
         return self.steps[-1].outputs[0]
 
-    def op(self, op: str, /, *inputs: Any, **attrs: Any) -> Value:
+    def op(self, op: str, /, *inputs: Any, **attrs: Any) -> Drawn:
         return self.multi(op, *inputs, **attrs)[0]
 
-    def multi(self, op: str, /, *inputs: Any, **attrs: Any) -> list[Value]:
-        """Add a stateless node and compute it. An input is a Value, a list of them, or int32 numbers."""
+    def multi(self, op: str, /, *inputs: Any, **attrs: Any) -> list[Drawn]:
+        """Add a stateless node and compute it. An input is a `Drawn` tensor, a list of them, or int32 numbers."""
         given = [item if _holds_values(item) else self.const(np.array(item, np.int64)) for item in inputs]
         flat = [value for item in given for value in (item if isinstance(item, list) else [item])]
         if "control_inputs" not in attrs and self.values and self.choose.chance(0.03):
             attrs["control_inputs"] = [producer(self.choose.pick(self.values).ref)]
         return self.compute(self.build.nodes[self.emit(op, *given, **attrs)], flat)
 
-    def compute(self, node: Node, inputs: list[Value]) -> list[Value]:
+    def compute(self, node: Node, inputs: list[Drawn]) -> list[Drawn]:
         arrays = evaluate(node, [value.array for value in inputs])
         require(all(array.size <= _MOST_ELEMENTS and array.ndim <= _MOST_AXES for array in arrays))
         is_constant = all(value.is_constant for value in inputs)
         outputs = [
-            Value(make_ref(node.name, port), array, DType.of(array.dtype), is_constant)
+            Drawn(make_ref(node.name, port), array, DType.of(array.dtype), is_constant)
             for port, array in enumerate(arrays)
         ]
         self.steps.append(AddedNode(node, inputs, outputs))
@@ -198,11 +198,11 @@ class Draft:
             attrs = {key: value for key, value in attrs.items() if key not in defaults or defaults[key] != value}
         return self.build.op(op, *map(_refs, inputs), **attrs)
 
-    def grow(self, moves: int) -> list[Value]:
+    def grow(self, moves: int) -> list[Drawn]:
         """Make some moves, and give the results of them all."""
         return [value for _ in range(moves) for value in self.shared.grow(self)]
 
-    def attempt(self, move: Callable[[Draft], Value | Iterable[Value]]) -> list[Value]:
+    def attempt(self, move: Callable[[Draft], Drawn | Iterable[Drawn]]) -> list[Drawn]:
         """The results of a move, or nothing if it does not fit. What it leaves behind is pruned at the end."""
         marks = len(self.steps), len(self.effects), len(self.init)
         try:
@@ -210,7 +210,7 @@ class Draft:
         except (Unsuitable, GraphError):
             del self.steps[marks[0] :], self.effects[marks[1] :], self.init[marks[2] :]
             return []
-        results = [made] if isinstance(made, Value) else list(made)
+        results = [made] if isinstance(made, Drawn) else list(made)
         inner = [value for step in self.steps[marks[0] :] if step.inputs for value in step.outputs]
         self.values += [value for value in inner if value not in results and self.choose.chance(0.25)]
         self.values += results
@@ -237,8 +237,8 @@ def _words(text: str) -> list[str]:
 
 
 def _holds_values(item: Any) -> bool:
-    return isinstance(item, Value) or (isinstance(item, list) and bool(item) and isinstance(item[0], Value))
+    return isinstance(item, Drawn) or (isinstance(item, list) and bool(item) and isinstance(item[0], Drawn))
 
 
 def _refs(item: Any) -> Any:
-    return item.ref if isinstance(item, Value) else list(map(_refs, item)) if isinstance(item, list) else item
+    return item.ref if isinstance(item, Drawn) else list(map(_refs, item)) if isinstance(item, list) else item

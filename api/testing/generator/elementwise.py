@@ -21,7 +21,7 @@ from graphdef.testing.generator.draft import (
     REALS,
     SIGNED,
     Draft,
-    Value,
+    Drawn,
 )
 from graphdef.testing.generator.moves import move, spelled
 
@@ -75,7 +75,7 @@ _RELATED = [
 _CAST_TYPES = (*FLOATS[4:], DType.float16, DType.float64, *INTEGERS[5:], DType.int32, DType.bool)
 
 
-def unary(draft: Draft, x: Value, op: str | None = None) -> Value:
+def unary(draft: Draft, x: Drawn, op: str | None = None) -> Drawn:
     if op is None and x.dtype.is_floating:
         op = draft.pick_op(_COMMON_UNARY)
     op = op or draft.pick_op("LogicalNot" if x.dtype is DType.bool else _SIGNED_UNARY)
@@ -84,38 +84,38 @@ def unary(draft: Draft, x: Value, op: str | None = None) -> Value:
     return draft.op(op, x)
 
 
-def arithmetic_op(draft: Draft, x: Value) -> str:
+def arithmetic_op(draft: Draft, x: Drawn) -> str:
     return draft.pick_op(_INTEGER_ARITHMETIC if x.dtype.is_integer else _ARITHMETIC)
 
 
-def either_way(draft: Draft, op: str, x: Value, y: Value) -> Value:
+def either_way(draft: Draft, op: str, x: Drawn, y: Drawn) -> Drawn:
     return draft.op(op, y, x) if draft.choose.chance(0.3) else draft.op(op, x, y)
 
 
-def condition(draft: Draft, x: Value) -> Value:
+def condition(draft: Draft, x: Drawn) -> Drawn:
     return either_way(draft, draft.pick_op(_COMPARISONS), x, partner(draft, x))
 
 
 @move(22, _COMMON_UNARY, _RARE_UNARY)
-def one_unary(draft: Draft) -> Value:
+def one_unary(draft: Draft) -> Drawn:
     return unary(draft, draft.operand(FLOATS), draft.pick_op(f"{_COMMON_UNARY} {_RARE_UNARY}"))
 
 
 @move(14, _COPIES)
-def copy(draft: Draft) -> Value:
+def copy(draft: Draft) -> Drawn:
     x = draft.op(draft.pick_op(_COPIES), draft.operand(NUMBERS))
     return draft.op(draft.pick_op(_COPIES), x) if draft.choose.chance(0.3) else x
 
 
 @move(30, _COMMON_UNARY, _RARE_UNARY)
-def related_unaries(draft: Draft) -> Value:
+def related_unaries(draft: Draft) -> Drawn:
     first, second = draft.choose.shuffled(draft.choose.pick(_RELATED).split(":"))
     takes_integers = {first, second} <= set(_SIGNED_UNARY.split()) and draft.choose.chance(0.4)
     return unary(draft, unary(draft, draft.operand(INDICES if takes_integers else FLOATS), first), second)
 
 
 @move(16, _COMMON_UNARY)
-def unary_chain(draft: Draft) -> Value:
+def unary_chain(draft: Draft) -> Drawn:
     x = draft.operand(SIGNED)
     op = draft.pick_op(_COMMON_UNARY if x.dtype.is_floating else _SIGNED_UNARY) if draft.choose.chance(0.65) else None
     for _ in range(draft.choose.pick((2, 2, 2, 3))):
@@ -124,14 +124,14 @@ def unary_chain(draft: Draft) -> Value:
 
 
 @move(45, _FLOAT_BINARY, _INTEGER_BINARY)
-def one_binary(draft: Draft) -> Value:
+def one_binary(draft: Draft) -> Drawn:
     x = draft.operand(NUMBERS)
     op = draft.pick_op(_INTEGER_BINARY if x.dtype.is_integer else _FLOAT_BINARY)
     return either_way(draft, op, x, partner(draft, x))
 
 
 @move(45, _ARITHMETIC, _DIVISIONS)
-def neutral_operand(draft: Draft) -> Value:
+def neutral_operand(draft: Draft) -> Drawn:
     """x with 0, 1 or the like: as a scalar, in the shape of x, or in one that broadcasts."""
     choose, x = draft.choose, draft.operand(SIGNED)
     op = draft.pick_op("Mul Mul Mul AddV2 AddV2 Add Sub RealDiv FloorDiv FloorMod Div Maximum Minimum")
@@ -144,7 +144,7 @@ def neutral_operand(draft: Draft) -> Value:
 
 
 @move(22, _INTEGER_BINARY)
-def integer_arithmetic(draft: Draft) -> Value:
+def integer_arithmetic(draft: Draft) -> Drawn:
     """Whole numbers truncate and wrap around, so most of algebra fails for them in its own way."""
     choose, x = draft.choose, draft.operand((*INDICES, DType.int8))
     c = draft.const(choose.pick((2, 2, 2, 4, 3, -2, -1, 8)), x.dtype)
@@ -155,13 +155,13 @@ def integer_arithmetic(draft: Draft) -> Value:
 
 
 @move(16, _ARITHMETIC, _COMPARISONS)
-def same_operand_twice(draft: Draft) -> Value:
+def same_operand_twice(draft: Draft) -> Drawn:
     x = draft.operand(FLOATS)
     return draft.op(draft.pick_op(f"{_ARITHMETIC} Sub RealDiv SquaredDifference FloorMod Equal {_COMPARISONS}"), x, x)
 
 
 @move(8, "Pow")
-def power(draft: Draft) -> Value:
+def power(draft: Draft) -> Drawn:
     x = draft.operand(FLOATS)
     for _ in range(draft.choose.pick((1, 1, 2))):
         x = draft.op("Pow", x, draft.const(draft.choose.pick((2, 0.5, 1, 0, -1, 3, -0.5)), x.dtype))
@@ -169,7 +169,7 @@ def power(draft: Draft) -> Value:
 
 
 @move(40, _ARITHMETIC)
-def constant_chain(draft: Draft) -> Value:
+def constant_chain(draft: Draft) -> Drawn:
     """As in (x + 1) + 2, (1 - x) + 1e-8, or x * 3 / 3."""
     x = draft.operand(REALS)
     op = draft.pick_op(_RING) if draft.choose.chance() else arithmetic_op(draft, x)
@@ -181,7 +181,7 @@ def constant_chain(draft: Draft) -> Value:
     return x
 
 
-def _telling_constant(draft: Draft, x: Value) -> Value:
+def _telling_constant(draft: Draft, x: Drawn) -> Drawn:
     """Regrouping is exact with 0 and 1, so these are rarer here."""
     if x.dtype.is_floating and draft.choose.chance():
         return draft.const(draft.choose.pick((0.1, 3, 1e-8, 1, 49, -0.7, 1e4, 7)), x.dtype)
@@ -189,7 +189,7 @@ def _telling_constant(draft: Draft, x: Value) -> Value:
 
 
 @move(30, _ARITHMETIC)
-def shared_operand(draft: Draft) -> Value:
+def shared_operand(draft: Draft) -> Drawn:
     """As in a*p + a*q, or (a + p) - a."""
     a = draft.operand(SIGNED)
     if draft.choose.chance(0.45):
@@ -204,7 +204,7 @@ def shared_operand(draft: Draft) -> Value:
 
 
 @move(34, _ARITHMETIC)
-def binary_of_unary(draft: Draft) -> Value:
+def binary_of_unary(draft: Draft) -> Drawn:
     """As in a / sqrt(b), a + -b, x * sigmoid(x), exp(a) * exp(b), or exp(x) - 1."""
     choose, x = draft.choose, draft.operand(FLOATS)
     op = draft.pick_op("Neg Neg Sqrt Sqrt Sqrt Exp Log Sigmoid Sigmoid Reciprocal Square Abs Relu Rsqrt Tanh Sign")
@@ -215,7 +215,7 @@ def binary_of_unary(draft: Draft) -> Value:
 
 
 @move(24, _COMMON_UNARY)
-def unary_of_binary(draft: Draft) -> Value:
+def unary_of_binary(draft: Draft) -> Drawn:
     """As in floor(x / 49), log(1 + x), -(a - b), or square(a - b)."""
     x = draft.operand(FLOATS)
     usual = {"Neg": "Sub", "Floor": "RealDiv", "Log": "AddV2 Add", "Square": "Sub", "Sqrt": "Mul", "Abs": "Mul Sub"}
@@ -225,7 +225,7 @@ def unary_of_binary(draft: Draft) -> Value:
 
 
 @move(9, "Maximum Minimum ClipByValue")
-def handmade_activation(draft: Draft) -> Value:
+def handmade_activation(draft: Draft) -> Drawn:
     """max(x, alpha * x), or a clamp whose bounds may cross."""
     choose, x = draft.choose, draft.operand(FLOATS)
     if choose.chance():
@@ -242,7 +242,7 @@ def handmade_activation(draft: Draft) -> Value:
 
 
 @move(12, _ARITHMETIC, _COMMON_UNARY)
-def expression(draft: Draft) -> Value:
+def expression(draft: Draft) -> Drawn:
     """Any small formula over two tensors."""
     x = draft.operand(SIGNED)
     terms = [x, tensor_beside(draft, x)]
@@ -256,7 +256,7 @@ def expression(draft: Draft) -> Value:
 
 
 @move(7, "AddN")
-def add_many(draft: Draft) -> Value:
+def add_many(draft: Draft) -> Drawn:
     x = draft.operand(SIGNED)
     terms = [x]
     for _ in range(draft.choose.below(4)):
@@ -267,7 +267,7 @@ def add_many(draft: Draft) -> Value:
 
 
 @move(28, _COMPARISONS, "LogicalNot")
-def comparison(draft: Draft) -> Value:
+def comparison(draft: Draft) -> Drawn:
     x = draft.operand(REALS)
     if draft.choose.chance(0.25):
         x = unary(draft, x) if draft.choose.chance() else draft.op(arithmetic_op(draft, x), x, partner(draft, x))
@@ -276,8 +276,8 @@ def comparison(draft: Draft) -> Value:
 
 
 @move(12, _CONNECTIVES, "LogicalNot")
-def logic(draft: Draft) -> Value:
-    def maybe_not(value: Value) -> Value:
+def logic(draft: Draft) -> Drawn:
+    def maybe_not(value: Drawn) -> Drawn:
         return draft.op("LogicalNot", value) if draft.choose.chance(0.35) else value
 
     x = draft.operand(BOOLS)
@@ -286,12 +286,12 @@ def logic(draft: Draft) -> Value:
 
 
 @move(2, "IsNan IsInf IsFinite")
-def classify(draft: Draft) -> Value:
+def classify(draft: Draft) -> Drawn:
     return draft.op(draft.pick_op("IsNan IsInf IsFinite"), draft.operand(FLOATS))
 
 
 @move(13, "Select SelectV2")
-def select(draft: Draft) -> Value:
+def select(draft: Draft) -> Drawn:
     choose, op, x = draft.choose, draft.pick_op("Select SelectV2 SelectV2"), draft.operand(REALS)
     if op == "Select":
         y, shape = draft.shaped(x.dtype, x.shape), choose.pick((x.shape, x.shape[:1], ()))
@@ -306,7 +306,7 @@ def select(draft: Draft) -> Value:
 
 
 @move(26, "Cast")
-def casts(draft: Draft) -> Value:
+def casts(draft: Draft) -> Drawn:
     """One cast or a chain of them, which often comes back to where it began."""
     choose, x = draft.choose, draft.operand((*REALS, DType.bool))
     start = x.dtype
@@ -319,7 +319,7 @@ def casts(draft: Draft) -> Value:
 
 
 @move(4, _BITWISE, "Invert")
-def bitwise(draft: Draft) -> Value:
+def bitwise(draft: Draft) -> Drawn:
     x = draft.operand(INTEGERS)
     if draft.choose.chance(0.25):
         x = draft.op("Invert", x)
@@ -328,13 +328,13 @@ def bitwise(draft: Draft) -> Value:
 
 
 @move(1, "Bitcast")
-def bitcast(draft: Draft) -> Value:
+def bitcast(draft: Draft) -> Drawn:
     # Never from a float: which NaN an op gives is no part of its meaning.
     return draft.op("Bitcast", draft.operand([DType.int32]), type=draft.choose.pick((DType.uint8, DType.int16)))
 
 
 @move(3, "Complex ComplexAbs Conj Real Imag")
-def complex_parts(draft: Draft) -> Value:
+def complex_parts(draft: Draft) -> Drawn:
     x = draft.operand([DType.float32])
     z = draft.op("Complex", x, draft.shaped(x.dtype, x.shape))
     for _ in range(draft.choose.below(3)):
@@ -343,7 +343,7 @@ def complex_parts(draft: Draft) -> Value:
 
 
 @move(2, "AsString StringJoin StringLength StringUpper StringLower")
-def strings(draft: Draft) -> Value:
+def strings(draft: Draft) -> Drawn:
     x = (
         draft.op("AsString", draft.operand([DType.int32]))
         if draft.choose.chance(0.3)
@@ -356,13 +356,13 @@ def strings(draft: Draft) -> Value:
 
 
 @move(5, "IdentityN")
-def identities(draft: Draft) -> list[Value]:
+def identities(draft: Draft) -> list[Drawn]:
     x = draft.operand(ANYTHING)
     other = draft.shaped(x.dtype, x.shape) if draft.choose.chance(0.7) else draft.operand()
     return use(draft, draft.multi("IdentityN", [x, other]))
 
 
-def use(draft: Draft, parts: list[Value]) -> list[Value]:
+def use(draft: Draft, parts: list[Drawn]) -> list[Drawn]:
     """Consume the outputs of one node in a way that tells them apart."""
     choose = draft.choose
     alike = [part for part in parts if part.dtype is parts[0].dtype and part.shape == parts[0].shape]

@@ -15,7 +15,7 @@ from graphdef.ir.graph import Graph
 from graphdef.ir.refs import producer
 from graphdef.testing.feeds.values import Flavour, constants_of, draw_array
 from graphdef.testing.generator.choices import Choices
-from graphdef.testing.generator.draft import Draft, Shared, Sizes, Value, Wish
+from graphdef.testing.generator.draft import Draft, Drawn, Shared, Sizes, Wish
 from graphdef.testing.generator.moves import all_moves, move_named, weighted_moves
 
 _ATTEMPTS_PER_MOVE = 60
@@ -148,7 +148,7 @@ class _Author:
         self.inputs: dict[str, Input] = {}
         self.moves: set[str] = set()
 
-    def _make_a_move(self, draft: Draft) -> list[Value]:
+    def _make_a_move(self, draft: Draft) -> list[Drawn]:
         choose = self.choose
         for _ in range(_ATTEMPTS_PER_MOVE if draft.is_main else 4):
             move = (
@@ -170,7 +170,7 @@ class _Author:
         # An inner input has one shape, which must agree with what would have computed it.
         return Example(graph.with_io([*inputs, *inner]), inputs | inner, not inner, frozenset(self.moves))
 
-    def _new_input(self, wish: Wish) -> Value:
+    def _new_input(self, wish: Wish) -> Drawn:
         choose, rng = self.choose, self.shared.rng
         first = _drawn(rng, wish, Flavour.PLAIN)
         unknown = tuple(axis for axis, size in enumerate(wish.shape) if size in self.shared.loose)
@@ -184,12 +184,12 @@ class _Author:
         else:
             name = self.build.placeholder("x", wish.dtype, None if choose.chance(0.05) else dims)
         self.inputs[name] = Input(wish, first, unknown, is_optional)
-        value = Value(name, first, wish.dtype)
+        value = Drawn(name, first, wish.dtype)
         if wish.bound is None:
             self.draft.values.append(value)
         return value
 
-    def _outputs(self, results: list[Value]) -> list[str]:
+    def _outputs(self, results: list[Drawn]) -> list[str]:
         """Each result that nothing reads, and some that something does. Passes spare an output, so most are copies."""
         choose, draft = self.choose, self.draft
         needed = without_dead_nodes(self.build.graph([], [*(value.ref for value in results), *draft.effects]))

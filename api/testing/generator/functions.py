@@ -12,7 +12,7 @@ from graphdef.ir.builder import Builder
 from graphdef.ir.dtypes import DType
 from graphdef.ir.refs import make_ref
 from graphdef.testing.generator.constants import constant
-from graphdef.testing.generator.draft import FLOATS, SIGNED, Draft, Value, Wish, require
+from graphdef.testing.generator.draft import FLOATS, SIGNED, Draft, Drawn, Wish, require
 from graphdef.testing.generator.elementwise import arithmetic_op, either_way, unary
 from graphdef.testing.generator.moves import move
 
@@ -22,11 +22,11 @@ _CALLS = "PartitionedCall StatefulPartitionedCall"
 class Body(Draft):
     """A function in the making. Whatever it takes from outside joins `arguments`, which its siblings share."""
 
-    def __init__(self, outer: Draft, arguments: list[Value]) -> None:
+    def __init__(self, outer: Draft, arguments: list[Drawn]) -> None:
         require(outer.depth < 2)
         super().__init__(outer.shared, Builder(), self._capture, outer.depth + 1)
         self._outer, self._arguments = outer, arguments
-        self.parameters: list[Value] = []
+        self.parameters: list[Drawn] = []
         self._declare()
         self.values += [value for value in self.parameters if value.dtype is not DType.resource]
 
@@ -34,12 +34,12 @@ class Body(Draft):
         for argument in self._arguments[len(self.parameters) :]:
             self.parameters.append(argument.renamed(self.build.placeholder("x", argument.dtype)))
 
-    def _capture(self, wish: Wish) -> Value:
+    def _capture(self, wish: Wish) -> Drawn:
         self._arguments.append(self._outer.source(wish))
         self._declare()
         return self.parameters[-1]
 
-    def close(self, results: Sequence[Value], *, carried: bool = False, **attrs: Any) -> FunctionRef:
+    def close(self, results: Sequence[Drawn], *, carried: bool = False, **attrs: Any) -> FunctionRef:
         """Add the function to the library. With `carried`, it also gives back its later arguments, as loops must."""
         self._declare()
         results = [*results, *self.parameters[len(results) :]] if carried else results
@@ -51,11 +51,11 @@ class Body(Draft):
         return self._outer.build.function(name, without_unused_functions(without_dead_nodes(body)), **attrs)
 
 
-def outputs_like(ref: str, values: Sequence[Value]) -> list[Value]:
+def outputs_like(ref: str, values: Sequence[Drawn]) -> list[Drawn]:
     return [value.renamed(make_ref(ref, port)) for port, value in enumerate(values)]
 
 
-def call(draft: Draft, function: FunctionRef, arguments: list[Value], **options: Any) -> str:
+def call(draft: Draft, function: FunctionRef, arguments: list[Drawn], **options: Any) -> str:
     if draft.choose.chance(0.3):
         return draft.emit(function.name, *arguments, name="call", **options)
     is_stateful = draft.build.graph().functions[function.name].signature.is_stateful
@@ -63,7 +63,7 @@ def call(draft: Draft, function: FunctionRef, arguments: list[Value], **options:
     return draft.emit(op, arguments, f=function, name="call", **options)
 
 
-def same_shaped(draft: Draft, x: Value) -> Value:
+def same_shaped(draft: Draft, x: Drawn) -> Drawn:
     """A result with the type and shape of `x`, as the branches of a conditional and the turns of a loop need."""
     choose = draft.choose
     fitting = [value for value in draft.grow(choose.below(2)) if (value.dtype, value.shape) == (x.dtype, x.shape)]
@@ -75,7 +75,7 @@ def same_shaped(draft: Draft, x: Value) -> Value:
     return either_way(draft, arithmetic_op(draft, x), x, other)
 
 
-def predicate(draft: Draft) -> Value:
+def predicate(draft: Draft) -> Drawn:
     """A scalar truth value: an input, a constant, or computed."""
     choose = draft.choose
     if choose.chance(0.4):
@@ -87,7 +87,7 @@ def predicate(draft: Draft) -> Value:
 
 
 @move(22, _CALLS)
-def function_call(draft: Draft) -> list[Value]:
+def function_call(draft: Draft) -> list[Drawn]:
     choose, x = draft.choose, draft.operand(SIGNED)
     arguments = [x, draft.shaped(x.dtype, x.shape)] if choose.chance() else [x]
     body = Body(draft, arguments)
@@ -113,7 +113,7 @@ def function_call(draft: Draft) -> list[Value]:
 
 
 @move(4, _CALLS)
-def lookalike_functions(draft: Draft) -> list[Value]:
+def lookalike_functions(draft: Draft) -> list[Drawn]:
     """Two functions that are the same, or differ in one constant, one attribute or the order of their results."""
     choose, x = draft.choose, draft.operand(FLOATS)
     op, outputs = arithmetic_op(draft, x), []
@@ -128,7 +128,7 @@ def lookalike_functions(draft: Draft) -> list[Value]:
     return outputs
 
 
-def _branches(draft: Draft, count: int) -> tuple[list[Value], list[FunctionRef], list[list[Value]]]:
+def _branches(draft: Draft, count: int) -> tuple[list[Drawn], list[FunctionRef], list[list[Drawn]]]:
     """The arguments, the functions, and what each of them gives."""
     choose, arguments = draft.choose, [draft.operand(SIGNED)]
     width, is_ragged = choose.pick((1, 1, 1, 2)), choose.chance(0.1)
@@ -154,7 +154,7 @@ def control_flow(draft: Draft, op: str, functions: Sequence[FunctionRef], *input
 
 
 @move(8, "If StatelessIf")
-def conditional(draft: Draft) -> list[Value]:
+def conditional(draft: Draft) -> list[Drawn]:
     arguments, functions, results = _branches(draft, 2)
     # Any tensor will do: a number counts if it is not zero, and an array if it is not empty.
     odd = draft.choose.chance(0.2)
@@ -164,7 +164,7 @@ def conditional(draft: Draft) -> list[Value]:
 
 
 @move(4, "Case StatelessCase")
-def case(draft: Draft) -> list[Value]:
+def case(draft: Draft) -> list[Drawn]:
     choose = draft.choose
     arguments, functions, results = _branches(draft, choose.pick((2, 2, 3)))
     index = draft.const(choose.between(-2, 3)) if choose.chance(0.7) else draft.fresh(DType.int32, (), 4)
@@ -172,11 +172,11 @@ def case(draft: Draft) -> list[Value]:
     return outputs_like(name, results[int(index.array) if 0 <= index.array < len(results) else -1])
 
 
-def trip_count(draft: Draft) -> Value:
+def trip_count(draft: Draft) -> Drawn:
     return draft.const(draft.choose.pick((2, 3, 0, 1))) if draft.choose.chance(0.7) else draft.fresh(DType.int32, (), 4)
 
 
-def loop(draft: Draft, carried: list[Value], turn: Callable[[Body], list[Value]], trips: Value) -> list[Value]:
+def loop(draft: Draft, carried: list[Drawn], turn: Callable[[Body], list[Drawn]], trips: Drawn) -> list[Drawn]:
     """A While over `carried`. The body's first parameter counts down, and `turn` gives the next values of the rest."""
     arguments = [trips, *carried]
     body = Body(draft, arguments)
@@ -190,7 +190,7 @@ def loop(draft: Draft, carried: list[Value], turn: Callable[[Body], list[Value]]
 
 
 @move(7, "While StatelessWhile")
-def while_loop(draft: Draft) -> list[Value]:
+def while_loop(draft: Draft) -> list[Drawn]:
     choose, x = draft.choose, draft.operand(SIGNED, 0, 3)
     start = constant(draft, x.dtype, x.shape) if choose.chance(0.3) else x
     if choose.chance(0.3):
@@ -199,10 +199,10 @@ def while_loop(draft: Draft) -> list[Value]:
         return loop(draft, pair, lambda body: [body.parameters[2], body.parameters[1]], trip_count(draft))
     if x.rank and choose.chance(0.15):
         (grown,) = loop(draft, [x], _doubled, draft.const(2))
-        return [Value(grown.ref, np.concatenate([x.array] * 4), x.dtype)]
+        return [Drawn(grown.ref, np.concatenate([x.array] * 4), x.dtype)]
     return loop(draft, [start], lambda body: [same_shaped(body, body.parameters[1])], trip_count(draft))
 
 
-def _doubled(body: Body) -> list[Value]:
+def _doubled(body: Body) -> list[Drawn]:
     """A turn that changes the shape of what the loop carries."""
     return [body.op("ConcatV2", [body.parameters[1]] * 2, 0)]

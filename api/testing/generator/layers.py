@@ -8,7 +8,7 @@ from graphdef.ir.dtypes import DType
 from graphdef.ir.ops.traits import FUSED_ACTIVATIONS, FUSED_BATCH_NORMS
 from graphdef.testing.feeds.values import Flavour
 from graphdef.testing.generator.constants import constant
-from graphdef.testing.generator.draft import FLOATS, Draft, Sizes, Value, require
+from graphdef.testing.generator.draft import FLOATS, Draft, Drawn, Sizes, require
 from graphdef.testing.generator.elementwise import either_way, unary
 from graphdef.testing.generator.layout import padded
 from graphdef.testing.generator.moves import move, spelled
@@ -27,7 +27,7 @@ _TAILS = (
 _EQUATIONS = ("ij,jk->ik", "ij,kj->ik", "ji,jk->ik", "ij,jk->ki", "bij,bjk->bik", "bij,jk->bik", "ij,ij->i")
 
 
-def _weights(draft: Draft, dtype: DType, shape: Sizes, flavour: Flavour = Flavour.PLAIN) -> Value:
+def _weights(draft: Draft, dtype: DType, shape: Sizes, flavour: Flavour = Flavour.PLAIN) -> Drawn:
     """Mostly a constant with values that all differ, so that a mix-up of channels shows."""
     if draft.choose.chance(0.05):
         return draft.shaped(dtype, shape)
@@ -44,7 +44,7 @@ def _layout(draft: Draft) -> str:
     return "NCHW" if draft.choose.chance(0.15) else "NHWC"
 
 
-def _image(draft: Draft, layout: str, dtype: DType | None = None) -> Value:
+def _image(draft: Draft, layout: str, dtype: DType | None = None) -> Drawn:
     choose = draft.choose
     images = [value for value in draft.values[-3:] if value.rank == 4 and value.dtype.is_floating]
     if images and not images[-1].is_constant and dtype in (None, images[-1].dtype) and choose.chance(0.4):
@@ -53,11 +53,11 @@ def _image(draft: Draft, layout: str, dtype: DType | None = None) -> Value:
     return draft.fresh(dtype or choose.pick(_LAYER_TYPES), shape)
 
 
-def _channels(x: Value, layout: str) -> int:
+def _channels(x: Drawn, layout: str) -> int:
     return x.shape[-1 if layout == "NHWC" else 1]
 
 
-def _scaled(draft: Draft, x: Value, layout: str) -> Value:
+def _scaled(draft: Draft, x: Drawn, layout: str) -> Drawn:
     """An op with a constant: by channel, scalar, or along an axis that no weight can take up."""
     choose, channels = draft.choose, _channels(x, layout)
     by_channel = (channels,) if layout == "NHWC" else (channels, 1, 1)
@@ -67,11 +67,11 @@ def _scaled(draft: Draft, x: Value, layout: str) -> Value:
     return either_way(draft, op, x, _weights(draft, x.dtype, shape))
 
 
-def _biased(draft: Draft, x: Value, layout: str) -> Value:
+def _biased(draft: Draft, x: Drawn, layout: str) -> Drawn:
     return draft.op("BiasAdd", x, _weights(draft, x.dtype, (_channels(x, layout),)), data_format=layout)
 
 
-def _normalized(draft: Draft, x: Value, layout: str) -> list[Value]:
+def _normalized(draft: Draft, x: Drawn, layout: str) -> list[Drawn]:
     choose, op, shape = draft.choose, draft.pick_op(_BATCH_NORMS), (_channels(x, layout),)
     statistics = [_weights(draft, DType.float32, shape) for _ in range(3)]
     variance = _weights(draft, DType.float32, shape, Flavour.POSITIVE)
@@ -82,10 +82,10 @@ def _normalized(draft: Draft, x: Value, layout: str) -> list[Value]:
     return outputs[: 3 if choose.chance(0.1) else 1]
 
 
-def _finished(draft: Draft, x: Value, layout: str = "NHWC") -> list[Value]:
+def _finished(draft: Draft, x: Drawn, layout: str = "NHWC") -> list[Drawn]:
     """What follows a product in a layer. Now and then something else reads the product too."""
     choose, start = draft.choose, x
-    extras: list[Value] = []
+    extras: list[Drawn] = []
     for part in choose.pick(_TAILS).split():
         if part == "bias":
             x = _biased(draft, x, layout)
@@ -100,7 +100,7 @@ def _finished(draft: Draft, x: Value, layout: str = "NHWC") -> list[Value]:
     return [*extras, x]
 
 
-def _matrix(draft: Draft, dtype: DType, shape: Sizes, is_weight: bool) -> Value:
+def _matrix(draft: Draft, dtype: DType, shape: Sizes, is_weight: bool) -> Drawn:
     """An operand of a product, perhaps behind a Transpose that a rule could fold into it."""
     choose = draft.choose
     if is_weight and len(shape) == 2 and choose.chance(0.06):
@@ -114,7 +114,7 @@ def _matrix(draft: Draft, dtype: DType, shape: Sizes, is_weight: bool) -> Value:
 
 
 @move(36, "MatMul BatchMatMul BatchMatMulV2 BiasAdd")
-def dense(draft: Draft) -> list[Value]:
+def dense(draft: Draft) -> list[Drawn]:
     choose, op = (
         draft.choose,
         draft.pick_op("MatMul MatMul MatMul MatMul MatMul BatchMatMulV2 BatchMatMulV2 BatchMatMul"),
@@ -139,7 +139,7 @@ def dense(draft: Draft) -> list[Value]:
 
 
 @move(2, "Einsum")
-def einsum(draft: Draft) -> Value:
+def einsum(draft: Draft) -> Drawn:
     equation, dtype = draft.choose.pick(_EQUATIONS), draft.choose.pick(FLOATS)
     sizes = dict(zip("bijk", draft.sizes(4), strict=True))
     terms = equation.split("->")[0].split(",")
@@ -151,7 +151,7 @@ def _pair(draft: Draft, options: tuple[int, ...]) -> tuple[int, int]:
     return first, draft.choose.pick(options) if draft.choose.chance(0.3) else first
 
 
-def _convolved(draft: Draft, x: Value, layout: str, padding: str, plain: bool = False) -> Value:
+def _convolved(draft: Draft, x: Drawn, layout: str, padding: str, plain: bool = False) -> Drawn:
     choose, op = draft.choose, draft.pick_op(_CONVOLUTIONS)
     require(not x.is_constant)
     channels = _channels(x, layout)
@@ -169,7 +169,7 @@ def _convolved(draft: Draft, x: Value, layout: str, padding: str, plain: bool = 
     return result
 
 
-def _spatially_padded(draft: Draft, x: Value, layout: str) -> Value:
+def _spatially_padded(draft: Draft, x: Drawn, layout: str) -> Drawn:
     choose = draft.choose
     rows, columns = ([choose.pick((1, 1, 0, 2)) for _ in range(2)] for _ in range(2))
     batch, channels = ([0, int(choose.chance(0.07))] for _ in range(2))
@@ -179,7 +179,7 @@ def _spatially_padded(draft: Draft, x: Value, layout: str) -> Value:
 
 
 @move(48, _CONVOLUTIONS, "BiasAdd")
-def convolution(draft: Draft) -> list[Value]:
+def convolution(draft: Draft) -> list[Drawn]:
     choose, layout = draft.choose, _layout(draft)
     x, padding = _image(draft, layout), choose.pick(("VALID", "SAME", "VALID", "SAME", "EXPLICIT"))
     if choose.chance(0.35):
@@ -190,7 +190,7 @@ def convolution(draft: Draft) -> list[Value]:
 
 
 @move(5, "SpaceToBatchND BatchToSpaceND")
-def dilated_by_hand(draft: Draft) -> Value:
+def dilated_by_hand(draft: Draft) -> Drawn:
     """How old graphs spell a dilated convolution, with crops that may not undo the padding."""
     choose, x, block = draft.choose, _image(draft, "NHWC"), _pair(draft, (2, 2, 1))
     before = choose.pick((0, 1, 2))
@@ -201,7 +201,7 @@ def dilated_by_hand(draft: Draft) -> Value:
 
 
 @move(2, "Conv2DBackpropInput")
-def transposed_convolution(draft: Draft) -> list[Value]:
+def transposed_convolution(draft: Draft) -> list[Drawn]:
     x, stride, channels = _image(draft, "NHWC"), draft.choose.pick((1, 2)), draft.fixed_size()
     sizes = [x.shape[0], x.shape[1] * stride, x.shape[2] * stride, channels]
     filters = _weights(draft, x.dtype, (2, 2, channels, x.shape[3]))
@@ -210,19 +210,19 @@ def transposed_convolution(draft: Draft) -> list[Value]:
 
 
 @move(6, _BATCH_NORMS)
-def batch_norm(draft: Draft) -> list[Value]:
+def batch_norm(draft: Draft) -> list[Drawn]:
     layout = _layout(draft)
     return _normalized(draft, _image(draft, layout, DType.float32), layout)
 
 
 @move(4, "BiasAdd")
-def bias(draft: Draft) -> Value:
+def bias(draft: Draft) -> Drawn:
     x = draft.operand(FLOATS, 2)
     return _biased(draft, x, "NCHW" if x.rank > 2 and draft.choose.chance() else "NHWC")
 
 
 @move(10, "MaxPool AvgPool")
-def pool(draft: Draft) -> Value:
+def pool(draft: Draft) -> Drawn:
     choose, x = draft.choose, _image(draft, "NHWC")
     op, padding = draft.pick_op("MaxPool AvgPool"), choose.pick(("VALID", "SAME"))
     if choose.chance(0.6 if padding == "VALID" else 0.2):
@@ -236,7 +236,7 @@ def pool(draft: Draft) -> Value:
 
 
 @move(3, "ResizeBilinear ResizeNearestNeighbor")
-def resize(draft: Draft) -> Value:
+def resize(draft: Draft) -> Drawn:
     choose, x = draft.choose, _image(draft, "NHWC")
     size = x.shape[1:3] if choose.chance(0.3) else (choose.between(2, 7), choose.between(2, 7))
     settings = dict.fromkeys(choose.pick(((), ("align_corners",), ("half_pixel_centers",))), True)

@@ -9,47 +9,47 @@ from typing import TypeAlias
 import numpy as np
 
 from graphdef.ir.dtypes import DType
-from graphdef.testing.generator.draft import Draft, Value, require
+from graphdef.testing.generator.draft import Draft, Drawn, require
 from graphdef.testing.generator.functions import Body, call, control_flow, outputs_like, predicate, trip_count
 from graphdef.testing.generator.moves import move
 from graphdef.testing.generator.state import assertion, new_variable
 
-_Fill: TypeAlias = Callable[[Body, Value, Value, Value], list[Value]]
+_Fill: TypeAlias = Callable[[Body, Drawn, Drawn, Drawn], list[Drawn]]
 """Given a body and its parameters `a`, `b` and a handle, gives two results like `a`."""
 
 _OPS = "If Case While StatefulPartitionedCall VarHandleOp ReadVariableOp AssignAddVariableOp"
 
 
-def _operand(draft: Draft) -> Value:
+def _operand(draft: Draft) -> Drawn:
     require(draft.is_main)
     x = draft.operand((DType.float32,), 0, 2)
     require(np.isfinite(x.array).all())
     return x
 
 
-def _after(draft: Draft, x: Value, earlier: list[str]) -> Value:
+def _after(draft: Draft, x: Drawn, earlier: list[str]) -> Drawn:
     """A tensor like `x` that waits for these nodes."""
     return x.renamed(draft.emit(draft.pick_op("Identity Identity Neg"), x, control_inputs=earlier))
 
 
-def _reached(draft: Draft, value: Value) -> str:
+def _reached(draft: Draft, value: Drawn) -> str:
     """A node to wait for, which needs the tensor and looks removable."""
     return draft.emit(draft.pick_op("Identity Identity Identity Neg Shape"), value)
 
 
-def _effect(draft: Draft, handle: Value, x: Value) -> str:
+def _effect(draft: Draft, handle: Drawn, x: Drawn) -> str:
     return assertion(draft, x) if draft.choose.chance(0.35) else draft.emit("AssignAddVariableOp", handle, x)
 
 
-def _read(draft: Draft, handle: Value, x: Value, earlier: list[str]) -> Value:
+def _read(draft: Draft, handle: Drawn, x: Drawn, earlier: list[str]) -> Drawn:
     return x.renamed(draft.emit("ReadVariableOp", handle, dtype=x.dtype, control_inputs=earlier))
 
 
-def _enclosed(draft: Draft, arguments: list[Value], fill: _Fill, earlier: list[str]) -> list[Value]:
+def _enclosed(draft: Draft, arguments: list[Drawn], fill: _Fill, earlier: list[str]) -> list[Drawn]:
     """The results of a call, a conditional or a loop whose functions `fill` writes, now and then one inside another."""
     choose, op = draft.choose, draft.pick_op("If If Case While While StatefulPartitionedCall StatefulPartitionedCall")
 
-    def results_of(body: Body) -> list[Value]:
+    def results_of(body: Body) -> list[Drawn]:
         parameters = body.parameters[op == "While" :][:3]
         if body.depth < 2 and choose.chance(0.2):
             return _enclosed(body, parameters, fill, [])
@@ -75,12 +75,12 @@ def _enclosed(draft: Draft, arguments: list[Value], fill: _Fill, earlier: list[s
 
 
 @move(7, _OPS, "Assert")
-def effect_inside(draft: Draft) -> list[Value]:
+def effect_inside(draft: Draft) -> list[Drawn]:
     """A check or an update that only the first result needs, as in the guard that TensorFlow puts around an Assert."""
     choose, x = draft.choose, _operand(draft)
     handle, is_declared = new_variable(draft, x), choose.chance(0.3)
 
-    def fill(body: Body, a: Value, b: Value, variable: Value) -> list[Value]:
+    def fill(body: Body, a: Drawn, b: Drawn, variable: Drawn) -> list[Drawn]:
         effect = _effect(body, variable, a)
         body.effects = [effect] if is_declared else []
         return [_after(body, a, [effect]), b]
@@ -93,13 +93,13 @@ def effect_inside(draft: Draft) -> list[Value]:
 
 
 @move(7, _OPS)
-def update_before(draft: Draft) -> list[Value]:
+def update_before(draft: Draft) -> list[Drawn]:
     """A read inside that comes after an update outside, though the update is also behind an input that it ignores."""
     choose, x = draft.choose, _operand(draft)
     handle, waits_inside = new_variable(draft, x), choose.chance(0.35)
     update = [draft.emit("AssignAddVariableOp", handle, x)]
 
-    def fill(body: Body, a: Value, b: Value, variable: Value) -> list[Value]:
+    def fill(body: Body, a: Drawn, b: Drawn, variable: Drawn) -> list[Drawn]:
         waits = [choose.pick((a.ref, _reached(body, a)))] if waits_inside else []
         return [a, body.op("AddV2", b, _read(body, variable, a, waits))]
 
@@ -107,7 +107,7 @@ def update_before(draft: Draft) -> list[Value]:
 
 
 @move(5, _OPS, "Assert")
-def effect_behind_an_input(draft: Draft) -> list[Value]:
+def effect_behind_an_input(draft: Draft) -> list[Drawn]:
     """Only the first result needs the input that an effect comes before, so the second must not run that effect."""
     choose, x = draft.choose, _operand(draft)
     handle = new_variable(draft, x)

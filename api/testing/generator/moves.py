@@ -7,9 +7,9 @@ from typing import TypeAlias, TypeVar
 
 import attrs
 
-from graphdef.testing.generator.draft import Draft, Value
+from graphdef.testing.generator.draft import Draft, Drawn
 
-MoveFunction: TypeAlias = Callable[[Draft], Value | Iterable[Value]]
+MoveFunction: TypeAlias = Callable[[Draft], Drawn | Iterable[Drawn]]
 AnyMove = TypeVar("AnyMove", bound=MoveFunction)
 
 _FAMILIES = (

@@ -2,7 +2,7 @@
 
 from graphdef.ir.dtypes import DType
 from graphdef.testing.generator.constants import constant
-from graphdef.testing.generator.draft import Draft, Value
+from graphdef.testing.generator.draft import Draft, Drawn
 from graphdef.testing.generator.elementwise import arithmetic_op, condition, either_way, unary
 from graphdef.testing.generator.layout import padded
 from graphdef.testing.generator.moves import move
@@ -11,19 +11,19 @@ from graphdef.testing.generator.reductions import reduced
 _TYPES = (DType.float32, DType.int32, DType.float32, DType.int32, DType.float16, DType.int64, DType.int8)
 
 
-def _reduction(draft: Draft, x: Value) -> Value:
+def _reduction(draft: Draft, x: Drawn) -> Drawn:
     return reduced(draft, draft.pick_op("Sum Mean Max Min Prod"), x)
 
 
-def _with_a_constant(draft: Draft, x: Value) -> Value:
+def _with_a_constant(draft: Draft, x: Drawn) -> Drawn:
     return either_way(draft, arithmetic_op(draft, x), x, constant(draft, x.dtype))
 
 
-def _cast(draft: Draft, x: Value) -> Value:
+def _cast(draft: Draft, x: Drawn) -> Drawn:
     return draft.op("Cast", x, DstT=draft.choose.pick(_TYPES))
 
 
-def _moved(draft: Draft, x: Value) -> Value:
+def _moved(draft: Draft, x: Drawn) -> Drawn:
     op = draft.pick_op("Transpose Reshape ReverseV2 Pad Cumsum ArgMax ArgMin")
     if op == "Pad":
         return padded(draft, x, [[1, draft.choose.below(2)] for _ in x.shape], op)
@@ -36,7 +36,7 @@ _STEPS = (unary, unary, unary, unary, _reduction, _reduction, _with_a_constant, 
 
 
 @move(100)
-def any_pair(draft: Draft) -> Value:
+def any_pair(draft: Draft) -> Drawn:
     choose = draft.choose
     x = draft.operand([choose.pick(_TYPES)], 1, 3)
     x = choose.pick(_STEPS)(draft, x)

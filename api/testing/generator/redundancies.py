@@ -10,7 +10,7 @@ from graphdef.ir.ops.signatures import op_signature
 from graphdef.ir.refs import producer
 from graphdef.testing.feeds.values import Flavour
 from graphdef.testing.generator.constants import constant
-from graphdef.testing.generator.draft import INDICES, SIGNED, AddedNode, Draft, Value, Wish, require
+from graphdef.testing.generator.draft import INDICES, SIGNED, AddedNode, Draft, Drawn, Wish, require
 from graphdef.testing.generator.elementwise import arithmetic_op, either_way
 from graphdef.testing.generator.moves import move
 
@@ -29,11 +29,11 @@ _FIXED_ATTRS = frozenset(
 
 
 @move(40)
-def constant_subgraph(draft: Draft) -> list[Value]:
+def constant_subgraph(draft: Draft) -> list[Drawn]:
     """Any other move, with constants for its inputs."""
     require(draft.depth < 2)
 
-    def source(wish: Wish) -> Value:
+    def source(wish: Wish) -> Drawn:
         if wish.bound is not None:
             return island.const(draft.shared.rng.integers(wish.bound, size=wish.shape), wish.dtype)
         return island.const(draft.array(wish.dtype, wish.shape, draft.choose.pick(_FLAVOURS)), wish.dtype)
@@ -49,7 +49,7 @@ def constant_subgraph(draft: Draft) -> list[Value]:
 
 
 @move(18)
-def constant_arithmetic(draft: Draft) -> Value:
+def constant_arithmetic(draft: Draft) -> Drawn:
     """One or two ops on constants of both signs, where Python's own arithmetic gives other answers."""
     dtype = draft.choose.pick((*INDICES, DType.int8, DType.float32, DType.float32, DType.float16))
     shape, flavour = draft.sizes(draft.choose.below(2)), draft.choose.pick(_FLAVOURS)
@@ -64,7 +64,7 @@ def constant_arithmetic(draft: Draft) -> Value:
 
 
 @move(16)
-def lookalike_constants(draft: Draft) -> list[Value]:
+def lookalike_constants(draft: Draft) -> list[Drawn]:
     """Two constants that are equal, or equal only in their bytes, their numbers or their first elements."""
     choose, dtype = draft.choose, draft.choose.pick((DType.float32, DType.int32, *_SAME_WIDTH))
     first = constant(draft, dtype, draft.sizes(choose.below(3)))
@@ -86,7 +86,7 @@ def lookalike_constants(draft: Draft) -> list[Value]:
 
 
 @move(50)
-def duplicate(draft: Draft) -> list[Value]:
+def duplicate(draft: Draft) -> list[Drawn]:
     """The last few nodes again. Most often one thing differs: an attribute, the order of inputs, a port or a number."""
     choose = draft.choose
     last = [step for step in draft.steps[-6:] if step.inputs]
@@ -94,7 +94,7 @@ def duplicate(draft: Draft) -> list[Value]:
     end = draft.steps.index(choose.pick(last), max(0, len(draft.steps) - 6))
     originals = draft.steps[max(0, end - choose.below(4)) : end + 1]
     odd_one = choose.pick([originals[-1], originals[-1], *originals]) if choose.chance(0.75) else None
-    copies: dict[str, Value] = {}
+    copies: dict[str, Drawn] = {}
     for step in originals:
         outputs = _copied(draft, step, [copies.get(value.ref, value) for value in step.inputs], step is odd_one)
         copies |= {old.ref: new for old, new in zip(step.outputs, outputs, strict=False)}
@@ -102,7 +102,7 @@ def duplicate(draft: Draft) -> list[Value]:
     return [old, copies[old.ref]]
 
 
-def _copied(draft: Draft, step: AddedNode, inputs: list[Value], altered: bool) -> list[Value]:
+def _copied(draft: Draft, step: AddedNode, inputs: list[Drawn], altered: bool) -> list[Drawn]:
     if not inputs:
         value = step.outputs[0]
         return [draft.const(_nudged(value.array) if altered else value.array, value.dtype)]
@@ -116,7 +116,7 @@ def _copied(draft: Draft, step: AddedNode, inputs: list[Value], altered: bool) -
     return outputs
 
 
-def _altered(draft: Draft, node: Node, inputs: list[Value]) -> tuple[Node, list[Value]]:
+def _altered(draft: Draft, node: Node, inputs: list[Drawn]) -> tuple[Node, list[Drawn]]:
     options = [(node.with_attrs(**{key: value}), inputs) for key, value in _other_attrs(node)]
     first, *rest = inputs
     if rest and (rest[0].dtype, rest[0].rank > 0) == (first.dtype, first.rank > 0):

@@ -4,7 +4,7 @@ import numpy as np
 
 from graphdef.ir.dtypes import DType
 from graphdef.testing.generator.constants import constant
-from graphdef.testing.generator.draft import FLOATS, SIGNED, Draft, Value, require
+from graphdef.testing.generator.draft import FLOATS, SIGNED, Draft, Drawn, require
 from graphdef.testing.generator.elementwise import unary
 from graphdef.testing.generator.functions import Body, call, control_flow, outputs_like, predicate
 from graphdef.testing.generator.moves import move
@@ -15,7 +15,7 @@ _RANDOM = "RandomUniform RandomUniform RandomStandardNormal TruncatedNormal"
 _VARIABLE_TYPES = (DType.float32, DType.float32, DType.int32)
 
 
-def _after(draft: Draft, earlier: list[str], x: Value) -> list[str]:
+def _after(draft: Draft, earlier: list[str], x: Drawn) -> list[str]:
     """Control inputs that wait for these nodes, directly or through a node that looks removable."""
     kind = draft.choose.below(6) if earlier else 0
     if kind == 3:
@@ -25,7 +25,7 @@ def _after(draft: Draft, earlier: list[str], x: Value) -> list[str]:
     return earlier
 
 
-def _write(draft: Draft, op: str, variable: Value, x: Value, earlier: list[str]) -> str:
+def _write(draft: Draft, op: str, variable: Drawn, x: Drawn, earlier: list[str]) -> str:
     """A write that waits for `earlier`, by a control edge of its own or by one on the value that it writes."""
     if earlier and draft.choose.chance(0.3):
         relay = draft.choose.below(3)
@@ -36,7 +36,7 @@ def _write(draft: Draft, op: str, variable: Value, x: Value, earlier: list[str])
     return draft.emit(op, variable, x, control_inputs=_after(draft, earlier, x))
 
 
-def _write_in_function(draft: Draft, handle: Value, x: Value, earlier: list[str]) -> tuple[str, list[Value]]:
+def _write_in_function(draft: Draft, handle: Drawn, x: Drawn, earlier: list[str]) -> tuple[str, list[Drawn]]:
     """A call or a conditional whose write no result depends on."""
     choose, arguments, functions = draft.choose, [handle, x], []
     for _ in range(2 if choose.chance(0.3) else 1):
@@ -52,21 +52,21 @@ def _write_in_function(draft: Draft, handle: Value, x: Value, earlier: list[str]
     return name, outputs_like(name, [x]) if choose.chance(0.7) else []
 
 
-def new_variable(draft: Draft, x: Value) -> Value:
+def new_variable(draft: Draft, x: Drawn) -> Drawn:
     """The handle of an initialised variable with the type and shape of `x`."""
     name = draft.build.unique_name("variable")
     ref = draft.emit("VarHandleOp", dtype=x.dtype, shape=None, shared_name=name)
-    handle = Value(ref, np.empty((), object), DType.resource)
+    handle = Drawn(ref, np.empty((), object), DType.resource)
     draft.init.append(draft.emit("AssignVariableOp", handle, draft.build.const(draft.array(x.dtype, x.shape))))
     return handle
 
 
 @move(13, "VarHandleOp ReadVariableOp NoOp", _RESOURCE_WRITES)
-def resource_variable(draft: Draft) -> list[Value]:
+def resource_variable(draft: Draft) -> list[Drawn]:
     require(draft.is_main)
     choose, x = draft.choose, draft.operand(_VARIABLE_TYPES, 0, 2)
     handle = new_variable(draft, x)
-    results: list[Value] = []
+    results: list[Drawn] = []
     last: list[str] = []
 
     def read() -> list[str]:
@@ -93,7 +93,7 @@ def resource_variable(draft: Draft) -> list[Value]:
 
 
 @move(3, "VariableV2", _REF_WRITES)
-def ref_variable(draft: Draft) -> Value:
+def ref_variable(draft: Draft) -> Drawn:
     require(draft.is_main)
     x = draft.operand(_VARIABLE_TYPES, 0, 2)
     variable = x.renamed(draft.emit("VariableV2", dtype=x.dtype, shape=x.shape))
@@ -105,14 +105,14 @@ def ref_variable(draft: Draft) -> Value:
     return x.renamed(draft.emit("Square", variable, control_inputs=_after(draft, last, x)))
 
 
-def assertion(draft: Draft, x: Value) -> str:
+def assertion(draft: Draft, x: Drawn) -> str:
     """An Assert that `x` is no larger than it is for the first feeds."""
     bound = draft.const(np.ceil(x.array.max(initial=0)), x.dtype)
     return draft.emit("Assert", draft.op("All", draft.op("LessEqual", x, bound), list(range(x.rank))), [x])
 
 
 @move(5, "Assert CheckNumerics")
-def guard(draft: Draft) -> Value:
+def guard(draft: Draft) -> Drawn:
     """A check that holds for the first feeds and fails for some others."""
     choose, x = draft.choose, draft.operand(FLOATS)
     require(np.isfinite(x.array).all())
@@ -127,7 +127,7 @@ def guard(draft: Draft) -> Value:
 
 
 @move(9, _RANDOM)
-def noise(draft: Draft) -> list[Value]:
+def noise(draft: Draft) -> list[Drawn]:
     """One random tensor, or two whose nodes are alike in all but their names."""
     require(draft.depth < 2)
     choose, op, dtype = draft.choose, draft.pick_op(_RANDOM), draft.choose.pick(FLOATS)
@@ -136,11 +136,11 @@ def noise(draft: Draft) -> list[Value]:
     # In a function, the stream of a seeded op depends on whether calls share its kernel.
     seeds = {"seed": 7, "seed2": choose.between(1, 9)} if draft.is_main and choose.chance(0.2) else {}
     refs = [draft.emit(op, sizes, dtype=dtype, **seeds) for _ in range(1 if seeds else choose.pick((1, 2, 2)))]
-    return [Value(ref, draft.array(dtype, shape), dtype) for ref in refs]
+    return [Drawn(ref, draft.array(dtype, shape), dtype) for ref in refs]
 
 
 @move(2, "TensorListFromTensor TensorListSetItem TensorListGetItem TensorListStack")
-def tensor_list(draft: Draft) -> Value:
+def tensor_list(draft: Draft) -> Drawn:
     x = draft.operand(SIGNED, 1, 3)
     index, unknown = draft.indices((), x.shape[0], [DType.int32]), draft.const(-1)
     items = draft.emit("TensorListFromTensor", x, unknown)
@@ -148,4 +148,4 @@ def tensor_list(draft: Draft) -> Value:
         items = draft.emit("TensorListSetItem", items, index, draft.shaped(x.dtype, x.shape[1:]))
         return x.renamed(draft.emit("TensorListStack", items, unknown, element_dtype=x.dtype))
     ref = draft.emit("TensorListGetItem", items, index, unknown, element_dtype=x.dtype)
-    return Value(ref, x.array[int(index.array), ...], x.dtype)
+    return Drawn(ref, x.array[int(index.array), ...], x.dtype)

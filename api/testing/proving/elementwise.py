@@ -10,8 +10,8 @@ import numpy as np
 from graphdef.ir.attributes import Attrs
 from graphdef.ir.dtypes import DType
 from graphdef.ir.ops.traits import BIAS_ADDITIONS, BROADCASTING_BINARY, SELECTS, UNARY_ELEMENTWISE
-from graphdef.testing.proving.extents import SCALAR, Extent
-from graphdef.testing.proving.terms import Symbolic, Term, Terms, has_encoding
+from graphdef.testing.proving.extents import SCALAR, Broadcast
+from graphdef.testing.proving.terms import Expression, Symbolic, Terms, has_encoding
 
 # Attributes that the operands imply, or that matter only for shapes.
 _IMPLIED = frozenset({"T", "N", "SrcT", "DstT", "type", "Tout", "incompatible_shape_error"})
@@ -42,7 +42,7 @@ class Elementwise:
             is_known = len(x.extent.lengths) > 1 and not x.extent.loose
             return (
                 self.apply("AddV2", args)
-                if is_last and is_known and args[1].extent == Extent(x.extent.lengths[-1:])
+                if is_last and is_known and args[1].extent == Broadcast(x.extent.lengths[-1:])
                 else None
             )
         if op == "AddN":
@@ -72,7 +72,9 @@ class Elementwise:
             for demand in extent.demands(arg.extent):
                 self._demand(demand)
             extent = extent.broadcast(arg.extent)
-        return Symbolic(self._terms.number(Term(op, dtype, detail, tuple(arg.term for arg in args))), dtype, extent)
+        return Symbolic(
+            self._terms.number(Expression(op, dtype, detail, tuple(arg.term for arg in args))), dtype, extent
+        )
 
     def _same_shapes(self, args: Sequence[Symbolic]) -> None:
         extents = dict.fromkeys(arg.extent for arg in args)

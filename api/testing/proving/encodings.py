@@ -13,7 +13,7 @@ import z3
 
 from graphdef.ir.dtypes import DType
 from graphdef.testing.proving.floats import FORMATS, Floats, Formula
-from graphdef.testing.proving.terms import Term, has_encoding
+from graphdef.testing.proving.terms import Expression, has_encoding
 
 _ORDERS = {"Less": operator.lt, "LessEqual": operator.le, "Greater": operator.gt, "GreaterEqual": operator.ge}
 _WRAPPING: dict[str, Callable[..., Formula]] = {
@@ -69,7 +69,7 @@ class Encoder:
                 return self._floats[dtype].constant(float(value))
         return z3.BoolVal(bool(value), self._context) if dtype is DType.bool else self._integer(int(value), dtype)
 
-    def apply(self, term: Term, given: DType, args: list[Formula]) -> Formula:
+    def apply(self, term: Expression, given: DType, args: list[Formula]) -> Formula:
         """`given` is the dtype of the last operand."""
         attrs: dict[str, Any] = dict(term.detail)  # type: ignore[call-overload]
         if term.op == "SelectV2":

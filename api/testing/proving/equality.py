@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 
 from graphdef.ir.dtypes import Array, DType
-from graphdef.testing.proving.terms import CONSTANT, LEAF, Symbolic, Term, Terms, has_encoding
+from graphdef.testing.proving.terms import CONSTANT, LEAF, Expression, Symbolic, Terms, has_encoding
 
 if TYPE_CHECKING:
     from graphdef.testing.proving.queries import Answer, Queries
@@ -24,7 +24,7 @@ class Equality:
 
     def __init__(self, terms: Terms) -> None:
         self._terms = terms
-        self._answers: dict[tuple[tuple[Term, ...], int, int], Answer] = {}
+        self._answers: dict[tuple[tuple[Expression, ...], int, int], Answer] = {}
         self.hints: list[Hint] = []
 
     @cached_property
@@ -88,16 +88,16 @@ class Equality:
 
     def _program(
         self, roots: list[int], values: Mapping[int, int], cut: set[int]
-    ) -> tuple[tuple[Term, ...], dict[int, int]]:
+    ) -> tuple[tuple[Expression, ...], dict[int, int]]:
         """The terms, numbered afresh, so that elements which are computed alike share one question."""
-        program: list[Term] = []
+        program: list[Expression] = []
         indices: dict[int, int] = {}
         pending = roots[::-1]
         while pending:
             number = pending[-1]
             term = self._terms[values.get(number, number)]
             if term.op == LEAF or number in cut:
-                term = Term(LEAF, term.dtype, None)
+                term = Expression(LEAF, term.dtype, None)
             if waiting := [arg for arg in reversed(term.args) if arg not in indices]:
                 pending += waiting
             elif pending.pop() not in indices:

@@ -21,7 +21,7 @@ from graphdef.testing.comparing.closeness import BITS, difference
 from graphdef.testing.proving.budget import Budget, NoProofError
 from graphdef.testing.proving.equality import Hint
 from graphdef.testing.proving.execution import Execution, Flow
-from graphdef.testing.proving.extents import Extent
+from graphdef.testing.proving.extents import Broadcast
 from graphdef.testing.proving.operations import Operations, promises
 from graphdef.testing.proving.terms import Leaf
 
@@ -144,7 +144,7 @@ class _Case:
         if not promises(dims, _declared_dims(after, name)):
             raise NoProofError(f"input {name!r} takes fewer shapes in the second graph")
         dims = dims and tuple(self._size if size is None else size for size in dims)
-        return Leaf(dtype, Extent.of(dims, ("input", name)), feed=name)
+        return Leaf(dtype, Broadcast.of(dims, ("input", name)), feed=name)
 
     def _remember(self, ref: Ref, flow: Flow) -> Flow:
         return self._earlier.setdefault(ref, flow)

@@ -14,14 +14,14 @@ Length: TypeAlias = int | frozenset[Hashable]
 
 
 @frozen(cache_hash=True)
-class Extent:
+class Broadcast:
     """What `lengths` and the shapes of unknown rank in `loose` broadcast to. Equal extents are equal shapes."""
 
     lengths: tuple[Length, ...] = ()
     loose: frozenset[Hashable] = frozenset()
 
     @classmethod
-    def of(cls, dims: Dims | None, owner: Hashable) -> "Extent":
+    def of(cls, dims: Dims | None, owner: Hashable) -> "Broadcast":
         """What is unknown is named after `owner`."""
         if dims is None:
             return cls((), frozenset([owner]))
@@ -37,13 +37,13 @@ class Extent:
         known = tuple(length for length in self.lengths if isinstance(length, int))
         return known if len(known) == len(self.lengths) and not self.loose else None
 
-    def broadcast(self, other: "Extent") -> "Extent":
+    def broadcast(self, other: "Broadcast") -> "Broadcast":
         if self == other:
             return self
         pairs = zip_longest(reversed(self.lengths), reversed(other.lengths), fillvalue=1)
-        return Extent(tuple(_broadcast(a, b) for a, b in pairs)[::-1], self.loose | other.loose)
+        return Broadcast(tuple(_broadcast(a, b) for a, b in pairs)[::-1], self.loose | other.loose)
 
-    def demands(self, other: "Extent") -> Iterator[frozenset[Hashable]]:
+    def demands(self, other: "Broadcast") -> Iterator[frozenset[Hashable]]:
         """The pairs of sizes and shapes that must suit each other for the two to broadcast."""
         if self == other:
             return
@@ -56,7 +56,7 @@ class Extent:
                     yield from (frozenset([shape, ("axis", axis, member)]) for member in _members(length))
 
 
-SCALAR = Extent()
+SCALAR = Broadcast()
 
 
 def _members(length: Length) -> frozenset[Hashable]:

@@ -27,7 +27,7 @@ from graphdef.passes.shapes import Fact, infer_shapes
 from graphdef.testing.proving.budget import Budget, NoProofError
 from graphdef.testing.proving.elementwise import Elementwise
 from graphdef.testing.proving.equality import Equality
-from graphdef.testing.proving.extents import SCALAR, Extent
+from graphdef.testing.proving.extents import SCALAR, Broadcast
 from graphdef.testing.proving.hazards import Guards, Hazard, Hazards, Mask
 from graphdef.testing.proving.terms import Leaf, Symbolic, Terms, has_encoding
 
@@ -127,10 +127,10 @@ class Operations:
             return [args[0]]
         return None
 
-    def _shape(self, extent: Extent, dtype: DType) -> Symbolic:
+    def _shape(self, extent: Broadcast, dtype: DType) -> Symbolic:
         if extent.shape is not None and max(extent.shape, default=0) < 2**31:
             return self.terms.constant(np.array(extent.shape, dtype.numpy), dtype)
-        own = Extent.of((None if extent.loose else len(extent.lengths),), ("rank", extent))
+        own = Broadcast.of((None if extent.loose else len(extent.lengths),), ("rank", extent))
         return evolve(self.terms.leaf(("Shape", extent), Leaf(dtype, own)), measures=extent)
 
     def _moved(
@@ -178,7 +178,7 @@ class Operations:
         shapes = infer_shapes(Graph(library=graph.library, versions=graph.versions))
         facts = shapes.infer_node(node.replace(attrs=dict(telling)), given)
         return [
-            self.terms.leaf((key, port), Leaf(dtype, Extent.of(fact.shape, (key, port))))
+            self.terms.leaf((key, port), Leaf(dtype, Broadcast.of(fact.shape, (key, port))))
             for port, (dtype, fact) in enumerate(zip(dtypes, facts, strict=True))
         ]
 

@@ -10,7 +10,7 @@ from graphdef.ir.dtypes import DType
 from graphdef.testing.proving.budget import Budget, NoProofError
 from graphdef.testing.proving.encodings import Encoder, same
 from graphdef.testing.proving.floats import FORMATS
-from graphdef.testing.proving.terms import CONSTANT, LEAF, Term
+from graphdef.testing.proving.terms import CONSTANT, LEAF, Expression
 
 _MOST_MILLISECONDS = 2**31 - 1
 _MOST_REWRITES = 10_000
@@ -28,7 +28,7 @@ class Queries:
         self._budget = budget
         self._context = z3.Context()  # Of its own, or the answers would depend on what was asked before.
 
-    def ask(self, program: Sequence[Term], first: int, second: int, effort: int) -> Answer:
+    def ask(self, program: Sequence[Expression], first: int, second: int, effort: int) -> Answer:
         """Whether two terms are equal, with subnormal numbers kept and with them flushed.
 
         The arguments of each term in `program` are the indices of earlier ones.
@@ -41,7 +41,7 @@ class Queries:
             return answer
         return Answer("it may differ in TensorFlow, which flushes subnormal numbers to zero", {})
 
-    def _ask(self, program: Sequence[Term], first: int, second: int, effort: int, flushes: bool) -> Answer:
+    def _ask(self, program: Sequence[Expression], first: int, second: int, effort: int, flushes: bool) -> Answer:
         encoder, formulas, variables = Encoder(self._context, flushes), list[Any](), {}
         for index, term in enumerate(program):
             self._budget.spend(100 + len(encoder.facts))

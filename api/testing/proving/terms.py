@@ -18,14 +18,14 @@ from attrs import frozen
 
 from graphdef.ir.dtypes import Array, DType
 from graphdef.testing.proving.budget import Budget
-from graphdef.testing.proving.extents import Extent
+from graphdef.testing.proving.extents import Broadcast
 
 CONSTANT, LEAF = "constant", "leaf"
 _ENCODED = {DType[f"{kind}{bits}"] for kind in ("int", "uint") for bits in (8, 16, 32, 64)}
 _ENCODED |= {DType.bool, DType.float16, DType.bfloat16, DType.float32, DType.float64}
 
 
-class Term(NamedTuple):
+class Expression(NamedTuple):
     """`detail` is the bytes of a constant, the key of a leaf, or the attributes of an op."""
 
     op: str
@@ -40,9 +40,9 @@ class Symbolic:
 
     term: int
     dtype: DType
-    extent: Extent
+    extent: Broadcast
     array: Array | None = None
-    measures: Extent | None = None
+    measures: Broadcast | None = None
 
 
 @frozen(eq=False)
@@ -50,7 +50,7 @@ class Leaf:
     """An input if it has a `feed`, a constant if it has an `array`, moved data if it has `elements`, or else opaque."""
 
     dtype: DType
-    extent: Extent
+    extent: Broadcast
     feed: str | None = None
     array: Array | None = None
     elements: Array | None = None
@@ -60,18 +60,18 @@ class Terms:
     def __init__(self, budget: Budget) -> None:
         self.budget = budget
         self.leaves: dict[int, Leaf] = {}
-        self._terms = [Term("", DType.invalid, "")]  # Kernels pad with 0, so no formula has that number.
-        self._numbers: dict[Term, int] = {}
+        self._terms = [Expression("", DType.invalid, "")]  # Kernels pad with 0, so no formula has that number.
+        self._numbers: dict[Expression, int] = {}
         self._is_sized = [True]  # Whether all of a term's leaves have known shapes.
         self._expanded: dict[int, Array] = {}
         self._by_elements: dict[Hashable, int] = {}
         self._starts: list[int] = [1]  # Where the elements of each expanded leaf begin, and where the next ones will.
         self._owners: list[int] = []
 
-    def __getitem__(self, number: int) -> Term:
-        return self._terms[number] if number > 0 else Term(LEAF, self.place(number)[0].dtype, number)
+    def __getitem__(self, number: int) -> Expression:
+        return self._terms[number] if number > 0 else Expression(LEAF, self.place(number)[0].dtype, number)
 
-    def number(self, term: Term) -> int:
+    def number(self, term: Expression) -> int:
         number = self._numbers.setdefault(term, len(self._terms))
         if number == len(self._terms):
             self._terms.append(term)
@@ -86,18 +86,18 @@ class Terms:
         return self.leaves[self._owners[slot]], -number - self._starts[slot]
 
     def leaf(self, key: Hashable, leaf: Leaf) -> Symbolic:
-        number = self.number(Term(LEAF, leaf.dtype, key))
+        number = self.number(Expression(LEAF, leaf.dtype, key))
         leaf = self.leaves.setdefault(number, leaf)
         self._is_sized[number] = leaf.extent.shape is not None
         return Symbolic(number, leaf.dtype, leaf.extent, leaf.array)
 
     def scalar(self, value: object, dtype: DType) -> int:
         bits = value if dtype.numpy.kind == "O" else np.asarray(value, dtype.numpy).tobytes()
-        return self.number(Term(CONSTANT, dtype, bits))
+        return self.number(Expression(CONSTANT, dtype, bits))
 
     def constant(self, array: Array, dtype: DType) -> Symbolic:
         self.budget.spend(array.nbytes >> 10)
-        extent, flat = Extent(array.shape), array.reshape(-1)
+        extent, flat = Broadcast(array.shape), array.reshape(-1)
         bits = flat if array.dtype == object else np.ascontiguousarray(flat).view(np.uint8).reshape(-1, array.itemsize)
         if array.size and (bits[-1:] == bits[:1]).all() and (bits == bits[:1]).all():
             return Symbolic(self.scalar(flat[0], dtype), dtype, extent, array)
@@ -109,7 +109,7 @@ class Terms:
         self.budget.spend(elements.size >> 4)
         if not elements.all():
             elements = np.where(elements == 0, self.scalar(0, dtype), elements)
-        key, extent = _key(elements, dtype), Extent(elements.shape)
+        key, extent = _key(elements, dtype), Broadcast(elements.shape)
         if key in self._by_elements:
             return Symbolic(self._by_elements[key], dtype, extent)
         return self.leaf(key, Leaf(dtype, extent, elements=elements))
@@ -136,7 +136,7 @@ class Terms:
             args = np.broadcast_arrays(*[self._expanded[arg] for arg in term.args])
             self.budget.spend(4 * args[0].size)
             rows = zip(*[arg.ravel().tolist() for arg in args], strict=True)
-            numbers = [self.number(Term(term.op, term.dtype, term.detail, row)) for row in rows]
+            numbers = [self.number(Expression(term.op, term.dtype, term.detail, row)) for row in rows]
             return np.array(numbers, np.int64).reshape(args[0].shape)
         leaf = self.leaves[number]
         shape = leaf.extent.shape or ()

@@ -74,7 +74,7 @@ class _Planner(Planner):
 
     def plan(self, nodes: Sequence[Node], feeds: Sequence[Ref], fetches: Sequence[Ref]) -> Plan:
         plan = super().plan(nodes, feeds, fetches)
-        plan.block = _Network(self, [self.steps[node.name] for node in nodes], feeds, fetches)
+        plan.block = _Wiring(self, [self.steps[node.name] for node in nodes], feeds, fetches)
         return plan
 
 
@@ -85,7 +85,7 @@ class _Token(NamedTuple):
     history: int
 
 
-class _Network(Block):
+class _Wiring(Block):
     """The steps of a plan, and the edges between them. A control edge goes by "^" and the name of its source."""
 
     def __init__(self, planner: _Planner, steps: list[Step], feeds: Sequence[Ref], fetches: Sequence[Ref]) -> None:
@@ -113,7 +113,7 @@ class _Network(Block):
         _Execution(self, slots).run()
 
 
-class _Loop:
+class _LoopRun:
     """One execution of a loop. `constants` are the edges that every turn gets."""
 
     def __init__(self, outside: _Turn | None) -> None:
@@ -123,16 +123,16 @@ class _Loop:
 
 
 class _Turn:
-    def __init__(self, loop: _Loop, number: int) -> None:
+    def __init__(self, loop: _LoopRun, number: int) -> None:
         self.loop, self.number = loop, number
         self.arrived: dict[Step, dict[int, _Token]] = {}
         self.merged: set[Step] = set()
-        self.inner: dict[bytes, _Loop] = {}
+        self.inner: dict[bytes, _LoopRun] = {}
 
 
 class _Execution:
-    def __init__(self, network: _Network, slots: Slots) -> None:
-        self._network, self._slots, self._root = network, slots, _Loop(None).turns[0]
+    def __init__(self, network: _Wiring, slots: Slots) -> None:
+        self._network, self._slots, self._root = network, slots, _LoopRun(None).turns[0]
         self._ready: deque[tuple[Step, _Turn, dict[int, _Token]]] = deque()
         self._late: deque[tuple[Step, _Turn, dict[int, _Token]]] = deque()
         self._uses: dict[int, dict[Step, int]] = {}  # For each piece of state, the bits of each step's uses of it.
@@ -218,7 +218,7 @@ class _Execution:
         """Hand a token into a loop, to its next turn, or out of it."""
         loop, is_dead = turn.loop, token.value is DEAD
         if node.op in ENTERS:
-            inner = turn.inner.setdefault(node.attrs["frame_name"], _Loop(turn))
+            inner = turn.inner.setdefault(node.attrs["frame_name"], _LoopRun(turn))
             inner.is_dead |= is_dead
             is_constant = node.attrs.get("is_constant")
             if is_constant:

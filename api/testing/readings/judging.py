@@ -48,7 +48,7 @@ class LoweredReadings:
         return any(reading.first_is_racy(feeds) for reading in self._readings)
 
     @cached_property
-    def _readings(self) -> list["_Reading"]:
+    def _readings(self) -> list["_LoweredPair"]:
         """Only those that may differ from the graphs as they are written, which for most graphs is none."""
         if not all(side.is_reference for side in self._sides):
             return []
@@ -56,14 +56,14 @@ class LoweredReadings:
         split = [node for graph in graphs for node in _telling_nodes(graph)]
         try:
             return [
-                _Reading(*self._sides, self._differ, inline_calls)
+                _LoweredPair(*self._sides, self._differ, inline_calls)
                 for inline_calls in sorted({not is_lowered(node) for node in split})
             ]
         except GraphError:  # A broken function, which a run that needs it reports.
             return []
 
 
-class _Reading:
+class _LoweredPair:
     def __init__(self, before: Side, after: Side, differ: Differ, inline_calls: bool) -> None:
         self._written, self._differ, self._inline_calls = before, differ, inline_calls
         self._before, self._after = (_lowered_side(side, inline_calls) for side in (before, after))

@@ -12,13 +12,12 @@ from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
 from graphdef.ir.node import Node
-from graphdef.ir.ops.traits import ENTERS, EXITS, MERGES, NEXT_ITERATIONS
+from graphdef.ir.ops.traits import ENTERS, EXITS, LOOP_PARTS, MERGES, NEXT_ITERATIONS
 from graphdef.ir.refs import Ref, make_ref, producer, to_ref
 from graphdef.ir.shape import Dims
 from graphdef.testing.shrinking.cases import Case, read_tensors, rewired
 
 _LEAVES = frozenset({"Const", "Placeholder"})
-_LOOP_PARTS = ENTERS | NEXT_ITERATIONS | {"LoopCond"}
 
 
 class BulkEdit(NamedTuple):
@@ -116,7 +115,7 @@ def bypasses(graph: Graph, position: int) -> list[tuple[Ref, Ref]]:
     pairs = []
     for ref in read_tensors(graph, graph.nodes):
         node = graph.nodes[producer(ref)]
-        if position < len(node.inputs) and not node.op.startswith("_") and node.op not in _LOOP_PARTS:
+        if position < len(node.inputs) and not node.op.startswith("_") and node.op not in LOOP_PARTS:
             try:
                 if graph.dtype_of(ref) is graph.dtype_of(node.inputs[position]):
                     pairs.append((ref, node.inputs[position]))

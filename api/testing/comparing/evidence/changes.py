@@ -15,7 +15,7 @@ from graphdef.ir.ops.traits import GATHERS, PLACEHOLDERS, SELECTS, SHAPE_READERS
 from graphdef.ir.refs import producer
 from graphdef.ir.tensor import Tensor
 from graphdef.testing.comparing.closeness import Tolerance, is_inexact, mismatches
-from graphdef.testing.comparing.evidence.matching import Body, are_alike, callees, have_one_value, pair_up
+from graphdef.testing.comparing.evidence.matching import NumberedBody, are_alike, callees, have_one_value, pair_up
 from graphdef.testing.comparing.evidence.plain import TAP_IS_SEEN, TAP_OF, is_hidden
 from graphdef.testing.feeds.values import all_nodes
 
@@ -23,14 +23,14 @@ _MOST_BODIES = 10_000  # A polymorphic function can call ever new instances of i
 
 
 @attrs.define(eq=False)
-class Change:
+class ChangedNode:
     """A node that the other graph lacks, or has in another form.
 
     It must run, and each input in `unseen` must have an effect: in all the elements that its mask marks, or with no
     mask in any one. The inputs in `varying` come from the feeds, so a lone 0 or 1 there is a plateau that shows little.
     """
 
-    body: Body
+    body: NumberedBody
     node: Node
     unseen: dict[int, Array | None]
     varying: frozenset[int]
@@ -50,7 +50,7 @@ class Twin:
     swapped if it reads just the same, and has another op or other attributes.
     """
 
-    body: Body
+    body: NumberedBody
     node: Node
     other: Node
     is_alike: bool
@@ -61,7 +61,7 @@ class Differences:
     """For each of two graphs, its changes and the twins of its nodes, both by the `id` of the node."""
 
     def __init__(self, before: Graph, after: Graph) -> None:
-        self.changes: tuple[dict[int, Change], dict[int, Change]] = ({}, {})
+        self.changes: tuple[dict[int, ChangedNode], dict[int, ChangedNode]] = ({}, {})
         self.twins: tuple[dict[int, Twin], dict[int, Twin]] = ({}, {})
         self._graphs = before, after
         self._pending: list[tuple[FunctionRef | None, FunctionRef | None]] = []
@@ -74,10 +74,10 @@ class Differences:
 
     def _match(self, before: Graph, old_name: str | None, after: Graph, new_name: str | None) -> None:
         numbering: dict[Hashable, int] = {}
-        old, new = Body(before, numbering, old_name), Body(after, numbering, new_name)
+        old, new = NumberedBody(before, numbering, old_name), NumberedBody(after, numbering, new_name)
         pair_up(old, new)
         for side, (own, other) in enumerate(((old, new), (new, old))):
-            flow = _Flow(own)
+            flow = _Destinations(own)
             for node in own.nodes:
                 number = own.twins.get(own.numbers[node.name])
                 twin = None if number is None else other.by_number[number]
@@ -90,7 +90,9 @@ class Differences:
                         counterpart = theirs[index] if len(theirs) == len(called) else None
                         self._pending.append((counterpart, ref) if side else (ref, counterpart))
 
-    def _add(self, side: int, flow: "_Flow", node: Node, other: Body, twin: Node | None, is_alike: bool) -> None:
+    def _add(
+        self, side: int, flow: "_Destinations", node: Node, other: NumberedBody, twin: Node | None, is_alike: bool
+    ) -> None:
         own = flow.body
         if node.op == "Const" or node.op in PLACEHOLDERS or is_hidden(own.graph, node):
             return  # They count through the nodes that read them, and through their taps.
@@ -117,7 +119,7 @@ class Differences:
             elif _could_matter(constant.attrs["value"].array):
                 unseen[index] = self._new_elements(constant, 1 - side, index == 0 and node.op in GATHERS)
         varying = frozenset(index for index in unseen if producer(node.inputs[index]) in flow.varying)
-        self.changes[side][id(node)] = Change(own, node, unseen, varying)
+        self.changes[side][id(node)] = ChangedNode(own, node, unseen, varying)
 
     def _new_elements(self, constant: Node, other_side: int, is_table: bool) -> Array | None:
         """Where a constant departs from the likest one in the other graph. Weights that are all new count as one."""
@@ -141,10 +143,10 @@ class Differences:
         return found
 
 
-class _Flow:
+class _Destinations:
     """Where the values of a body go."""
 
-    def __init__(self, body: Body) -> None:
+    def __init__(self, body: NumberedBody) -> None:
         self.body = body
 
     @cached_property
@@ -172,7 +174,7 @@ class _Flow:
         return found
 
 
-def _valued_inputs(body: Body, node: Node) -> Sequence[int]:
+def _valued_inputs(body: NumberedBody, node: Node) -> Sequence[int]:
     """The inputs whose values can have an effect."""
     if node.op in SHAPE_READERS:
         return ()
@@ -182,7 +184,7 @@ def _valued_inputs(body: Body, node: Node) -> Sequence[int]:
     return range(1 if node.op == "Assert" else len(node.inputs))
 
 
-def describe(body: Body, node: Node) -> str:
+def describe(body: NumberedBody, node: Node) -> str:
     if _is_tap(node):
         node = body.graph.nodes.get(node.attrs[TAP_OF].decode(errors="replace"), node)
     where = "" if body.function is None else f" in function {body.function!r:.200}"
@@ -197,7 +199,7 @@ def _body_of(graph: Graph, ref: FunctionRef | None) -> tuple[Graph, str | None]:
     return (Graph(), None) if ref is None else (function_body(graph, ref.name, ref.attrs), ref.name)
 
 
-def _reads_alike(own: Body, node: Node, other: Body, twin: Node, index: int) -> bool:
+def _reads_alike(own: NumberedBody, node: Node, other: NumberedBody, twin: Node, index: int) -> bool:
     first, second = node.inputs[index], twin.inputs[index]
     number, port = own.source(first)
     if (number, port) == other.source(second):

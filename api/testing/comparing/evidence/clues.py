@@ -9,7 +9,7 @@ from graphdef.ir.dtypes import Array
 from graphdef.ir.node import Node
 from graphdef.ir.ops.traits import COMPARISONS, FUSED_ACTIVATIONS
 from graphdef.ir.tensor import Tensor
-from graphdef.testing.comparing.evidence.matching import Body
+from graphdef.testing.comparing.evidence.matching import NumberedBody
 from graphdef.testing.comparing.evidence.tape import Tape
 from graphdef.testing.comparing.sides import Feeds, Side
 from graphdef.testing.feeds.values import all_nodes
@@ -20,7 +20,7 @@ _LARGEST_CONSTANT = 4096
 class Clues:
     """`places` are the nodes without evidence. What is nearest to them comes first."""
 
-    def __init__(self, sides: Sequence[Side], places: Sequence[tuple[Body, Node]], pinned: Feeds) -> None:
+    def __init__(self, sides: Sequence[Side], places: Sequence[tuple[NumberedBody, Node]], pinned: Feeds) -> None:
         self._sides, self._pinned = sides, pinned
         self._nodes = _by_distance(places)
         for node in (node for side in sides for node in all_nodes(side.graph)):
@@ -54,7 +54,7 @@ class Clues:
         return {key: found[key] for key in sorted(found, key=lambda key: self._ranks.get(key, len(self._ranks)))}
 
 
-def _by_distance(places: Sequence[tuple[Body, Node]]) -> dict[int, Node]:
+def _by_distance(places: Sequence[tuple[NumberedBody, Node]]) -> dict[int, Node]:
     found = {id(node): node for _, node in places}
     pending = deque(places)
     while pending:

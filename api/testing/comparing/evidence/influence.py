@@ -21,8 +21,8 @@ from graphdef.ir.ops.traits import (
     SHAPE_READERS,
 )
 from graphdef.testing.comparing.closeness import Tolerance, difference, is_inexact
-from graphdef.testing.comparing.evidence.matching import Body
-from graphdef.testing.comparing.evidence.tape import Execution
+from graphdef.testing.comparing.evidence.matching import NumberedBody
+from graphdef.testing.comparing.evidence.tape import NodeRun
 
 _FAINT = 1e-6
 _REFUSALS = (GraphError, ArithmeticError, ValueError)  # A divisor has become 0, say.
@@ -36,7 +36,7 @@ def informative(value: Any) -> Array:
     return np.asarray(~np.isnan(value)) if is_inexact(value) else np.ones(np.shape(value), bool)
 
 
-def influence(execution: Execution, live: Sequence[Array | None], index: int) -> Array | None:
+def influence(execution: NodeRun, live: Sequence[Array | None], index: int) -> Array | None:
     """The elements of one input that bear on the `live` ones of the results, or None if none does.
 
     An op with no rule here is taken to use all of its inputs.
@@ -52,7 +52,7 @@ def influence(execution: Execution, live: Sequence[Array | None], index: int) ->
     return found if found.any() or not x.size else None
 
 
-def _by_rule(execution: Execution, live: Array, index: int) -> Array | None:
+def _by_rule(execution: NodeRun, live: Array, index: int) -> Array | None:
     op, inputs, x = execution.node.op, execution.inputs, execution.inputs[index]
     if op in IDENTITIES or op in ADDITIONS or op in (RESULT_OP, "AddN", "Cast", "Neg", "Sub"):
         return _unbroadcast(live, x)
@@ -82,7 +82,7 @@ def _unbroadcast(mask: Array, x: Array) -> Array:
     return np.asarray(mask.any(axes)).reshape(x.shape)
 
 
-def _responds(execution: Execution, index: int) -> Array:
+def _responds(execution: NodeRun, index: int) -> Array:
     """Where the result moves when an input is nudged up or down. An op that goes in steps gets a push."""
     inputs, (y, *_) = list(execution.inputs), execution.outputs
     x, op = inputs[index], execution.node.op
@@ -102,7 +102,7 @@ def _responds(execution: Execution, index: int) -> Array:
     return moved
 
 
-def part_ways(first: Execution, second: Execution, body: Body) -> bool:
+def part_ways(first: NodeRun, second: NodeRun, body: NumberedBody) -> bool:
     """Whether two elementwise ops that agreed on their inputs would not on larger, smaller or equal ones."""
     if first.node.op not in ELEMENTWISE or second.node.op not in ELEMENTWISE:
         return False
@@ -119,7 +119,7 @@ def part_ways(first: Execution, second: Execution, body: Body) -> bool:
     return False
 
 
-def _looked_up(execution: Execution, live: Array) -> Array | None:
+def _looked_up(execution: NodeRun, live: Array) -> Array | None:
     """The entries that went into live elements."""
     table, *rest = execution.inputs
     axis = int(rest[1]) if len(rest) > 1 else 0

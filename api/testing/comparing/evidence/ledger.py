@@ -9,11 +9,11 @@ from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
 from graphdef.ir.node import Node
 from graphdef.ir.ops.traits import GATHERS
-from graphdef.testing.comparing.evidence.changes import Change, Differences, Twin, describe
-from graphdef.testing.comparing.evidence.matching import Body
+from graphdef.testing.comparing.evidence.changes import ChangedNode, Differences, Twin, describe
+from graphdef.testing.comparing.evidence.matching import NumberedBody
 from graphdef.testing.comparing.evidence.plain import plain_side
 from graphdef.testing.comparing.evidence.tables import disputed_keys, table_of
-from graphdef.testing.comparing.evidence.tape import Execution, Tape
+from graphdef.testing.comparing.evidence.tape import NodeRun, Tape
 from graphdef.testing.comparing.evidence.tracing import Trace
 from graphdef.testing.comparing.interface import needed_inputs
 from graphdef.testing.comparing.judge import is_incidental
@@ -37,7 +37,7 @@ class Evidence:
         self.one_sided: set[str] = set()
         self.anything_differs = False
         self._reached: set[int] = set()
-        self._changes: list[dict[int, Change]] = [{}, {}]
+        self._changes: list[dict[int, ChangedNode]] = [{}, {}]
         self._hiding: dict[int, tuple[Twin, Array]] = {}
         self._showing: set[int] = set()
         self._unread: dict[str, set[Any]] = {}
@@ -78,7 +78,7 @@ class Evidence:
                 for side in 0, 1:
                     self._follow(side, tapes[side].executions, tapes[1 - side].executions)
 
-    def _follow(self, side: int, own: list[Execution], other: list[Execution]) -> None:
+    def _follow(self, side: int, own: list[NodeRun], other: list[NodeRun]) -> None:
         self._reached.update(id(execution.node) for execution in own)
         disputed = disputed_keys(own, other)
         for place, (key, keys) in enumerate(disputed.items()):
@@ -92,7 +92,7 @@ class Evidence:
         self._hiding |= trace.hiding
         self._showing |= trace.showing
 
-    def places(self) -> list[tuple[Body, Node]]:
+    def places(self) -> list[tuple[NumberedBody, Node]]:
         """The changed nodes that were not exercised, and the nodes that hid a difference."""
         changes = [change for side in self._changes for change in side.values() if not change.is_exercised]
         return [(each.body, each.node) for each in changes] + [(twin.body, twin.node) for twin, _ in self._hidden()]
@@ -142,7 +142,7 @@ def _needed(side: Side, fed: list[str]) -> set[str]:
     return set(needed_inputs(side.graph, side.fetches, ())).intersection(fed) if fed else set()
 
 
-def _lack(change: Change) -> str:
+def _lack(change: ChangedNode) -> str:
     if not change.has_run:
         return "never ran"
     index, mask = next(iter(change.unseen.items()))

@@ -16,7 +16,7 @@ _HINTS = frozenset(
 )
 
 
-class Body:
+class NumberedBody:
     """The nodes that a graph or a function needs. Those that compute alike, on either side, share a number."""
 
     def __init__(self, graph: Graph, numbering: dict[Hashable, int], function: str | None) -> None:
@@ -50,7 +50,7 @@ class Body:
         return node if node is not None and node.op == "Const" and ref not in self.fed else None
 
 
-def pair_up(old: Body, new: Body) -> None:
+def pair_up(old: NumberedBody, new: NumberedBody) -> None:
     """Fill in the `twins` of both."""
     for number in old.by_number.keys() & new.by_number.keys():
         old.twins[number] = new.twins[number] = number
@@ -82,7 +82,7 @@ def pair_up(old: Body, new: Body) -> None:
         pair(zip(first.control_inputs, second.control_inputs, strict=False), False)
 
 
-def are_alike(old: Body, first: Node, new: Body, second: Node) -> bool:
+def are_alike(old: NumberedBody, first: Node, new: NumberedBody, second: Node) -> bool:
     """Whether two nodes do the same to their inputs, if the functions that they call do."""
     are_calls = first.op in old.graph.functions and second.op in new.graph.functions
     if (first.op != second.op and not are_calls) or len(first.inputs) != len(second.inputs):

@@ -14,7 +14,7 @@ from graphdef.testing.comparing.probes import Compute, Probe
 
 
 @attrs.define(eq=False)
-class Execution:
+class NodeRun:
     """One run of a node. The first `seen` of its inputs decide something, or are compared or kept, as they stand.
 
     For a node that `enters` a function, the outputs are its inputs as the function gets them.
@@ -32,13 +32,13 @@ class Tape(Probe):
     """Each result is made an object of its own, so that its `id` leads from a reader to the node that gave it."""
 
     def __init__(self, graph: Graph) -> None:
-        self.executions: list[Execution] = []
+        self.executions: list[NodeRun] = []
         self._graph = graph
         self._running: list[Node] = []
 
     def kernel(self, node: Node, inputs: list[Any], compute: Compute) -> list[Any]:
         enters = self._is_caller(node)
-        execution = Execution(node, inputs, _distinct(inputs) if enters else [], compute, 0, enters)
+        execution = NodeRun(node, inputs, _distinct(inputs) if enters else [], compute, 0, enters)
         execution.seen = self._seen(node, inputs)
         self.executions.append(execution)
         self._running.append(node)

@@ -15,11 +15,11 @@ from graphdef.ir.dtypes import Array
 from graphdef.ir.ops.traits import ELEMENTWISE, SELECTS, SHAPE_READERS
 from graphdef.testing.comparing.closeness import Tolerance, difference, is_inexact, mismatches
 from graphdef.testing.comparing.contents import holds_objects
-from graphdef.testing.comparing.evidence.changes import Change, Twin
+from graphdef.testing.comparing.evidence.changes import ChangedNode, Twin
 from graphdef.testing.comparing.evidence.influence import FAR, influence, informative, part_ways
-from graphdef.testing.comparing.evidence.tape import Execution
+from graphdef.testing.comparing.evidence.tape import NodeRun
 
-Pair: TypeAlias = tuple[Execution, Execution]
+Pair: TypeAlias = tuple[NodeRun, NodeRun]
 
 _CLOSE = Tolerance(5, signed_zeros=False)
 
@@ -29,11 +29,11 @@ class Trace:
 
     def __init__(
         self,
-        own: Sequence[Execution],
-        other: Sequence[Execution],
-        changes: Mapping[int, Change],
+        own: Sequence[NodeRun],
+        other: Sequence[NodeRun],
+        changes: Mapping[int, ChangedNode],
         twins: Mapping[int, Twin],
-        is_suspect: Callable[[Execution], bool],
+        is_suspect: Callable[[NodeRun], bool],
     ) -> None:
         self.hiding: dict[int, tuple[Twin, Array]] = {}
         """The nodes that gave one result though their inputs or their ops differ, with the elements that did."""
@@ -41,7 +41,7 @@ class Trace:
         """The nodes that handed a difference on."""
         self._changes = changes
         self._live: dict[int, Array] = {}
-        self._in_question: list[Execution] = []
+        self._in_question: list[NodeRun] = []
         counterparts = dict(_pairs(own, other, twins))
         open_results: set[int] = set()
         for execution in own:
@@ -54,7 +54,7 @@ class Trace:
                     self._look_for_hiding(twins[id(execution.node)], execution, counterpart, all(agreed))
                 open_results.update(id(y) for i, y in enumerate(execution.outputs) if not (agreed and agreed[i]))
 
-    def _compare(self, execution: Execution, counterpart: Execution) -> list[bool]:
+    def _compare(self, execution: NodeRun, counterpart: NodeRun) -> list[bool]:
         if len(execution.outputs) != len(counterpart.outputs) or execution.enters != counterpart.enters:
             return []
         agreed = []
@@ -64,7 +64,7 @@ class Trace:
                 self._mark(ours, informative(ours))
         return agreed
 
-    def _look_for_hiding(self, twin: Twin, execution: Execution, counterpart: Execution, agreed: bool) -> None:
+    def _look_for_hiding(self, twin: Twin, execution: NodeRun, counterpart: NodeRun, agreed: bool) -> None:
         op, y = execution.node.op, execution.outputs[0]
         if not twin.is_alike and not twin.is_swapped:
             return
@@ -116,12 +116,12 @@ def _rightly_agrees(op: str, result: Array) -> bool:
     return op in SHAPE_READERS or op in ("Abs", "Cos", "Cosh", "Mean", "Square", "Sum")
 
 
-def _has_something_to_show(execution: Execution, mask: Array) -> bool:
+def _has_something_to_show(execution: NodeRun, mask: Array) -> bool:
     """An empty input counts only beside others, as a part of a concatenation does."""
     return bool(mask.any()) or (not mask.size and (not execution.outputs or any(y.size for y in execution.outputs)))
 
 
-def _credit(change: Change, index: int, x: Array, mask: Array) -> None:
+def _credit(change: ChangedNode, index: int, x: Array, mask: Array) -> None:
     wanted = change.unseen[index]
     if wanted is not None and wanted.shape == mask.shape and (left := wanted & ~mask).any():
         change.unseen[index] = left
@@ -134,10 +134,10 @@ def _credit(change: Change, index: int, x: Array, mask: Array) -> None:
     del change.unseen[index]
 
 
-def _pairs(own: Sequence[Execution], other: Sequence[Execution], twins: Mapping[int, Twin]) -> Iterator[Pair]:
+def _pairs(own: Sequence[NodeRun], other: Sequence[NodeRun], twins: Mapping[int, Twin]) -> Iterator[Pair]:
     """Each execution with the one of the node's twin that came as many turns in, if both ran equally often."""
-    ours: dict[int, list[Execution]] = defaultdict(list)
-    theirs: dict[int, list[Execution]] = defaultdict(list)
+    ours: dict[int, list[NodeRun]] = defaultdict(list)
+    theirs: dict[int, list[NodeRun]] = defaultdict(list)
     for by_node, executions in (ours, own), (theirs, other):
         for execution in executions:
             by_node[id(execution.node)].append(execution)
