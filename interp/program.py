@@ -40,7 +40,7 @@ Item = TypeVar("Item")
 
 # Python's recursion limit counts for each thread, so deep calls move to a fresh thread this often.
 _CALLS_PER_THREAD = 40
-_THREAD_WORK = 200_000
+_CALL_WORK, _THREAD_WORK = 15_000, 200_000
 # A polymorphic function can call ever new instances of itself. Those past this many are planned when they are called.
 _INSTANCES_PLANNED_AHEAD = 32
 _CALLS_THAT_PAY = 1000
@@ -181,7 +181,7 @@ class Callee:
             plan = self.plan()  # Compiled code has no values to show to a watch.
         if run.depth >= limit:
             raise RunLimitError(f"calls are nested more than {limit:,} deep. Raise max_call_depth if they should be.")
-        spend(STEP_WORK * len(self.nodes))  # A backend may run these without taking steps.
+        spend(_CALL_WORK + STEP_WORK * len(self.nodes))  # A backend may run these without taking steps.
         run.depth, stack_start = run.depth + 1, run.stack_start
         try:
             # The point varies, or a run that makes most of its calls right there would start a thread for each.
