@@ -108,8 +108,8 @@ def test_edits_apply_in_order(graphdef):
 
 def test_a_model_cut_in_two_joins_up_again(graphdef):
     graphdef("edit {model} flat.pb --optimize")
-    graphdef("edit flat.pb front.pb --output scores --extract")
-    graphdef("edit flat.pb back.pb --input scores --output digit --extract")
+    graphdef("edit flat.pb front.pb --output digits/dense/Softmax --extract")
+    graphdef("edit flat.pb back.pb --input digits/dense/Softmax --output digit --extract")
     graphdef("edit front.pb whole.pb --join back.pb")
     assert digits("whole.pb") == [3, 1, 4]
 
@@ -170,7 +170,7 @@ def test_edit_tells_when_the_file_will_have_other_outputs(graphdef):
 
 def test_extract_follows_an_earlier_renaming(graphdef):
     graphdef("edit {model} flat.pb --optimize")
-    graphdef("edit flat.pb a.pb --input scores --output digit --rename scores=s --extract")
+    graphdef("edit flat.pb a.pb --input digits/dense/Softmax --output digit --rename digits/dense/Softmax=s --extract")
     assert list(gd.load("a.pb").inputs) == ["s"]
 
 
