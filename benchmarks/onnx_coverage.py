@@ -3,7 +3,8 @@
     python benchmarks/onnx_coverage.py ops programs
     python benchmarks/onnx_coverage.py ops programs --exporter tf2onnx    # Needs tensorflow and tf2onnx.
 
-Cases that TensorFlow fails on, that keep state, or that use datasets are left out. Both exporters get the same graph.
+Cases that TensorFlow fails on, that keep state, or that use datasets are left out. So are those whose feeds or results
+ONNX Runtime cannot exchange: complex numbers, bfloat16, and bytes that are not text. Both exporters get the same graph.
 A model is "wrong" if ONNX's checker or ONNX Runtime rejects it, or if a result has another type, shape or value.
 """
 
@@ -29,24 +30,30 @@ from support.corpus import CORPUS, assert_close, decode_tensor
 def by_graphdef(graph, opset):
     """The model, and its names for the graph's inputs and outputs."""
     model = export(graph, opset=opset) if opset else export(graph)
-    return model, {name: name for name in (*graph.inputs, *graph.outputs)}
+    return model, *({name: name for name in names} for names in (graph.inputs, graph.outputs))
 
 
 def by_tf2onnx(graph, opset):
     import tensorflow as tf
     import tf2onnx
 
-    names = {name: ref if ":" in ref else f"{ref}:0" for name, ref in {**graph.inputs, **graph.outputs}.items()}
+    # It wants at least one input, and does best with an Identity for each output.
+    build = gd.Builder(graph)
+    inputs = graph.inputs or {"": build.placeholder("unused_input", "float32", [])}
+    outputs = {name: build.op("Identity", ref) for name, ref in graph.outputs.items()}
+    inputs, outputs = (
+        {key: ref if ":" in ref else f"{ref}:0" for key, ref in each.items()} for each in (inputs, outputs)
+    )
     model, _ = tf2onnx.convert.from_graph_def(
-        tf.compat.v1.GraphDef.FromString(gd.dumps(graph, binary=True)),
-        input_names=[names[name] for name in graph.inputs],
-        output_names=list(dict.fromkeys(names[name] for name in graph.outputs)),
+        tf.compat.v1.GraphDef.FromString(gd.dumps(build.graph(), binary=True)),
+        input_names=list(inputs.values()),
+        output_names=list(outputs.values()),
         opset=opset or 18,  # The last that it supports.
     )
     # It logs an op that it cannot convert, and leaves the node in the model.
     if unknown := [op for op in ops_in(model.graph) if not onnx.defs.has(*op)]:
         raise ValueError(f"unsupported: {unknown[0][0]}")
-    return model, names
+    return model, inputs, outputs
 
 
 def ops_in(graph):
@@ -83,21 +90,23 @@ def loaded(case, folder):
     return graph, feeds, {name: tensor(spec) for name, spec in answers.items()}
 
 
-def recoded(x, convert):
-    return np.array([convert(item) for item in x.flat], object).reshape(x.shape) if x.dtype == object else x
+def as_text(x):
+    return np.array([item.decode() for item in x.flat], object).reshape(x.shape) if x.dtype == object else x
 
 
 def outcome(case, folder, exporter, opset):
     graph, feeds, answers = loaded(case, folder)
     try:
-        feeds = {name: recoded(x, bytes.decode) for name, x in feeds.items()}
+        feeds, answers = ({name: as_text(x) for name, x in each.items()} for each in (feeds, answers))
     except UnicodeError:
         return "left out", "ONNX's strings are text"
+    if any(x.dtype.kind == "c" or x.dtype.name == "bfloat16" for x in (*feeds.values(), *answers.values())):
+        return "left out", "ONNX Runtime cannot exchange its types"
     if graph.init:
         return "left out", "it has state"
     refusal = gd.GraphError if exporter is by_graphdef else Exception
     try:
-        model, names = exporter(graph, opset)
+        model, inputs, outputs = exporter(graph, opset)
     except refusal as error:
         return "refused", error
     try:
@@ -106,10 +115,11 @@ def outcome(case, folder, exporter, opset):
         options.intra_op_num_threads = 1
         session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
         read = {each.name for each in session.get_inputs()}
-        given = {names[name]: x for name, x in feeds.items() if names[name] in read}
-        results = session.run([names[name] for name in answers], given)
+        given = {inputs[name]: x for name, x in feeds.items() if inputs[name] in read}
+        given |= {inputs[""]: np.zeros((), np.float32)} if inputs.get("") in read else {}
+        results = session.run([outputs[name] for name in answers], given)
         for got, want in zip(results, answers.values(), strict=True):
-            assert_close(recoded(got, str.encode), want, rtol=case["rtol"], atol=case["atol"])
+            assert_close(got, want, rtol=case["rtol"], atol=case["atol"])
     except Exception as error:
         return "wrong", error
     return "right", ""

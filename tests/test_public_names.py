@@ -15,7 +15,7 @@ from graphdef.testing.comparing.measuring import Deviation
 
 PINNED = Path(__file__).with_name("public_names.txt")
 PACKAGES = ["", ".ir", ".parser", ".interp", ".passes", ".testing", ".testing.strategies", ".cli"]
-PACKAGES += [".passes.batching", ".passes.rewriting", ".passes.shapes", ".targets"]
+PACKAGES += [".passes.batching", ".passes.rewriting", ".passes.shapes", ".targets", ".targets.onnx"]
 # Users get these from us, and never make them.
 HANDED_OUT = {"BackendReport", "BatchBuilder", "Comparison", "Conflict", "Fallback", "PassReport", "Problem"}
 HANDED_OUT |= {"Proof", "Rewriter", "Rule", "Shapes", "Site", "Symbol"}

@@ -1,6 +1,6 @@
 """Export Keras applications and recurrent models, load each without TensorFlow, and hold our answer against its own.
 
-Usage: python tools/check_keras_models.py [--folder DIR] [--backend NAME] [MODEL...]
+Usage: python tools/check_keras_models.py [--folder DIR] [--backend NAME | --onnx] [MODEL...]
 Needs: pip install tensorflow-cpu. Exports that are in the folder already are used again.
 """
 
@@ -9,11 +9,13 @@ import contextlib
 import io
 import sys
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 
 import graphdef as gd
+from graphdef.targets.onnx import export as to_onnx
 
 APPLICATIONS = {
     "ConvNeXtTiny": 64,
@@ -28,7 +30,7 @@ APPLICATIONS = {
     "VGG16": 32,
     "Xception": 96,
 }
-RECURRENT = ("masked_stacked_lstm", "bidirectional_gru", "simple_rnn", "conv_lstm")
+RECURRENT = ("masked_stacked_lstm", "bidirectional_lstm", "bidirectional_gru", "simple_rnn", "conv_lstm")
 TOLERANCE = 1e-4  # As a share of the largest output.
 
 
@@ -43,6 +45,7 @@ def recurrent_model(name, random):
             tokens,
             [layers.Embedding(50, 8, mask_zero=True), layers.LSTM(16, return_sequences=True), layers.LSTM(8)],
         ),
+        "bidirectional_lstm": (series, [layers.Bidirectional(layers.LSTM(8, return_sequences=True)), layers.Dense(3)]),
         "bidirectional_gru": (series, [layers.Bidirectional(layers.GRU(8, return_sequences=True), "sum")]),
         "simple_rnn": (series, [layers.SimpleRNN(8, return_sequences=True, go_backwards=True), layers.Dense(3)]),
         "conv_lstm": (frames, [layers.ConvLSTM2D(4, 3, padding="same"), layers.GlobalAveragePooling2D()]),
@@ -80,8 +83,18 @@ def export(name, folder):
     np.savez(folder / "answer.npz", x=x, y=loaded.serve(x))
 
 
+def in_onnx_runtime(graph, feeds):
+    import onnxruntime
+
+    model = to_onnx(graph)
+    counts = Counter(node.op_type for node in model.graph.node)
+    print("   ", {op: counts[op] for op in ("Transpose", "Loop", "LSTM", "GRU") if counts[op]})
+    return onnxruntime.InferenceSession(model.SerializeToString()).run(None, feeds)
+
+
 def relative_error(graph, answer, backend):
-    (y,) = gd.run(graph, dict.fromkeys(graph.inputs, answer["x"]), backend=backend).values()
+    feeds = dict.fromkeys(graph.inputs, answer["x"])
+    (y,) = in_onnx_runtime(graph, feeds) if backend is None else gd.run(graph, feeds, backend=backend).values()
     assert (y.dtype, y.shape) == (answer["y"].dtype, answer["y"].shape)
     return abs(y - answer["y"]).max() / abs(answer["y"]).max()
 
@@ -91,6 +104,7 @@ def main():
     parser.add_argument("models", nargs="*", default=[*APPLICATIONS, *RECURRENT])
     parser.add_argument("--folder", type=Path)
     parser.add_argument("--backend", default="reference")
+    parser.add_argument("--onnx", action="store_true", help="run the ONNX export in ONNX Runtime instead")
     args, worst = parser.parse_args(), 0.0
     with tempfile.TemporaryDirectory() as scratch:
         for name in args.models:
@@ -98,8 +112,12 @@ def main():
             if not (folder / "answer.npz").exists():
                 export(name, folder)
             graph, answer = gd.load(folder), np.load(folder / "answer.npz")
-            errors = [relative_error(g, answer, args.backend) for g in (graph, gd.optimize(graph))]
-            print(f"{name:22} error {errors[0]:.1e} as loaded, {errors[1]:.1e} optimised", flush=True)
+            if args.onnx:
+                errors = [relative_error(graph, answer, None)]
+                print(f"{name:22} error {errors[0]:.1e} in ONNX Runtime", flush=True)
+            else:
+                errors = [relative_error(g, answer, args.backend) for g in (graph, gd.optimize(graph))]
+                print(f"{name:22} error {errors[0]:.1e} as loaded, {errors[1]:.1e} optimised", flush=True)
             worst = np.max([worst, *errors])
     return 0 if worst <= TOLERANCE else 1
 

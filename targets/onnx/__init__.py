@@ -6,7 +6,7 @@ from graphdef.ir.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from graphdef.targets.onnx.builder import OnnxBuilder, Value
-    from graphdef.targets.onnx.exporting import can_export, export
+    from graphdef.targets.onnx.exporting import export
     from graphdef.targets.onnx.refusals import ExportError
     from graphdef.targets.onnx.registry import register_converter
 else:
@@ -14,10 +14,10 @@ else:
         __name__,
         {
             "graphdef.targets.onnx.builder": "OnnxBuilder Value",
-            "graphdef.targets.onnx.exporting": "can_export export",
+            "graphdef.targets.onnx.exporting": "export",
             "graphdef.targets.onnx.refusals": "ExportError",
             "graphdef.targets.onnx.registry": "register_converter",
         },
     )
 
-__all__ = ["ExportError", "OnnxBuilder", "Value", "can_export", "export", "register_converter"]
+__all__ = ["ExportError", "OnnxBuilder", "Value", "export", "register_converter"]

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError, did_you_mean
 from graphdef.ir.graph import Graph, require_graph, version_problem
-from graphdef.ir.node import Node
 from graphdef.ir.ops.traits import ROUTING
 from graphdef.ir.ops.windows import channels_to_back
-from graphdef.ir.refs import make_ref, producer, to_ref
-from graphdef.passes.shapes import Fact, Shapes, infer_shapes
+from graphdef.ir.refs import producer, to_ref
+from graphdef.passes.shapes import Shapes, infer_shapes
 from graphdef.targets.onnx.builder import OnnxBuilder, Value
-from graphdef.targets.onnx.conversion import Conversion, ExportContext
+from graphdef.targets.onnx.conversion import Conversion
 from graphdef.targets.onnx.converters._flow import choose
 from graphdef.targets.onnx.element_types import is_tensor_type, onnx_package, plain
 from graphdef.targets.onnx.fusing import fuse_biases, fuse_pads, reshape_for_transposes
@@ -29,49 +28,15 @@ OPSETS = range(13, 24)
 _OPSET_OF_OPTIONALS = 15
 
 
-def export(
-    graph: Graph,
-    *,
-    opset: int = DEFAULT_OPSET,
-    nchw: bool | Iterable[str] = False,
-    inputs: Mapping[str, Fact] | None = None,
-) -> Any:
+def export(graph: Graph, *, opset: int = DEFAULT_OPSET, nchw: bool | Iterable[str] = False) -> Any:
     """The graph as an `onnx.ModelProto`, with its public names. Raises `ExportError` if ONNX cannot express it.
 
     `nchw` names the inputs and outputs whose channels are to come first; True stands for every input of rank 4.
-    `inputs` gives the shapes of some inputs in place of what the graph says of them.
     """
-    return translate(graph, opset=opset, nchw=nchw, inputs=inputs).proto()
+    return translate(graph, opset=opset, nchw=nchw).proto()
 
 
-def can_export(graph: Graph, node: Node, facts: Shapes, *, opset: int = DEFAULT_OPSET) -> bool:
-    """Whether one node can be exported by itself, given the `facts` that `infer_shapes` found for its graph."""
-    conversion = Conversion(OnnxBuilder(opset))
-    taken = [facts.get(ref, Fact()) for ref in node.inputs]
-    given = [facts.get(make_ref(node.name, port), Fact()) for port in range(len(graph.output_dtypes(node) or ()))]
-    if not all(fact.dtype and is_tensor_type(plain(fact.dtype)) for fact in (*taken, *given)):
-        return False
-    values = [_known_input(conversion.build, graph, ref, fact) for ref, fact in zip(node.inputs, taken, strict=True)]
-    results = conversion.convert(ExportContext(conversion, graph, node, taken, given), values)
-    return not conversion.refused and all(y.content is None for y in results)
-
-
-def _known_input(build: OnnxBuilder, graph: Graph, ref: str, fact: Fact) -> Value:
-    source = graph.nodes[producer(ref)]
-    if fact.value is not None:
-        return build.const(fact.value)
-    if source.op == "Const" and ref not in map(to_ref, graph.inputs.values()):
-        return build.const(source.attrs["value"].array)
-    return build.stand_in(Slot(plain(fact.dtype or DType.variant), fact.shape))
-
-
-def translate(
-    graph: Graph,
-    *,
-    opset: int = DEFAULT_OPSET,
-    nchw: bool | Iterable[str] = False,
-    inputs: Mapping[str, Fact] | None = None,
-) -> OnnxModel:
+def translate(graph: Graph, *, opset: int = DEFAULT_OPSET, nchw: bool | Iterable[str] = False) -> OnnxModel:
     """What `export` gives, before its weights are copied into a message."""
     require_graph(graph)
     onnx_package()
@@ -83,7 +48,7 @@ def translate(
     defaults = constant_defaults(
         graph, graph.inputs.keys() - graph.outputs.keys() if opset >= _OPSET_OF_OPTIONALS else ()
     )
-    graph, state = initial_state(with_placeholders(graph, inputs or {}))
+    graph, state = initial_state(with_placeholders(graph))
     graph, unstructured = simplified(graph)
     facts = infer_shapes(graph)
     conversion = Conversion(OnnxBuilder(opset), facts, state)

@@ -1,7 +1,7 @@
 """Bringing a graph into the form from which it is exported: cut at its inputs, optimised, and without frames."""
 
 import contextlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 from graphdef.interp.interpreter import Interpreter
@@ -46,10 +46,9 @@ def constant_defaults(graph: Graph, names: Iterable[str]) -> dict[str, Array]:
     return defaults
 
 
-def with_placeholders(graph: Graph, given: Mapping[str, Fact]) -> Graph:
-    """A graph whose inputs are plain placeholders, with the given shapes or else with those that it implies."""
-    given = {graph.feed_ref(name): fact for name, fact in given.items()}
-    facts, names = infer_shapes(graph, inputs=given), NameUniquer(taken=graph.nodes)
+def with_placeholders(graph: Graph) -> Graph:
+    """A graph whose inputs are plain placeholders, with the shapes that it implies."""
+    facts, names = infer_shapes(graph), NameUniquer(taken=graph.nodes)
     moves: dict[str, str] = {}
     placeholders = []
     for ref in dict.fromkeys(map(to_ref, graph.inputs.values())):

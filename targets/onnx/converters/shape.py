@@ -49,9 +49,7 @@ def reshape_(build: OnnxBuilder, x: Value, shape: Value, *, context: ExportConte
     static = context.outputs[0].shape
     if static is not None and static.count(None) <= (0 not in static):
         shape = build.const([-1 if each is None else each for each in static], DType.int64)
-    elif (
-        0 in (x.shape or ()) or (shape.value is None and not any(context.outputs[0].sizes or ())) or 0 in (static or ())
-    ):
+    elif 0 in (*(x.shape or ()), *(static or ())) or (shape.value is None and not any(static or ())):
         shape = _resolved(x, vector(build, shape))
     if static is None or not _keeps_layout(x, context.inputs[0].sizes, context.outputs[0].sizes):
         return reshape(x, shape)

@@ -6,7 +6,10 @@ from collections.abc import Callable
 import numpy as np
 
 from graphdef.ir.dtypes import DType
+from graphdef.ir.graph import Graph
+from graphdef.ir.node import Node
 from graphdef.ir.ops.traits import UNARY_ELEMENTWISE
+from graphdef.ir.refs import producer
 from graphdef.targets.onnx.builder import OnnxBuilder, Value
 from graphdef.targets.onnx.conversion import ExportContext
 from graphdef.targets.onnx.converters import _special
@@ -73,8 +76,15 @@ converter("Inv", "Reciprocal")(lambda build, x: build.op("Reciprocal", x))
 @converter("Sigmoid")
 def sigmoid(build: OnnxBuilder, x: Value, *, context: ExportContext | None = None) -> Value:
     """ONNX Runtime's Sigmoid is 0 from about -18 down. That does for a gate, but not for a small probability."""
-    is_gate = context is None or any(each.op == "Mul" for each in context.graph.consumers[context.node.name])
-    return build.op("Sigmoid", x) if is_gate and x.dtype is DType.float32 else build.op("Reciprocal", 1 + exp(-x))
+    if x.dtype is DType.float32 and (context is None or _is_gate(context.graph, context.node)):
+        return build.op("Sigmoid", x)
+    return build.op("Reciprocal", 1 + exp(-x))
+
+
+def _is_gate(graph: Graph, node: Node) -> bool:
+    """Whether it scales something that the model computes."""
+    products = [reader for reader in graph.consumers[node.name] if reader.op == "Mul"]
+    return any(all(graph.nodes[producer(ref)].op != "Const" for ref in each.inputs) for each in products)
 
 
 converter("Real")(lambda build, x: split(x)[0])
