@@ -65,6 +65,27 @@ def subtract_twice(x):
     return c - (c - op.PlaceholderWithDefault(input=x, shape=None))  # With a known shape, another rule comes first.
 
 
+def slice_stack(x):
+    ones = tf.ones_like(x)
+    stack = op.Pack(values=[x, ones, ones, ones], axis=-3)
+    return op.StridedSlice(
+        input=stack, begin=[0, -3, 3], end=[0, -3, 3], strides=[1] * 3, begin_mask=6, new_axis_mask=1
+    )
+
+
+def update_behind_negations(optimizes):
+    """It takes a session, since a `tf.function` adds edges of its own that keep every update."""
+    config = tf.compat.v1.ConfigProto()
+    config.graph_options.rewrite_options.disable_meta_optimizer = not optimizes
+    with tf.Graph().as_default(), tf.compat.v1.Session(config=config) as session:
+        variable, x = tf.Variable(0.0), op.Placeholder(dtype=tf.float32, shape=[])
+        with tf.control_dependencies([op.AssignAddVariableOp(resource=variable.handle, value=x)]):
+            negated = -x
+        session.run(variable.initializer)
+        session.run(tf.identity(-negated), {x: 1})
+        return session.run(variable)
+
+
 def scale_convolution(x):
     return f32([[[[[2]]]]]) * tf.nn.depthwise_conv2d(x, x, [1, 2, 2, 1], "VALID")
 
@@ -79,6 +100,7 @@ WRONG_ANSWERS = [
     (grappler, "subtraction from zero", lambda x: 0.0 - x, f32(0)),
     (grappler, "regrouped constants", subtract_twice, f32(-0.0)),
     (grappler, "logarithm of a sum", lambda x: tf.math.log(x + 1), f32(-0.0)),
+    (grappler, "slice of a stack", slice_stack, np.zeros((3, 3), i32)),
     (xla, "maximum of NaN", tf.maximum, f32(0), f32(nan)),
     (tflite, "product with zero", lambda x: 0.0 * x, f32(-inf)),
     (tflite, "negated comparison", lambda a, b: ~(a <= b), f32(nan), f32(0)),
@@ -105,8 +127,8 @@ WRONG_ANSWERS = [
 CRASHES = [(grappler, "clashing names", clash_names), (tflite, "reversal on no axis", reverse_no_axis)]
 
 
-def wrong_answer(tool, function, values):
-    right, given = np.asarray(function(*map(tf.constant, values))), np.asarray(tool(function, values))
+def difference(right, given):
+    right, given = np.asarray(right), np.asarray(given)
     # Unlike ==, the text tells the shape and the sign of a zero, and takes a NaN for a NaN.
     return str(right.tolist()) != str(given.tolist()), f"{given.tolist()} in the place of {right.tolist()}"
 
@@ -121,7 +143,9 @@ def crash(function):
 def outcomes(tools):
     for tool, name, function, *values in WRONG_ANSWERS:
         if tool.__name__ in tools:
-            yield tool, name, *wrong_answer(tool, function, values)
+            yield tool, name, *difference(function(*map(tf.constant, values)), tool(function, values))
+    if "grappler" in tools:
+        yield grappler, "lost update", *difference(update_behind_negations(False), update_behind_negations(True))
     for tool, name, function in CRASHES:
         if tool.__name__ in tools:
             yield tool, name, *crash(function)

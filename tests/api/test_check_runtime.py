@@ -118,6 +118,7 @@ OPEN_AND_SETTLED = {
     "product that may overflow": ("Prod", F([1e30, 1e-30, 1e30]), F([3, 2, 1]), (0,), {}, F(np.inf)),
     "sum that cancels": ("UnsortedSegmentSum", F([1e9, -1e9, 1]), F([3, -3, 1]), ([0] * 3, 1), {}, F([9])),
     "lowest integer by -1": ("FloorDiv", INT([-(2**31)]), INT([5]), (-1,), {}, INT([0])),
+    "mean of no integers": ("Mean", INT([]), INT([4]), (0,), {}, INT(-1)),
     "denormal": ("Log", F([1e-45]), F([1e-30]), (), {}, F([-np.inf])),
     "bits of NaN": ("Bitcast", F([NAN]), F([1]), (), {"type": "int32"}, INT([-1])),
 }

@@ -112,6 +112,8 @@ def _is_open(node: Node, inputs: list[Any], outputs: list[Any], compute: Compute
         return not _is_finite(inputs[0]) or _has_nan(inputs[1]) or np.unique(inputs[1]).size < inputs[1].size
     if op in _OF_MANY and _picks(op) and op not in REDUCTIONS:
         return any(map(_has_nan, inputs))
+    if op == "Mean" and not is_inexact(inputs[0]):
+        return not inputs[0].size  # A division by zero.
     if op in FUSED_BATCH_NORMS and not all(map(_is_finite, inputs[1:])):
         return True  # Its factors may be multiplied out.
     if _combines_many(op):
