@@ -35,7 +35,7 @@ _NEEDLESS = (optimizations.fold_into_weights, optimizations.simplify_arithmetic,
 
 def prepare(graph: Graph) -> Graph:
     """OpenCV has no functions, branches or checks, and computes neither constants nor shapes."""
-    graph = with_placeholders(with_producer(restore_from_onednn(map_nodes(graph, without_marks))), {})
+    graph = with_placeholders(with_producer(restore_from_onednn(map_nodes(graph, without_marks))))
     graph = _simplified(convert_to_nhwc(_simplified(with_implied_ranks(free_to_inline(clear_devices(graph))))))
     if not _has_computed_sizes(graph):
         return graph

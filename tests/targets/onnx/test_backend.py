@@ -38,7 +38,7 @@ def test_programs_with_state_and_datasets_give_tensorflows_answers(runs):
 
 
 def test_variables_keep_their_values():
-    vm, reference = (gd.Interpreter(graph := accumulator(), backend=each) for each in (NAME, "reference"))
+    vm, reference = (gd.Interpreter(accumulator(), backend=each) for each in (NAME, "reference"))
     for _ in range(3):
         feeds = {"x": [1, 2]}
         np.testing.assert_equal(vm.run(feeds), reference.run(feeds))
