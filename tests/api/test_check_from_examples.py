@@ -15,6 +15,7 @@ from graphdef.testing.fuzzing.workers import process_pool
 from graphdef.testing.generator.choices import Choices
 from graphdef.testing.mutating.mutants import Mutant, mutate
 from graphdef.testing.mutating.specimens import Specimen
+from graphdef.testing.mutating.strictness import has_broken_loop
 from graphdef.testing.mutating.sweeps import sweep
 from graphdef.testing.mutating.table import weighted_mutations
 
@@ -293,3 +294,15 @@ def test_a_large_model_that_the_pass_leaves_alone_is_cut_up_all_the_same():
     sizes = []
     report = testing.check_pass(lambda g: sizes.append(len(g.nodes)) or g, graphs=[graph_of(deep_model)], examples=10)
     assert report.status == "unchecked" and np.median(sizes) < len(graph_of(deep_model).nodes) - 10
+
+
+@pytest.mark.parametrize(("needed", "size"), [({"Square"}, 2), ({"Square", "Exit", "NextIteration", "LoopCond"}, 9)])
+def test_a_loop_of_switches_is_shrunk_without_being_broken(needed, size):
+    setting = next(entry for entry in weighted_mutations(settings=True) if entry.name == "in_a_loop_of_switches")
+    looped = Mutant.of(Specimen.of(graph_of(lambda b: b.op("Square", floats(b, 3)))), settings=[(setting, "0")]).graph
+
+    def still_fails(graph):
+        is_sound = not gd.validate(graph) and not has_broken_loop(graph)
+        return is_sound and needed <= {node.op for node in graph.node_list}
+
+    assert len(testing.reduce(looped, still_fails).nodes) <= size < len(looped.nodes)
