@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from graphdef.ir.analysis.lowering import may_be_lowered
 from graphdef.ir.dtypes import DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.frozen import FrozenDict
@@ -69,7 +70,8 @@ class Splicer:
         """
         root, dtypes = cell.node, cell.kind.outputs or ()
         is_heir = bool(drafts) and [drafts[-1].name] == results and self._can_take_name(drafts[-1])
-        is_alias = bool(awaited) or keep_names or not is_heir
+        is_guard = is_heir and cell.is_awaited and self._is_taken_apart(drafts[-1]) and not self._is_taken_apart(root)
+        is_alias = bool(awaited) or keep_names or not is_heir or is_guard
         if is_alias:
             controls = (*root.control_inputs, *awaited)
             heir = alias_node(root.name, results, dtypes[: len(results)], controls, root.device)
@@ -84,7 +86,7 @@ class Splicer:
         scope = self._scopes.of_result(root)
         if scope:
             *drafts, heir = self._confined([*drafts, heir], scope, in_loop=self._scopes.depth_of(root) > 0)
-        cell.is_alias = is_alias and bool(results)
+        cell.is_alias = is_alias and bool(results) and not is_guard
         cell.blame = blame if is_alias else ""
         is_same = heir.op == root.op and heir.inputs == root.inputs and heir.control_inputs == root.control_inputs
         if is_same and (is_alias or heir.attrs == root.attrs):
@@ -92,6 +94,10 @@ class Splicer:
         added = self._work.add(drafts, blame) if drafts else []
         self._work.replace(cell, heir, blame)
         return added
+
+    def _is_taken_apart(self, node: Node) -> bool:
+        """A control edge from such a node does not wait for its inputs, but one from an Identity of its result does."""
+        return may_be_lowered(node, self._work.graph.library)
 
     def _can_take_name(self, node: Node) -> bool:
         # A control edge from a Switch means another thing, and a stateful node may go by its name.

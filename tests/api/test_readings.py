@@ -9,6 +9,7 @@ from graphdef import testing
 from graphdef.ir.analysis.lowering import may_be_lowered
 from graphdef.ir.analysis.order import ancestors
 from graphdef.ir.refs import producer
+from graphdef.passes.rewriting import Op, Var, rewrite, rule
 
 
 def waits_for_the_node_behind_an_identity(graph):
@@ -66,3 +67,14 @@ def test_a_race_that_was_there_before_is_not_blamed_on_the_second_graph(kind):
 def test_check_pass_finds_a_pass_that_takes_such_nodes_to_be_atomic(wrong):
     report = testing.check_pass(wrong, shrink_attempts=0)
     assert not report.ok and "where TensorFlow" in str(report)
+
+
+def test_what_waits_for_a_node_that_a_rule_makes_a_call_of_still_waits_for_its_inputs():
+    body, build = gd.Builder(), gd.Builder()
+    body.op("Mul", x := body.placeholder("x", "float32"), x)
+    square, x = build.function("square", body.graph()), build.placeholder("x", "float32", [])
+    checked = build.op("CheckNumerics", x, message="x")
+    before = build.graph(outputs=[build.op("Neg", x, control_inputs=[build.op("Square", checked)])])
+    after = rewrite(before, [rule(Op("Square", Var("x")))(lambda build, x: build.op("PartitionedCall", [x], f=square))])
+    assert "PartitionedCall" in {node.op for node in after.node_list}
+    assert testing.compare(before, after, exact=True).status == "same"
