@@ -22,6 +22,15 @@ def working_copy(x: Array) -> Array:
     return np.asarray(widened(x), order="C")
 
 
+def multiply(x: Array, y: Array) -> Array:
+    """NumPy fuses the products and sums of complex numbers, so that the order of the operands shows in the last bit."""
+    if x.dtype.kind != "c":
+        return np.multiply(x, y)
+    product = np.empty(np.broadcast(x, y).shape, x.dtype)
+    product.real, product.imag = x.real * y.real - x.imag * y.imag, x.real * y.imag + x.imag * y.real
+    return product
+
+
 def require_inexact(x: Array) -> None:
     if x.dtype.kind in "iu":
         raise GraphError(f"the op is defined for floating-point and complex tensors, not for {x.dtype}")

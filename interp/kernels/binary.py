@@ -7,12 +7,13 @@ import numpy as np
 
 from graphdef.interp.kernels import _gamma
 from graphdef.interp.kernels._common import require, widened
-from graphdef.interp.kernels._elementwise import BinaryFunction, broadcasting, require_inexact, working_copy
+from graphdef.interp.kernels._elementwise import BinaryFunction, broadcasting, multiply, require_inexact, working_copy
 from graphdef.interp.registry import kernel
 from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
 
 broadcasting("Sub")(np.subtract)
+broadcasting("Mul")(multiply)
 broadcasting("Maximum")(np.maximum)
 broadcasting("Minimum")(np.minimum)
 broadcasting("NextAfter")(np.nextafter)
@@ -24,13 +25,6 @@ def add(x: Array, y: Array) -> Array:
         return np.add(x, y)
     # Without `out`, the sum of two scalars would come back as the bare object.
     return np.add(x, y, out=np.empty(np.broadcast(x, y).shape, object))
-
-
-@broadcasting("Mul")
-def multiply(x: Array, y: Array) -> Array:
-    if x.dtype.kind == "c":  # Only some of NumPy's loops fuse the products and sums.
-        x, y = working_copy(x), working_copy(y)
-    return np.multiply(x, y)
 
 
 @kernel("AddN", "AccumulateNV2")
@@ -134,7 +128,7 @@ def divide_no_nan(x: Array, y: Array) -> Array:
 
 @broadcasting("MulNoNan")
 def multiply_no_nan(x: Array, y: Array) -> Array:
-    return _zero_where_zero(y, x * y)
+    return _zero_where_zero(y, multiply(x, y))
 
 
 @broadcasting("Xdivy")

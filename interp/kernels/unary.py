@@ -6,7 +6,7 @@ import numpy as np
 
 from graphdef.interp.kernels import _gamma, _integrals, _special
 from graphdef.interp.kernels._common import require
-from graphdef.interp.kernels._elementwise import UnaryFunction, require_inexact, working_copy
+from graphdef.interp.kernels._elementwise import UnaryFunction, multiply, require_inexact, working_copy
 from graphdef.interp.registry import KERNELS, kernel
 from graphdef.ir.dtypes import Array
 
@@ -38,7 +38,7 @@ _EXACT: dict[str, UnaryFunction] = {
     "Neg": np.negative,
     "PopulationCount": lambda x: np.bitwise_count(x.view(f"u{x.itemsize}")),
     "Sign": np.sign,
-    "Square": lambda x: np.square(np.asarray(x, order="C")),
+    "Square": lambda x: multiply(x, x),
     "Real": np.real,
     "Imag": np.imag,
 }

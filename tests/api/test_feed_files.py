@@ -146,7 +146,7 @@ def test_a_feature_gets_the_type_that_the_graph_parses(fed, capsys):
         ('{"a":[1,"b"]}', "string", [None], "cannot hold 1"),
         ('{"features":{"feature":{"a":{"floats":{}}}}}', "string", [], "'floats'"),
         ('{"features":{"feature":{"a":{"bytesList":{"value":["a b"]}}}}}', "string", [], "base64"),
-        pytest.param("[" * 50_000, "float32", [None], "nested too deeply", id="deep"),
+        pytest.param("[" * 2_000_000, "float32", [None], "nested too deeply", id="deep"),
         ('[1,"n/a"]', "float32", [None], "it holds strings"),
         ("[1,null]", "float32", [None], "it holds a None"),
         ("[1,", "float32", [None], "Expecting value"),

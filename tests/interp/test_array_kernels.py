@@ -87,6 +87,12 @@ def test_a_pattern_that_cannot_be_translated_is_refused(pattern):
         run_op("StaticRegexFullMatch", b"a", pattern=pattern)
 
 
-def test_an_encoding_is_never_looked_up_among_pythons_codecs():
-    with pytest.raises(gd.GraphError, match="the encoding 'unicode_escape' is not one of"):
+def test_a_codec_of_pythons_that_is_no_character_encoding_is_refused():
+    with pytest.raises(gd.GraphError, match="the encoding 'unicode_escape' is not known"):
         run_op("UnicodeDecode", b"a", input_encoding="unicode_escape")
+
+
+def test_complex_factors_can_change_places_without_changing_a_bit():
+    x, y = np.random.default_rng(0).standard_normal((2, 200), np.float32).view(np.complex64)
+    np.testing.assert_array_equal(run_op("Mul", x, y), run_op("Mul", y, x))
+    np.testing.assert_array_equal(run_op("Mul", x, x), run_op("Square", x))

@@ -64,10 +64,9 @@ def test_a_serialized_tensor_cannot_declare_a_huge_shape():
         run("ParseTensor", message, out_type="float32")
 
 
-def test_sixteen_bit_colour_is_refused_rather_than_rounded():
-    file = run("EncodePng", PIXELS.astype(np.uint16)).item()
-    with pytest.raises(gd.GraphError, match="at 8 bits, but not at 16"):
-        run("DecodePng", file, dtype="uint16")
+def test_sixteen_bit_colour_keeps_every_bit():
+    pixels = PIXELS.astype(np.uint16) * 251
+    np.testing.assert_array_equal(run("DecodePng", run("EncodePng", pixels).item(), dtype="uint16"), pixels)
 
 
 @given(st.sampled_from(["PNG", "JPEG", "GIF", "BMP"]), st.integers(0, 999), st.integers(0, 255))
