@@ -19,6 +19,7 @@ from graphdef.ir.ops.windows import Span, sliding
 from graphdef.ir.refs import Ref
 from graphdef.ir.shape import Dims
 from graphdef.passes.optimizing.rewrites._common import rank_of, reshape_target, result_dtype
+from graphdef.passes.optimizing.rewrites.arithmetic import fuse_leaky_relu
 from graphdef.passes.optimizing.rewrites.constants import widen_weights
 from graphdef.passes.optimizing.rewrites.no_ops import sliced_items, takes_whole_axis
 from graphdef.passes.rewriting import Const, Each, Op, Rewriter, Var, rule
@@ -305,6 +306,7 @@ def crop_after_transposed_convolution(build: Rewriter, node: Node, sizes: Array,
 
 RULES = (
     widen_weights,
+    fuse_leaky_relu,
     add_plainly,
     add_in_pairs,
     spell_out_function,

@@ -2,7 +2,6 @@
 
 import attrs
 
-from graphdef.ir.analysis.reachability import without_unused_functions
 from graphdef.ir.frozen import FrozenDict
 from graphdef.ir.graph import Graph
 from graphdef.ir.library import Function
@@ -28,9 +27,9 @@ _REMARKS = ("grad_a", "grad_b", "grad_x", "grad_y", "debug_name", "allowed_devic
 
 
 def prepare(graph: Graph) -> Graph:
-    if any(function.is_polymorphic for function in graph.functions.values()):
-        graph = inline_functions(graph)
-    return convert_to_nhwc(restore_from_onednn(without_unused_functions(graph)))
+    """Inside a function, the rules would not know the shapes of its arguments."""
+    graph = graph.replace(library=attrs.evolve(graph.library, registered_gradients=()))
+    return convert_to_nhwc(restore_from_onednn(inline_functions(graph)))
 
 
 def finish(graph: Graph) -> Graph:

@@ -32,6 +32,7 @@ def called(b):
 FOR_OPENCV = {
     "a filled constant": lambda b: b.Conv2D(image(b), np.ones((1, 1, 4, 2), np.float32), **SAME),
     "a default that is left out": lambda b: b.LeakyRelu(image(b)),
+    "a leaky ReLU of two ops": lambda b: b.Maximum(b.Mul(0.1, x := image(b)), x),
     "a call": called,
     "an output's identity": lambda b: b.Identity(b.Tanh(image(b))),
     "an output that is read": lambda b: [y := b.Tanh(image(b)), b.Relu(y)],
@@ -77,6 +78,9 @@ FOR_TENSORFLOW_1 = {
     ),
     "channels first": FOR_OPENCV["channels first"],
     "two sizes": lambda b: b.Conv2DBackpropInput([5, 6], weights(2, 2, 3, 4), image(b), **SAME),
+    "groups in a function": lambda b: b.PartitionedCall(
+        [image(b)], f=b.function("f", sketch(lambda f: f.Conv2D(image(f, *[None] * 4), weights(2, 2, 2, 6), **SAME)))
+    ),
     "a diagonal": lambda b: b.MatrixDiagV3(b.input(3), 1, -1, -1, 0.0),
 }
 
