@@ -1,7 +1,7 @@
 """Whether a model that was exported to ONNX, or lowered for a target, does what its graph does on ordinary inputs."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -57,18 +57,17 @@ def compare_export(graph: Graph, model: OnnxModel, pinned: Feeds) -> Comparison:
         raise GraphError(f"the feed {strangers[0]!r} is not an input of the model")
     pinned = {public[graph.feed_ref(name)]: value for name, value in pinned.items()}
     judge = Judge(reference, _ExportedSide(graph, names, "onnx", MAX_ITERATIONS, session=session), Rounding.ANYWHERE)
-    return _on_ordinary_inputs(judge, reference, pinned, "ONNX Runtime")
+    return _on_ordinary_inputs(judge, reference, pinned, "ONNX Runtime", _is_ordinary)
 
 
 def compare_lowered(graph: Graph, lowered: Graph, pinned: Feeds) -> Comparison:
     """The same for a lowered graph, which may take fewer inputs or sizes, and give a zero another sign."""
     first, second = (Side(each, list(graph.outputs), "reference", MAX_ITERATIONS) for each in (graph, lowered))
-    return _on_ordinary_inputs(
-        Judge(first, second, Rounding.ANYWHERE, signed_zeros=False), second, pinned, "The lowered graph"
-    )
+    judge = Judge(first, second, Rounding.ANYWHERE, signed_zeros=False)
+    return _on_ordinary_inputs(judge, second, pinned, "The lowered graph", _is_finite)
 
 
-def _on_ordinary_inputs(judge: Judge, side: Side, pinned: Feeds, what: str) -> Comparison:
+def _on_ordinary_inputs(judge: Judge, side: Side, pinned: Feeds, what: str, suits: Callable[[Any], bool]) -> Comparison:
     """`side` is the one for which inputs are made up."""
     graph = side.graph
     with room_for_made_up_inputs(graph):
@@ -79,7 +78,7 @@ def _on_ordinary_inputs(judge: Judge, side: Side, pinned: Feeds, what: str) -> C
         if start.error:
             return Comparison("unchecked", f"The graph ran on no input that was tried. Give it feeds.\n{start.error}")
         runs = 0
-        for feeds in _samples(graph, start, pinned):
+        for feeds in _samples(graph, start, pinned, suits):
             verdict = judge.judge_as_written(feeds)
             if verdict.differs:
                 lines = [f"{what} differs from the reference: {verdict.message}.", *describe_feeds(feeds)]
@@ -90,22 +89,27 @@ def _on_ordinary_inputs(judge: Judge, side: Side, pinned: Feeds, what: str) -> C
     return Comparison("same", f"{what} and the reference agree on {counted(runs, 'input')}.", runs)
 
 
-def _samples(graph: Graph, start: Attempt, pinned: Feeds) -> Iterator[Feeds]:
+def _samples(graph: Graph, start: Attempt, pinned: Feeds, suits: Callable[[Any], bool]) -> Iterator[Feeds]:
     deadline = time.monotonic() + _SECONDS
     varied = variations(start.guesses, start.feeds, np.random.default_rng(0), constants_of(graph), False)
     for attempts in [[start.feeds], *islice(varied, _SAMPLES - 1 if start.guesses else 0)]:
-        made_up = next((feeds for feeds in attempts if all(map(_is_ordinary, feeds.values()))), None)
+        made_up = next((feeds for feeds in attempts if all(map(suits, feeds.values()))), None)
         if made_up is not None:
             yield {**made_up, **pinned}
         if time.monotonic() > deadline:
             return
 
 
+def _is_finite(value: Any) -> bool:
+    array = np.asarray(value)
+    return not is_inexact(array) or bool(np.isfinite(array).all())
+
+
 def _is_ordinary(value: Any) -> bool:
     """ONNX does not say what a convolution or a pooling makes of NaN, and has no strings but text."""
     array = np.asarray(value)
     if array.dtype != object:
-        return not is_inexact(array) or bool(np.isfinite(array).all())
+        return _is_finite(array)
     try:
         return as_text(array) is not None
     except GraphError:
