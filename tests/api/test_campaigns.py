@@ -125,7 +125,7 @@ def test_a_crash_in_a_worker_is_a_finding_with_its_stderr(tmp_path):
 
 def test_a_hang_in_a_worker_is_a_finding():
     report = testing.check_runtime(runtimes.hangs, ops=["Neg"], worker=True, timeout=0.05, shrink_attempts=0)
-    assert "it hangs" in str(report)
+    assert "hangs: there was no answer in 0.05 seconds" in str(report)
 
 
 def test_a_worker_changes_nothing_in_the_report_of_a_pass():

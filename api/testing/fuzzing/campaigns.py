@@ -162,7 +162,7 @@ def _death(subject: Subject, case: Case) -> Fault:
         try:
             isolation.call(subject.try_graph, case.graph, [case.feeds])
         except ProcessLost as lost:
-            return Fault(FaultKind.CRASH, str(lost), case, stderr=lost.stderr)
+            return lost.fault(case)
     return Fault(FaultKind.CRASH, DEATH, case, stderr="")
 
 

@@ -67,7 +67,7 @@ class Patience:
     @classmethod
     def of(cls, known: Known | None, seconds: float | None) -> Patience:
         if seconds is not None and not seconds > 0:
-            raise GraphError(f"a check needs more than {seconds:g} seconds")
+            raise GraphError(f"the time for a check must be a number of seconds above zero, not {seconds:g}")
         if isinstance(known, str | os.PathLike):
             known = Path(known).read_text(encoding="utf-8-sig", errors="replace").splitlines()
         lines = (" ".join(line.split()) for line in known or ())

@@ -23,6 +23,7 @@ _LAST_WORDS = re.compile(
 
 class FaultKind(enum.Enum):
     CRASH = "crashes"
+    HANG = "hangs"
     INVALID = "returns an invalid graph"
     INTERFACE = "changes the interface"
     RESULT = "changes a result"

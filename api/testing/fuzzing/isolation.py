@@ -19,6 +19,8 @@ from typing import Any, TypeVar
 import attrs
 
 from graphdef.ir.errors import GraphError
+from graphdef.testing.fuzzing.faults import Fault, FaultKind
+from graphdef.testing.shrinking.cases import Case
 
 T = TypeVar("T")
 
@@ -29,9 +31,12 @@ _KEPT_BYTES = 1 << 16
 class ProcessLost(Exception):
     """The process ended, or was ended for taking too long. `stderr` is what it wrote during the last call."""
 
-    def __init__(self, message: str, stderr: str) -> None:
+    def __init__(self, kind: FaultKind, message: str, stderr: str) -> None:
         super().__init__(message)
-        self.stderr = stderr
+        self._kind, self._stderr = kind, stderr
+
+    def fault(self, case: Case) -> Fault:
+        return Fault(self._kind, str(self), case, stderr=self._stderr)
 
 
 @attrs.frozen
@@ -92,12 +97,12 @@ class _Child:
         try:
             if self._pipe.poll(timeout):
                 return self._pipe.recv()
-            message = f"it hangs: there was no answer in {timeout:g} seconds"
+            kind, message = FaultKind.HANG, f"there was no answer in {timeout:g} seconds"
         except (EOFError, OSError):
             self.process.join(timeout)
-            code = self.process.exitcode or 0
+            kind, code = FaultKind.CRASH, self.process.exitcode or 0
             message = f"{DEATH}, with {f'signal {-code} ({signal.strsignal(-code)})' if code < 0 else f'code {code}'}"
-        raise ProcessLost(message, self._last_words())
+        raise ProcessLost(kind, message, self._last_words())
 
     def stop(self) -> None:
         self.process.kill()

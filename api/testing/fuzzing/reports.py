@@ -156,7 +156,7 @@ class PassReport:
         counts = f"{tally.examples:,} examples, of which it {'ran' if is_runtime else 'changed'} {tally.changed:,}"
         counts += f"; it declined {tally.unsupported:,} graphs as unsupported" if tally.unsupported else ""
         if self._findings:
-            return f"Found {sum(self._causes.values()):,} faults of {len(self._causes):,} causes in {counts}."
+            return f"Faults showed in {sum(self._causes.values()):,} of {counts}. By cause:"
         if self.status == "held":
             return f"{self._name} held: no {'new ' * bool(self._skipped)}fault in {counts}."
         if self._skipped:

@@ -112,7 +112,7 @@ class RuntimeTrial:
         try:
             answer = self.isolation.call(_ask, *arguments) if self.isolation else _ask(*arguments)
         except ProcessLost as lost:
-            return Fault(FaultKind.CRASH, str(lost), case, stderr=lost.stderr)
+            return lost.fault(case)
         return Fault(FaultKind.CRASH, answer, case) if isinstance(answer, str) else answer
 
 

@@ -160,7 +160,7 @@ class Trial:
             try:
                 outcome = self.isolation.call(_call, function, after) if self.isolation else _call(function, after)
             except ProcessLost as lost:
-                return Fault(FaultKind.CRASH, str(lost), case, stderr=lost.stderr)
+                return lost.fault(case)
             if isinstance(outcome[0], FaultKind):
                 return Fault(outcome[0], str(outcome[1]), case)
             result, fired = outcome
