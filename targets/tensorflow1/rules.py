@@ -29,8 +29,10 @@ def parse_with_separate_keys(build: Rewriter, node: Node) -> list[Ref] | None:
     dims = build.shape(serialized)
     if values["ragged_value_types"] or dims is None or len(dims) > 1 or (not dims and values["num_sparse"]):
         return None
-    counts = (sparse, values["num_sparse"]), (dense, len(defaults))
-    keys = [list(build.outputs(build.op("Unpack", ref, num=count))) if count else [] for ref, count in counts]
+    sparse_keys, dense_keys = build.value(sparse), build.value(dense)
+    if sparse_keys is None or dense_keys is None:
+        return None
+    keys = [[build.const(key, "string") for key in each.flat] for each in (sparse_keys, dense_keys)]
     if not dims:
         serialized, names = (build.op("Reshape", ref, [-1]) for ref in (serialized, names))
     kept = {key: values[key] for key in ("sparse_types", "Tdense", "dense_shapes")}
