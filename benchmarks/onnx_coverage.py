@@ -14,6 +14,7 @@ import json
 import logging
 import sys
 from collections import Counter
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -125,6 +126,11 @@ def outcome(case, folder, exporter, opset):
     return "right", ""
 
 
+def outcome_apart(*arguments):
+    kind, reason = outcome(*arguments)
+    return kind, " ".join(str(reason).split())
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folders", nargs="+", help="folders of the corpus")
@@ -138,13 +144,17 @@ def main():
     logging.disable()
     onnxruntime.set_default_logger_severity(4)
     exporter = by_tf2onnx if args.exporter == "tf2onnx" else by_graphdef
+    worker = ProcessPoolExecutor(1)  # An exporter may take its process down.
     for name in args.folders:
         folder, counts = args.corpus / name, Counter(right=0, refused=0, wrong=0)
         for case in [case for case in cases_in(folder) if args.only in case["name"]][:: args.every]:
-            kind, reason = outcome(case, folder, exporter, args.opset)
+            try:
+                kind, reason = worker.submit(outcome_apart, case, folder, exporter, args.opset).result()
+            except BrokenExecutor:
+                kind, reason, worker = "crashed", "", ProcessPoolExecutor(1)
             counts[kind] += 1
             if args.verbose and kind != "right":
-                print(f"{kind} {name}:{case['name']}: {' '.join(str(reason).split()):.400}", flush=True)
+                print(f"{kind} {name}:{case['name']}: {reason:.400}", flush=True)
         print(f"{name}: " + ", ".join(f"{count} {kind}" for kind, count in counts.items()), flush=True)
 
 

@@ -30,6 +30,8 @@ from graphdef.targets.onnx.registry import CONVERTERS
 from graphdef.targets.onnx.sessions import OnnxSession
 
 _MOST_REMEMBERED_SHAPES = 4096
+# These trade a division for a product, and 41 * (1 / 41) is less than 1.
+_INEXACT_OPTIMIZERS = ("MatMulScaleFusion", "DivMulFusion")
 
 
 def _fails_alike(op: str) -> bool:
@@ -111,7 +113,7 @@ def compile_subgraph(graph: Graph) -> Any:
         # A While that did not become an LSTM or a GRU may fail in ways of its own, so its body is offered instead.
         if any(each.op == "Loop" or each.results[0].is_sequence for each in model.operations()):
             return NotImplemented
-        return _Delegated(graph, OnnxSession(model), finite).run
+        return _Delegated(graph, OnnxSession(model, _INEXACT_OPTIMIZERS), finite).run
     except GraphError:
         return NotImplemented
 

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ _FATAL_ONLY = 4
 class OnnxSession:
     """It is an error if ONNX's checker or ONNX Runtime refuses the model."""
 
-    def __init__(self, model: OnnxModel) -> None:
+    def __init__(self, model: OnnxModel, disabled_optimizers: Sequence[str] = ()) -> None:
         runtime = import_extra("onnxruntime", extra="onnxruntime", purpose="Running an ONNX model")
         options, self._run_options = runtime.SessionOptions(), runtime.RunOptions()
         options.log_severity_level = self._run_options.log_severity_level = _FATAL_ONLY
@@ -40,7 +40,9 @@ class OnnxSession:
             model.save(path)
             try:
                 onnx_package().checker.check_model(path)
-                self._session = runtime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+                self._session = runtime.InferenceSession(
+                    path, options, providers=["CPUExecutionProvider"], disabled_optimizers=list(disabled_optimizers)
+                )
             except Exception as error:  # Their errors share no narrower class.
                 raise GraphError(f"The exported model does not load: {error!s:.1000}") from None
 

@@ -6,7 +6,7 @@ input is worked out as a linear function of the step's input and state, whatever
 
 import functools
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from graphdef.targets.onnx.converters._common import (
     larger,
     pad,
     part,
+    sizes,
     smaller,
     squeeze,
     tensor,
@@ -167,6 +168,20 @@ def as_recurrent_layer(loop: TracedLoop) -> list[Value] | None:
         return None
 
 
+def recurrent_operator(op: str, x: Value, weights: Sequence[Array], starts: list[Value], **options: Any) -> list[Value]:
+    """ONNX's LSTM or GRU. It gets at least one step and one row, since ONNX Runtime ends the process on none."""
+    steps, batch, _ = sizes(x)
+    no_steps, no_rows = larger(1 - steps, 0), larger(1 - batch, 0)
+    x = pad(x, [(0, no_steps), (0, no_rows), (0, 0)])
+    starts = [unsqueeze(pad(each, [(0, no_rows), (0, 0)]), 0) for each in starts]
+    width = weights[1].shape[-1]
+    results = x.build.ops(op, x, *weights, None, *starts, hidden_size=width, outputs=1 + len(starts), **options)
+    if isinstance(no_rows, int) and not no_rows:
+        return results
+    shapes = [(None, 1, None, width), *[(1, None, width)] * len(starts)]
+    return [part(y.with_shape(shape), -2, 0, batch).with_shape(shape) for y, shape in zip(results, shapes, strict=True)]
+
+
 def _layer(loop: TracedLoop, cell: _Cell, count: Length) -> list[Value]:
     build, h = loop.build, loop.before[cell.state[0]].port
     times = [
@@ -200,10 +215,8 @@ def _layer(loop: TracedLoop, cell: _Cell, count: Length) -> list[Value]:
         biases[-_width(h) :] = cell.inner_bias
     sequence = Value(build, read[0], read[0].slot.shape).with_shape((None, *step_shape))
     if not isinstance(count, int) or count != sequence.dims[0]:
-        # ONNX Runtime wants at least one step.
-        sequence = pad(part(sequence, 0, 0, count), [(0, larger(1 - count, 0)), (0, 0), (0, 0)])
-    inputs = sequence, stacked(x), stacked(h), biases[None], None, *[unsqueeze(each, 0) for each in starts]
-    every, *last = build.ops(cell.op, *inputs, hidden_size=_width(h), outputs=1 + len(starts), **cell.options)
+        sequence = part(sequence, 0, 0, count)
+    every, *last = recurrent_operator(cell.op, sequence, [stacked(x), stacked(h), biases[None]], starts, **cell.options)
 
     def unless_idle(result: Value, start: Value) -> Value:
         return where(count > 0, result, start) if isinstance(count, Value) else result if count else start

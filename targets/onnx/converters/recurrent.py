@@ -6,6 +6,7 @@ import numpy as np
 
 from graphdef.ir.dtypes import DType
 from graphdef.targets.onnx.builder import OnnxBuilder, Value
+from graphdef.targets.onnx.converters._cells import recurrent_operator
 from graphdef.targets.onnx.converters._common import (
     apply,
     clip,
@@ -18,7 +19,6 @@ from graphdef.targets.onnx.converters._common import (
     sizes,
     squeeze,
     take,
-    unsqueeze,
     vector,
 )
 from graphdef.targets.onnx.converters._flow import repeat
@@ -87,7 +87,7 @@ def lstm(
         )
         shifts[2] += forget_bias
         parameters = matrix[..., :-width], matrix[..., -width:], np.pad(shifts.reshape(1, -1), [(0, 0), (0, 4 * width)])
-        every = build.op("LSTM", x, *parameters, None, unsqueeze(h, 0), unsqueeze(state, 0), hidden_size=width)
+        every = recurrent_operator("LSTM", x, parameters, [h, state])[0]
         results[-1] = part(squeeze(every, 1), 0, 0, count)
     return [pad(each, [(0, size(x, 0) - count), (0, 0), (0, 0)]) for each in results]
 

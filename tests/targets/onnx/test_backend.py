@@ -57,6 +57,12 @@ def test_sizes_that_onnx_would_broadcast_are_an_error(runs):
     assert len(runs) == 3
 
 
+def test_a_quotient_of_whole_numbers_is_exact():
+    scale = np.float32([[82]])
+    graph = graph_of(lambda b, x: b.op("Floor", b.op("RealDiv", b.op("MatMul", x, scale), scale)), shape=[1, 1])
+    assert gd.run(graph, {"x": [[1]]}, backend=NAME)["y"].tolist() == [[1]]
+
+
 def test_a_fed_slice_that_onnx_would_clamp_is_an_error():
     graph = graph_of(lambda b, x: b.op("Slice", b.op("Neg", x), [0], b.placeholder("n", "int32", [1])), shape=[3])
     assert_agrees(graph, [{"x": normal(3), "n": [n]} for n in (2, 4)], NAME)

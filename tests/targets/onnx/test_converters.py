@@ -83,7 +83,7 @@ def test_complex_numbers_may_occur_inside_a_model(length, opset):
         return build.op("ConcatV2", [build.op("IRFFT", shaped, [length]), *polar], 1)
 
     x = np.random.default_rng(0).normal(size=(3, 9))
-    assert_exports(graph_from(filtered, shape=[None, 9]), {"x": x}, opset=opset, tolerance=1e-4)
+    assert_exports(graph_from(filtered, shape=[None, 9]), {"x": x}, {"x": x[:0]}, opset=opset, tolerance=1e-4)
 
 
 @pytest.mark.parametrize(

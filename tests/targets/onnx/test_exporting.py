@@ -79,6 +79,12 @@ def test_control_flow_becomes_onnxs_own(name, operator):
     assert counts[operator] and (name.startswith("control") or not counts["Loop"])
 
 
+@pytest.mark.parametrize("name", ["keras/lstm", "keras/gru"])
+def test_a_recurrent_layer_takes_an_empty_batch(name):
+    graph, feeds = program(name)
+    assert_exports(graph, {key: x[:0] for key, x in feeds.items()})
+
+
 def test_a_frame_may_run_no_step():
     assert assert_exports(counter_loop(frames=True), {"n": 0}, {"n": 3})["Loop"] == 1
 
