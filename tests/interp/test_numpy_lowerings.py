@@ -93,22 +93,29 @@ def gelu_by_erf(b, x):
     return b.op("Mul", x, b.op("Mul", b.op("AddV2", 1.0, b.op("Erf", b.op("RealDiv", x, math.sqrt(2)))), 0.5))
 
 
-@pytest.mark.parametrize("gelu", [gelu_by_erfc, gelu_by_erf])
+def before_a_product(b, x):
+    """Each element is multiplied by 1, on its own."""
+    column = b.op("Reshape", gelu_by_erfc(b, x), [-1, 1])
+    return b.op("Reshape", b.op("MatMul", column, np.ones((1, 1), np.float32)), [-1])
+
+
+@pytest.mark.parametrize("gelu", [before_a_product, gelu_by_erf])
 def test_gelu_is_recognised_and_is_within_two_roundings_of_its_input(gelu):
     x = np.concatenate([np.linspace(-12, 12, 4001), [-3e38, -1e10, 1e-30, 1e10, 3e38]]).astype(np.float32)
     assert compiled(gelu, x=x).isdisjoint({"Erf", "Erfc"})
     exact = [value * math.erfc(-value / math.sqrt(2)) / 2 for value in x.tolist()]
     assert (np.abs(warm_result(gelu, x) - exact) <= 2 * np.finfo(np.float32).eps * np.abs(x)).all()
-    special = warm_result(gelu, np.array([np.inf, -np.inf, np.nan], np.float32))
-    np.testing.assert_array_equal(special, [np.inf, np.nan, np.nan])
+    special = warm_result(gelu, np.float32([np.inf, -np.inf, np.nan] * 50))
+    np.testing.assert_array_equal(special, [np.inf, np.nan, np.nan] * 50)
 
 
 @pytest.mark.parametrize("slope", [-0.7, -0.7071072])
 def test_something_like_gelu_with_another_slope_is_not_taken_for_it(slope):
     def almost(b, x):
-        return b.op("Mul", b.op("Mul", 0.5, x), b.op("Erfc", b.op("Mul", x, slope)))
+        gated = b.op("Mul", b.op("Mul", 0.5, x), b.op("Erfc", b.op("Mul", x, slope)))
+        return b.op("MatMul", gated, normal(200, 2))
 
-    assert "Erfc" in compiled(almost, x=normal(100))
+    assert "Erfc" in compiled(almost, x=normal(1, 200))
 
 
 def test_swish_is_recognised_unless_a_sum_in_it_cancels():

@@ -76,11 +76,27 @@ def test_the_first_run_is_native_too(spy):
     assert spy.kinds(gd.Interpreter(graph, backend="onednn"), feeds) == ["convolution", "convolution", "pooling"]
 
 
-@pytest.mark.parametrize("layer", [Network.gelu, Network.tanh_gelu, Network.swish, Network.hard_swish])
+@pytest.mark.parametrize("layer", [Network.erf_gelu, Network.tanh_gelu, Network.swish, Network.hard_swish])
 def test_an_activation_that_is_spelt_out_joins_the_product(spy, layer):
     graph, feeds = after_a_product(layer)
     assert spy.kinds(warmed_up(graph, feeds), feeds) == ["matmul"]
     assert {row.backend for row in warmed_up(graph, feeds).profile(feeds).rows} == {"onednn"}
+
+
+def test_a_gelu_by_erfc_between_the_products_of_a_wide_layer_joins_the_first(spy):
+    net = Network()
+    x = net.op("MatMul", net.fed(net.numbers(5, 7)), net.numbers(7, 128))
+    graph, feeds = finished(net, net.op("MatMul", net.erfc_gelu(x), net.numbers(128, 3)))
+    assert spy.kinds(warmed_up(graph, feeds), feeds) == ["matmul", "matmul"]
+    assert {row.backend for row in warmed_up(graph, feeds).profile(feeds).rows} == {"onednn"}
+
+
+@pytest.mark.parametrize("backend", ["numpy", "onednn"])
+def test_a_gelu_by_erfc_keeps_the_digits_of_tiny_results_that_can_be_seen(spy, backend):
+    net, x = Network(), np.linspace(-12, -3, 256, dtype=np.float32)[None]
+    graph, feeds = finished(net, net.erfc_gelu(net.op("MatMul", net.fed(x), np.eye(256, dtype=np.float32))))
+    [got], [want] = warmed_up(graph, feeds, backend).run(feeds).values(), gd.run(graph, feeds).values()
+    np.testing.assert_allclose(got, want, rtol=1e-4)
 
 
 def test_a_layer_norm_that_is_spelt_out_is_one_primitive(spy):
@@ -90,7 +106,7 @@ def test_a_layer_norm_that_is_spelt_out_is_one_primitive(spy):
 
 def test_a_formula_that_only_looks_like_gelu_keeps_its_value(spy):
     def lookalike(net, x):
-        return net.op("Mul", net.op("Mul", 0.5, x), net.op("Erfc", net.op("Mul", x, -0.72)))
+        return net.op("Mul", net.op("Mul", 0.5, x), net.op("AddV2", 1.0, net.op("Erf", net.op("Mul", x, 0.72))))
 
     graph, feeds = after_a_product(lookalike)
     assert "matmul" in spy.kinds(warmed_up(graph, feeds), feeds)

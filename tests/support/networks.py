@@ -124,8 +124,12 @@ class Network:
         return self.op(op, x) if op else self.pick(self.gelu, self.tanh_gelu, self.swish, self.hard_swish)(x)
 
     def gelu(self, x):
-        if self.pick(0, 1):
-            return self.op("Mul", self.op("Mul", 0.5, x), self.op("Erfc", self.op("Mul", self.op("Neg", x), 0.5**0.5)))
+        return self.erfc_gelu(x) if self.pick(0, 1) else self.erf_gelu(x)
+
+    def erfc_gelu(self, x):
+        return self.op("Mul", self.op("Mul", 0.5, x), self.op("Erfc", self.op("Mul", self.op("Neg", x), 0.5**0.5)))
+
+    def erf_gelu(self, x):
         erf = self.op("Erf", self.op("RealDiv", x, 2**0.5))
         return self.op("Mul", x, self.op("Mul", self.op("AddV2", 1.0, erf), 0.5))
 

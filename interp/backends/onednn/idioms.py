@@ -16,6 +16,7 @@ from graphdef.interp.backends.onednn.expressions import Expressions, constant
 from graphdef.interp.backends.onednn.operations import Declined, NativeTensor, decline_unless
 from graphdef.interp.backends.onednn.tracing import Seen, is_plain, seen
 from graphdef.interp.backends.onednn.translation import ACTIVATIONS
+from graphdef.interp.backends.tails import is_tail_hidden
 from graphdef.interp.steps import Loop, Plan, Step
 from graphdef.ir.dtypes import Array
 from graphdef.ir.ops.formulas import FORMULAS, Atom, Formula, NoFormulaError, X, activation_of
@@ -66,7 +67,9 @@ class _Finder:
             if result is not None and result.shape == source.shape:
                 express = self._recognize(formulas[last.outputs[0]], source.shape[-1])
                 if express is not None and (members := self._private_ancestors(last, steps)):
-                    return Idiom(members, slot, express)
+                    is_precise = any(step.node.op == "Erfc" for step in members)
+                    if not is_precise or is_tail_hidden(self._plan.block.scope.graph, last.node, source.shape):
+                        return Idiom(members, slot, express)
         return None
 
     def _follow(self, slot: int, source: Seen) -> tuple[dict[int, Formula], dict[int, Step]]:

@@ -9,6 +9,7 @@ from graphdef.interp.backends.numpy.lowerings.products import multiply
 from graphdef.interp.backends.numpy.lowerings.table import lowers
 from graphdef.interp.backends.numpy.machine import LONG_ROW
 from graphdef.interp.backends.numpy.terms import Site, Term
+from graphdef.interp.backends.tails import is_tail_hidden
 from graphdef.ir.dtypes import Array
 from graphdef.ir.ops.formulas import FORMULAS, Formula, NoFormulaError, X, activation_of
 from graphdef.ir.ops.traits import ADDITIONS, SPLITS
@@ -44,6 +45,9 @@ def gated_activation(site: Site, *_: Array) -> Array | None:
             sources.add(term)
     x = sources.pop() if len(sources) == 1 else None
     if x is None or x.array is None or not any(each.op.startswith(("Erf", "Sigmoid")) for each in sites):
+        return None
+    is_precise = any(each.op == "Erfc" for each in sites)
+    if is_precise and not is_tail_hidden(site.code.origin.scope.graph, site.step.node, site.shape):
         return None
 
     def formula(step: Site) -> Formula:

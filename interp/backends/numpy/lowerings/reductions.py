@@ -22,7 +22,7 @@ def _reduce(site: Site, function: np.ufunc, x: Array, axes: Sequence[int]) -> Ar
     """The result keeps the reduced axes."""
     out = site.new([1 if axis in axes else size for axis, size in enumerate(x.shape)])
     # Given a value to start from, NumPy spends less than half as long on each row.
-    initial = {np.maximum: -np.inf, np.minimum: np.inf}.get(function, 0)
+    initial = {"maximum": -np.inf, "minimum": np.inf, "add": 0}[function.__name__]
     reduce = functools.partial(function.reduce, axis=tuple(axes), keepdims=True, initial=initial)
     return site.code.emit(reduce, site.code.contiguous(x), out=out)
 
