@@ -231,3 +231,15 @@ def test_long_chains_of_elementwise_nodes_run_in_strips(monkeypatch, dtype, shap
     history[-1][other].flat[[0, 70_000, -1]] = np.nan, np.inf, -np.inf
     assert_agrees(graph, history)
     assert made
+
+
+@pytest.mark.parametrize("op", ["Neg", "IsFinite", "IsNan", "IsInf"])
+@pytest.mark.parametrize(("dtype", "columns"), [("float32", 4), ("float64", 8)])
+def test_a_column_goes_through_an_op_into_a_column_of_another_tensor(op, dtype, columns):
+    def compute(b, x):
+        first, second, *_ = b.outputs(b.op("Unpack", x, num=columns, axis=1))
+        return b.op("Pack", [b.op(op, first), b.op(op, second)], axis=1)
+
+    x = normal(70, columns, dtype=dtype)
+    x[1::3], x[::5] = np.nan, np.inf
+    assert_agrees(graph_from(compute, x=x), [{"x": x}] * 3)

@@ -68,7 +68,7 @@ def _redirect(move: Instruction, earlier: list[Instruction], last_use: dict[int,
         return False
     if maker.is_elementwise:
         operands = tuple([_reshaped(operand, made.shape, target.shape) for operand in maker.operands])
-        if any(operand is None for operand in operands):
+        if any(operand is None for operand in operands) or _has_gaps(target):
             return False
         maker.operands = operands
     elif maker.function is not load or made.shape != target.shape:
@@ -77,6 +77,12 @@ def _redirect(move: Instruction, earlier: list[Instruction], last_use: dict[int,
     left.subtract((source.buffer, target.buffer))
     last_use[target.buffer] = position
     return True
+
+
+def _has_gaps(view: View) -> bool:
+    """Whether neighbours in a row lie apart. NumPy's `negative` and `isfinite` write wrong results to such an array."""
+    strides = [stride for size, stride in zip(view.shape, view.strides, strict=True) if size > 1]
+    return bool(strides) and strides[-1] != view.dtype.itemsize
 
 
 def _reshaped(operand: Any, old: tuple[int, ...], new: tuple[int, ...]) -> Any:
