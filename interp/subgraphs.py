@@ -53,7 +53,7 @@ class Delegation:
         return not (may_loop and context.limits_iterations) and self.takes(step)
 
     def _steps_for(self, piece: Piece) -> list[Step]:
-        return [piece.as_step(SUBGRAPH_OP, self.name, _Subgraph(piece, self).run)]
+        return [piece.as_step(SUBGRAPH_OP, self.name, _CompiledPiece(piece, self).run)]
 
     def _claimed(self, step: Step | Loop) -> Step | Loop:
         """A fallback that compiled a While together with its body would leave nothing of that to this backend."""
@@ -66,7 +66,7 @@ class Delegation:
         return step
 
 
-class _Subgraph:
+class _CompiledPiece:
     """A piece, with what the backend has made of it for the shapes that have come."""
 
     def __init__(self, piece: Piece, delegation: Delegation) -> None:

@@ -85,7 +85,7 @@ class Node:
         return f"<Node {self.name!r} = {repr(self.op)[1:-1]}({shown})>"
 
 
-class _Draft:
+class _OpenNode:
     """Laid out as a Node is, but open to assignment."""
 
     __slots__ = vars(Node)["__slots__"]
@@ -105,7 +105,7 @@ def plain_node(
 
     It is for the readers: the constructor of a frozen class would take as long as all the rest of reading a node.
     """
-    node: Any = _Draft()
+    node: Any = _OpenNode()
     node.name, node.op, node.inputs, node.control_inputs, node.device = name, op, inputs, (), device
     node.attrs, node.extras, node.spelling, node.line, node.origin = attrs, extras, None, line, origin
     node.__class__ = Node

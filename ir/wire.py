@@ -18,7 +18,7 @@ FEW = 64
 _BLOCK = 1 << 16
 
 
-class Buffer(Protocol):
+class ByteSource(Protocol):
     """Bytes, or a file that is indexed and sliced as they are."""
 
     def __len__(self) -> int: ...
@@ -36,7 +36,7 @@ class WireError(GraphError):
         self.offset = offset
 
 
-def read_varint(data: Buffer, position: int, end: int) -> tuple[int, int]:
+def read_varint(data: ByteSource, position: int, end: int) -> tuple[int, int]:
     """The number at `position`, and where it ends."""
     value = shift = 0
     for index in range(position, min(end, position + _LONGEST_VARINT)):
@@ -57,7 +57,7 @@ def read_varints(data: bytes, position: int, count: int) -> tuple[list[int], int
     return numbers, position
 
 
-def read_field(data: Buffer, position: int, end: int) -> tuple[int, int, int]:
+def read_field(data: ByteSource, position: int, end: int) -> tuple[int, int, int]:
     """The tag of the field at `position`, and where its value starts and stops."""
     tag, start, stop = _read_item(data, position, end)
     if tag & 7 == GROUP_END:
@@ -72,7 +72,7 @@ def read_field(data: Buffer, position: int, end: int) -> tuple[int, int, int]:
     return tag, start, stop
 
 
-def _read_item(data: Buffer, position: int, end: int) -> tuple[int, int, int]:
+def _read_item(data: ByteSource, position: int, end: int) -> tuple[int, int, int]:
     tag, start = read_varint(data, position, end)
     wire_type = tag & 7
     if not 8 <= tag < 2**32 or wire_type > FIXED32:
@@ -87,7 +87,7 @@ def _read_item(data: Buffer, position: int, end: int) -> tuple[int, int, int]:
     return tag, start, start + size
 
 
-def scan(data: Buffer, position: int, end: int) -> Iterator[tuple[int, int, int]]:
+def scan(data: ByteSource, position: int, end: int) -> Iterator[tuple[int, int, int]]:
     """`read_field` for each field of a message."""
     while position < end:
         tag, start, position = read_field(data, position, end)

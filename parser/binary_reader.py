@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from graphdef.ir.errors import ParseError
 from graphdef.ir.node import plain_node
-from graphdef.ir.wire import LENGTH, WIDTHS, Buffer, WireError, read_field, scan
+from graphdef.ir.wire import LENGTH, WIDTHS, ByteSource, WireError, read_field, scan
 from graphdef.parser.file_bytes import WINDOW, FileBytes
 from graphdef.parser.guards import deepest_nesting, reading, too_deep
 from graphdef.parser.numbers import decode_number, decode_packed
@@ -27,7 +27,7 @@ _LONGEST_SHARED = 1024
 _STENCILS_OF_A_LENGTH = 4
 
 
-def decode_message(type_name: str, data: Buffer | bytearray | memoryview, source: str = "") -> Any:
+def decode_message(type_name: str, data: ByteSource | bytearray | memoryview, source: str = "") -> Any:
     """A message of the type with this short name, such as "BundleEntryProto". `source` names it in errors.
 
     The result is an IR object where there is a class for the type, and otherwise a Message, whose fields go by
@@ -36,7 +36,7 @@ def decode_message(type_name: str, data: Buffer | bytearray | memoryview, source
     buffer = bytes(data) if isinstance(data, bytearray | memoryview) else data
     try:
         with reading(source or "<bytes>"):
-            return _Reader(buffer, source).message(message_type(type_name), [(0, len(buffer))], 0)
+            return _BinaryReader(buffer, source).message(message_type(type_name), [(0, len(buffer))], 0)
     except WireError as error:
         problem = f"cannot be read as a binary {type_name}: at byte {error.offset:,} of {len(buffer):,}, {error}"
         raise ParseError(f"{source or '<bytes>'}: {problem}") from None
@@ -46,8 +46,8 @@ def _entry(kind: MessageType, fields: Fields) -> tuple[Any, Any, bytes]:
     return *map_item(kind, fields), fields.get(UNKNOWN, b"")
 
 
-class _Reader:
-    def __init__(self, data: Buffer, source: str) -> None:
+class _BinaryReader:
+    def __init__(self, data: ByteSource, source: str) -> None:
         self.data = data
         self.source = source
         self.deepest = deepest_nesting()

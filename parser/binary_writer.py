@@ -23,7 +23,7 @@ _LONGEST_JOINED = 1 << 14
 def encode_chunks(type_name: str, value: Any) -> Chunks:
     """The encoding of a message, in pieces."""
     with writing():
-        return _Writer().message(message_type(type_name), value)
+        return _BinaryWriter().message(message_type(type_name), value)
 
 
 def encode_message(type_name: str, value: Any) -> bytes:
@@ -47,7 +47,7 @@ def _string(tag: bytes, text: str) -> bytes:
     return tag + encode_varint(len(encoded)) + encoded
 
 
-class _Writer:
+class _BinaryWriter:
     """Encodes shared attributes once. It knows them by identity, which is sound while the graph holds them."""
 
     def __init__(self) -> None:

@@ -5,7 +5,7 @@ import json
 import re
 from typing import Literal, TypeAlias
 
-from graphdef.ir.wire import LENGTH, VARINT, Buffer, WireError, scan
+from graphdef.ir.wire import LENGTH, VARINT, ByteSource, WireError, scan
 from graphdef.parser.schema import message_type
 from graphdef.parser.text_scanner import NAME, SPACE
 
@@ -22,12 +22,12 @@ _RELEASE = re.compile(rb"\d+\.\d+[ -~]*+")
 _FIELDS_SEARCHED = 8
 
 
-def text_encoding(data: Buffer) -> str:
+def text_encoding(data: ByteSource) -> str:
     """UTF-8, or the UTF-16 or UTF-32 that a byte-order mark or the zeros of an ASCII character show."""
     return json.detect_encoding(data[:4])
 
 
-def is_text(data: Buffer) -> bool:
+def is_text(data: ByteSource) -> bool:
     """A binary graph starts with a newline too, but its tags and lengths are control characters."""
     encoding = text_encoding(data)
     head = data[:HEAD_BYTES].decode(encoding, "replace")
@@ -37,7 +37,7 @@ def is_text(data: Buffer) -> bool:
     return _kind_with_field(first_field(head.encode())) is not None and not _is_whole_message(data)
 
 
-def _is_whole_message(data: Buffer) -> bool:
+def _is_whole_message(data: ByteSource) -> bool:
     try:
         for _ in scan(data, 0, len(data)):
             pass
@@ -59,7 +59,7 @@ def text_kind(text: bytes) -> Kind:
     return _kind_with_field(first_field(text)) or "graph"
 
 
-def binary_kind(data: Buffer) -> Kind:
+def binary_kind(data: ByteSource) -> Kind:
     """The three messages number their fields alike, so this looks for where the nodes are."""
     # The second test is for a SavedModel that is cut short.
     if first_tags(data)[:2] == [1 << 3 | VARINT, 2 << 3 | LENGTH] or data[:3] == b"\x08\x01\x12":
@@ -69,17 +69,17 @@ def binary_kind(data: Buffer) -> Kind:
     return "saved_model" if _holds(data, (2, 2, 1, 2), _OP_NAME) else "graph"  # meta_graphs.graph_def.node.op
 
 
-def is_onnx(data: Buffer) -> bool:
+def is_onnx(data: ByteSource) -> bool:
     """It starts as a SavedModel does, but goes on with a graph or an opset, which are its fields 7 and 8."""
     tags = first_tags(data)
     return tags[:1] == [1 << 3 | VARINT] and (7 << 3 | LENGTH in tags or 8 << 3 | LENGTH in tags)
 
 
-def first_tags(data: Buffer) -> list[int]:
+def first_tags(data: ByteSource) -> list[int]:
     return [tag for tag, _, _ in _first_fields(data, 0, len(data))]
 
 
-def _first_fields(data: Buffer, start: int, stop: int) -> list[tuple[int, int, int]]:
+def _first_fields(data: ByteSource, start: int, stop: int) -> list[tuple[int, int, int]]:
     found = []
     try:
         for field in itertools.islice(scan(data, start, stop), _FIELDS_SEARCHED):
@@ -89,7 +89,7 @@ def _first_fields(data: Buffer, start: int, stop: int) -> list[tuple[int, int, i
     return found
 
 
-def _holds(data: Buffer, path: tuple[int, ...], pattern: re.Pattern[bytes]) -> bool:
+def _holds(data: ByteSource, path: tuple[int, ...], pattern: re.Pattern[bytes]) -> bool:
     """Whether the first field along this path of field numbers is a string that matches."""
     start, stop = 0, len(data)
     for number in path:

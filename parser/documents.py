@@ -11,7 +11,7 @@ from graphdef.ir.errors import GraphError, ParseError
 from graphdef.ir.graph import Graph
 from graphdef.ir.limits import current_limits, past_limit
 from graphdef.ir.origin import SourceText
-from graphdef.ir.wire import Buffer
+from graphdef.ir.wire import ByteSource
 from graphdef.parser.binary_reader import decode_message
 from graphdef.parser.detection import TYPE_NAMES, Kind, binary_kind, first_tags, is_text, text_encoding, text_kind
 from graphdef.parser.foreign import describe_foreign
@@ -32,12 +32,12 @@ class Document:
     message: Any
 
 
-def parse_document(data: str | Buffer, source: str = "") -> Document:
+def parse_document(data: str | ByteSource, source: str = "") -> Document:
     """`source` names the file, where there is one."""
     label = source or ("<text>" if isinstance(data, str) else "<bytes>")
     check_size(len(data), label)
     if isinstance(data, str):
-        content: Buffer = _with_newlines(data.removeprefix("\ufeff").encode("utf-8", "surrogatepass"))
+        content: ByteSource = _with_newlines(data.removeprefix("\ufeff").encode("utf-8", "surrogatepass"))
         origin: SourceText | None = SourceText(data)
     else:
         content = _gunzipped(data, label)
@@ -55,7 +55,7 @@ def parse_document(data: str | Buffer, source: str = "") -> Document:
         raise
 
 
-def sniff_kind(data: Buffer) -> Kind:
+def sniff_kind(data: ByteSource) -> Kind:
     """The kind that `parse_document` would take the data for, without parsing it."""
     content = _gunzipped(data, "")
     return text_kind(_as_utf8(content, "")) if is_text(content) else binary_kind(content)
@@ -75,7 +75,7 @@ def read_bounded(stream: IO[bytes] | io.BufferedIOBase, label: str) -> bytes:
     return content.getvalue()
 
 
-def _gunzipped(data: Buffer, label: str) -> Buffer:
+def _gunzipped(data: ByteSource, label: str) -> ByteSource:
     if data[:2] != _GZIP_MAGIC:
         return data
     import gzip
@@ -87,7 +87,7 @@ def _gunzipped(data: Buffer, label: str) -> Buffer:
         raise ParseError(f"{label}: the gzip data is damaged: {error}") from None
 
 
-def _as_utf8(data: Buffer, label: str) -> bytes:
+def _as_utf8(data: ByteSource, label: str) -> bytes:
     encoding = text_encoding(data)
     try:
         # UTF-8 is left undecoded, since a comment may be in any encoding.
@@ -107,7 +107,7 @@ def _parse_text(text: bytes, source: str, origin: SourceText) -> Document:
     return Document(kind, True, parse_message(TYPE_NAMES[kind], text, source, origin))
 
 
-def _parse_binary(data: Buffer, source: str, label: str) -> Document:
+def _parse_binary(data: ByteSource, source: str, label: str) -> Document:
     kind = binary_kind(data)
     message = decode_message(TYPE_NAMES[kind], data, source)
     if kind == "graph" and _is_another_message(data, message):
@@ -115,7 +115,7 @@ def _parse_binary(data: Buffer, source: str, label: str) -> Document:
     return Document(kind, False, message)
 
 
-def _is_another_message(data: Buffer, graph: Graph) -> bool:
+def _is_another_message(data: ByteSource, graph: Graph) -> bool:
     """Nearly any message decodes as a GraphDef, but with no ops, and with fields that are not of the right types."""
     if graph.library.function_list or any(node.op for node in graph.node_list):
         return False
@@ -128,7 +128,7 @@ def _is_another_message(data: Buffer, graph: Graph) -> bool:
     )
 
 
-def _binary_after_all(data: Buffer, source: str) -> Document | None:
+def _binary_after_all(data: ByteSource, source: str) -> Document | None:
     """A binary graph has no control characters if its nodes have no ops, and lengths that look like letters."""
     if first_tags(data)[:1] != [_NODE_TAG]:
         return None

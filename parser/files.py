@@ -12,7 +12,7 @@ from graphdef.ir.errors import GraphError, ParseError, did_you_mean, listed
 from graphdef.ir.graph import Graph, require_graph
 from graphdef.ir.state.resources import every_node
 from graphdef.ir.tensor import Tensor
-from graphdef.ir.wire import Buffer
+from graphdef.ir.wire import ByteSource
 from graphdef.parser import binary_writer
 from graphdef.parser.atomic import atomic_write
 from graphdef.parser.binary_writer import encode_chunks, stored_bytes
@@ -119,7 +119,7 @@ def _names_in(folder: str) -> list[str]:
 
 
 @contextmanager
-def _content(name: str) -> Iterator[Buffer]:
+def _content(name: str) -> Iterator[ByteSource]:
     try:
         with open(name, "rb") as file:
             size = os.fstat(file.fileno()).st_size

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from graphdef.ir.errors import GraphError
-from graphdef.ir.wire import Buffer
+from graphdef.ir.wire import ByteSource
 from graphdef.parser.detection import HEAD_BYTES, first_field, is_onnx
 
 CHECKPOINT_ADVICE = (
@@ -100,14 +100,14 @@ def holds_trained_weights(path: str | os.PathLike[str]) -> str | None:
     return next((what for start, what, advice in _STARTS if advice is _KERAS and re.match(start, head)), None)
 
 
-def describe_foreign(data: Buffer, source: str) -> str | None:
+def describe_foreign(data: ByteSource, source: str) -> str | None:
     """Sentences that say what a file is, where that can be told. For a file that did not read as a graph."""
     for what, advice in _guesses(data, source):
         return f"this is {what}, not a TensorFlow graph. {advice}".rstrip()
     return None
 
 
-def _guesses(data: Buffer, source: str) -> Iterator[tuple[str, str]]:
+def _guesses(data: ByteSource, source: str) -> Iterator[tuple[str, str]]:
     head = data[:HEAD_BYTES]
     yield from ((what, advice) for start, what, advice in _STARTS if re.match(start, head))
     if data[-len(_TABLE_MAGIC) :] == _TABLE_MAGIC:

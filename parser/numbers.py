@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from graphdef.ir.dtypes import DType
-from graphdef.ir.wire import FEW, VARINT, WIDTHS, Buffer, encode_varint, pack_varints, read_varint, unpack_varints
+from graphdef.ir.wire import FEW, VARINT, WIDTHS, ByteSource, encode_varint, pack_varints, read_varint, unpack_varints
 from graphdef.parser.schema import Field
 
 INTEGER_RANGES = {
@@ -20,7 +20,7 @@ INTEGER_RANGES = {
 _FIXED_FORMATS = {"float": "<f", "double": "<d", "fixed32": "<I", "fixed64": "<Q"}
 
 
-def decode_number(field: Field, data: Buffer, start: int, stop: int) -> Any:
+def decode_number(field: Field, data: ByteSource, start: int, stop: int) -> Any:
     if field.wire_type == VARINT:
         return _from_varint(field, read_varint(data, start, stop)[0])
     value = struct.unpack(_FIXED_FORMATS[field.kind], data[start:stop])[0]

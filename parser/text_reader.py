@@ -41,12 +41,12 @@ def parse_message(type_name: str, text: str | bytes, source: str = "", origin: S
     data = text.encode("utf-8", "surrogatepass") if isinstance(text, str) else text
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n")
-    reader = _Reader(data, source, origin)
+    reader = _TextReader(data, source, origin)
     with reading(reader.source):
         return reader.message(message_type(type_name), b"", 0)
 
 
-class _Layout:
+class _Indentation:
     """How protobuf prints a node at some indentation, and the blocks of attributes that were seen there."""
 
     def __init__(self, field_name: str, depth: int) -> None:
@@ -70,14 +70,14 @@ def _head_pattern(name: bytes, outer: bytes, inner: bytes) -> re.Pattern[bytes]:
     )
 
 
-class _Reader(Scanner):
+class _TextReader(Scanner):
     def __init__(self, data: bytes, source: str, origin: SourceText | None) -> None:
         super().__init__(data, source or "<text>")
         self.graph_source = source
         self.origin = origin
         self.node_origins = zip(itertools.repeat(origin), itertools.count()) if origin else itertools.repeat(None)
         self.deepest = deepest_nesting()
-        self.layouts: dict[tuple[str, int], _Layout] = {}
+        self.layouts: dict[tuple[str, int], _Indentation] = {}
 
     def message(self, kind: MessageType, closer: bytes, depth: int) -> Any:
         fields = self.fields(kind, closer, depth, {})
@@ -241,7 +241,7 @@ class _Reader(Scanner):
         """Read nodes for as long as they are laid out as protobuf prints them. False if the first is not."""
         layout = self.layouts.get((field.name, depth))
         if layout is None:
-            layout = self.layouts[field.name, depth] = _Layout(field.name, depth)
+            layout = self.layouts[field.name, depth] = _Indentation(field.name, depth)
         head = layout.head.match(self.data, step.start(_NAME))
         if head is None or depth > self.deepest:
             return False
@@ -251,7 +251,7 @@ class _Reader(Scanner):
             head = layout.head.match(self.data, self.position)
         return True
 
-    def usual_node(self, kind: MessageType, head: re.Match[bytes], layout: _Layout, depth: int) -> Any:
+    def usual_node(self, kind: MessageType, head: re.Match[bytes], layout: _Indentation, depth: int) -> Any:
         line, origin = self.line_at(head.start(1)), next(self.node_origins)
         _, raw_name, raw_op, raw_inputs, raw_device = head.groups()
         name, op = raw_name.decode(), sys.intern(raw_op.decode())
@@ -270,7 +270,7 @@ class _Reader(Scanner):
             layout.tails[block] = (node.attrs, None)
         return node
 
-    def usual_attrs(self, field: Field, layout: _Layout, depth: int) -> dict[str, Any]:
+    def usual_attrs(self, field: Field, layout: _Indentation, depth: int) -> dict[str, Any]:
         items = []
         while self.data.startswith(layout.attr_start, self.position):
             start = self.position + len(layout.attr_start)

@@ -30,10 +30,10 @@ def in_one_encoding(value: Any) -> Any:
 
 def match_nodes(first: Graph, second: Graph) -> dict[str, str]:
     """For each node of `first` that has one, its counterpart in `second`."""
-    return _Matcher(first, second).match()
+    return _NodePairing(first, second).match()
 
 
-class _Matcher:
+class _NodePairing:
     def __init__(self, first: Graph, second: Graph) -> None:
         self.first, self.second = first, second
         numbering: dict[Hashable, int] = {}

@@ -55,6 +55,8 @@ def bessel_j(order: int, x: Array) -> Array:
 
 
 def bessel_y(order: int, x: Array) -> Array:
+    if order and x.dtype != np.float64:  # TensorFlow's formula for few bits takes 0 times infinity at zero.
+        x = np.where(x == 0, np.nan, x)
     x = _clamped_to_pole(x)
     near = 2 / math.pi * (_bessel_series(order, x, -1)[1] - (1 / x if order else 0))
     return np.where(x < _SERIES_ENDS, near, _hankel(order, x).imag)

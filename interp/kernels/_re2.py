@@ -99,42 +99,44 @@ def _spell(ranges: Ranges) -> str:
     return f"[{''.join(f'{re.escape(chr(low))}-{re.escape(chr(high))}' for low, high in ranges)}]" if ranges else "(?!)"
 
 
-class _Piece(NamedTuple):
+class _Repeatable(NamedTuple):
     """What a repetition applies to. If it is itself `x*`, `x+` or `x?`, `repeats` has x, the sign and the flags."""
 
     code: Code
     copies: int = 1  # The product of the counts around its most repeated part.
-    repeats: tuple[_Piece, str, frozenset[str]] | None = None
+    repeats: tuple[_Repeatable, str, frozenset[str]] | None = None
 
 
-def _in_turn(pieces: list[_Piece]) -> _Piece:
+def _in_turn(pieces: list[_Repeatable]) -> _Repeatable:
     if len(pieces) == 1:
         return pieces[0]
     if sum(len(piece.code) for piece in pieces) > _MAX_INSTRUCTIONS:
         raise ValueError("it is too large")
-    return _Piece([step for piece in pieces for step in piece.code], max((piece.copies for piece in pieces), default=1))
+    return _Repeatable(
+        [step for piece in pieces for step in piece.code], max((piece.copies for piece in pieces), default=1)
+    )
 
 
-def _any_of(options: list[list[_Piece]]) -> _Piece:
+def _any_of(options: list[list[_Repeatable]]) -> _Repeatable:
     pieces = list(map(_in_turn, options))
     while len(pieces) > 1:  # In pairs, so that a long list of words takes no quadratic time.
         pairs = zip(pieces[::2], pieces[1::2], strict=False)
-        pieces = [_Piece(either(a.code, b.code), max(a.copies, b.copies)) for a, b in pairs] + pieces[
+        pieces = [_Repeatable(either(a.code, b.code), max(a.copies, b.copies)) for a, b in pairs] + pieces[
             len(pieces) & ~1 :
         ]
     return pieces[0]
 
 
-def _repeated(piece: _Piece, sign: str, flags: frozenset[str]) -> _Piece:
+def _repeated(piece: _Repeatable, sign: str, flags: frozenset[str]) -> _Repeatable:
     """With the flag U it is lazy. RE2 reads a sign upon a sign as one, which decides what an empty round captures."""
     if piece.repeats and piece.repeats[2] == flags:
         piece, inner, _ = piece.repeats
         sign = sign if sign == inner else "*"
     code = piece.code if sign == "?" else one_or_more(piece.code, lazy="U" in flags)
-    return _Piece(code if sign == "+" else optional(code, lazy="U" in flags), piece.copies, (piece, sign, flags))
+    return _Repeatable(code if sign == "+" else optional(code, lazy="U" in flags), piece.copies, (piece, sign, flags))
 
 
-def _counted(piece: _Piece, least: int, most: int | None, flags: frozenset[str]) -> _Piece:
+def _counted(piece: _Repeatable, least: int, most: int | None, flags: frozenset[str]) -> _Repeatable:
     copies = piece.copies * (max(least, most or 0) or 1)
     if copies > _MAX_REPEAT:
         raise ValueError(f"its counts come to more than {_MAX_REPEAT}")
@@ -154,8 +156,8 @@ class _Translator:
         self.pattern = pattern
         self.position = self.groups = 0
         self.flags: frozenset[str] = frozenset()
-        self.options: list[list[_Piece]] = [[]]  # Of the innermost open group.
-        self.open_groups: list[tuple[int, list[list[_Piece]], frozenset[str]]] = []
+        self.options: list[list[_Repeatable]] = [[]]  # Of the innermost open group.
+        self.open_groups: list[tuple[int, list[list[_Repeatable]], frozenset[str]]] = []
 
     def translate(self) -> Regex:
         while self.position < len(self.pattern):
@@ -183,9 +185,9 @@ class _Translator:
         elif match := self._take_repetition():
             self._repeat(match)
         elif match := self._take(r"\\Q(.*?)(?:\\E|\Z)"):
-            self.options[-1] += [_Piece([self._literal(char)]) for char in match[1]]
+            self.options[-1] += [_Repeatable([self._literal(char)]) for char in match[1]]
         else:
-            self.options[-1].append(_Piece([self._atom()]))
+            self.options[-1].append(_Repeatable([self._atom()]))
 
     def _open_group(self) -> None:
         flags = self.flags
@@ -204,7 +206,7 @@ class _Translator:
             self._refuse("a ) closes nothing")
         body = _any_of(self.options)
         group, self.options, self.flags = self.open_groups.pop()
-        self.options[-1].append(_Piece([2 * group, *body.code, 2 * group + 1], body.copies) if group else body)
+        self.options[-1].append(_Repeatable([2 * group, *body.code, 2 * group + 1], body.copies) if group else body)
 
     def _take_repetition(self) -> re.Match[str] | None:
         return self._take(r"([*+?]|\{(0|[1-9][0-9]*)(?:,(0|[1-9][0-9]*)?)?\})(\??)")

@@ -30,7 +30,7 @@ def unused_seeds(graph: Graph, among: Iterable[Resource]) -> set[Resource]:
 def _is_used(graph: Graph, seed: Resource) -> bool:
     marks: dict[Ref, Mark] = {node.name: "handle" for node in graph.node_list if resource_of(node) == seed}
     try:
-        _Flow(graph).spread(graph, marks)
+        _SeedFlow(graph).spread(graph, marks)
     except (_Used, GraphError):
         return True
     return any(marks.get(to_ref(ref)) for ref in graph.outputs.values())
@@ -40,7 +40,7 @@ class _Used(Exception):
     """The value has an effect, or goes where it cannot be followed."""
 
 
-class _Flow:
+class _SeedFlow:
     def __init__(self, graph: Graph) -> None:
         self.graph, self.depth = graph, 0
         self.known: dict[tuple[FunctionRef, Marks], Marks] = {}

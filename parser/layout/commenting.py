@@ -6,7 +6,7 @@ from typing import Any
 from graphdef.ir.graph import Graph
 from graphdef.parser.layout.pairing import NewItem, Pairing, pair, settle_header
 from graphdef.parser.layout.sources import OpenTexts
-from graphdef.parser.layout.syntax import Block, Entry, comments_in
+from graphdef.parser.layout.syntax import Brackets, Entry, comments_in
 from graphdef.parser.schema import message_type
 from graphdef.parser.text_writer import TextWriter
 
@@ -24,7 +24,7 @@ def has_comments(graph: Graph, texts: OpenTexts) -> bool:
 def with_comments(graph: Graph, texts: OpenTexts) -> list[bytes]:
     text = texts[graph.origin] if graph.origin else None
     old = text.graph if text and text.has_comments else None
-    top = text.top if text and old else Block(b"", [], b"")
+    top = text.top if text and old else Brackets(b"", [], b"")
     pairing = pair(message_type("GraphDef"), top, old, graph, texts)
     settle_header(top, pairing)
     header = b""
@@ -62,7 +62,7 @@ class Commenter:
     def __init__(self, texts: OpenTexts) -> None:
         self._texts, self._writer = texts, TextWriter()
 
-    def fields(self, block: Block, pairing: Pairing, indent: bytes) -> list[bytes]:
+    def fields(self, block: Brackets, pairing: Pairing, indent: bytes) -> list[bytes]:
         above, left_over = _loose_comments(block, pairing)
         out = []
         for items in pairing.new.values():
@@ -76,7 +76,7 @@ class Commenter:
         typed, inherited = item.typed or item.moved, comment_lines(item.inherited, indent)
         if typed is None:
             is_plain = item.field.type_name not in _HOLD_NODES
-            body = self._plain(item, indent) if is_plain else self._message(item, Block(b"", [], b""), None, indent)
+            body = self._plain(item, indent) if is_plain else self._message(item, Brackets(b"", [], b""), None, indent)
             return [inherited, *body, b"\n"]
         entry = typed.entry
         above = list(comments_in(entry.lead + entry.label + entry.separator))
@@ -87,7 +87,7 @@ class Commenter:
             body = self._plain(item, indent)
         return [comment_lines(above, indent), inherited, *body, _line_end(entry.trail)]
 
-    def _message(self, item: NewItem, block: Block, old: Any, indent: bytes) -> list[bytes]:
+    def _message(self, item: NewItem, block: Brackets, old: Any, indent: bytes) -> list[bytes]:
         pairing = pair(item.field.message, block, old, item.value, self._texts)
         head = b"%b%b {%b" % (indent, item.field.name.encode(), _line_end(block.opening))
         return [head, *self.fields(block, pairing, indent + b"  "), indent + b"}"]
@@ -98,7 +98,7 @@ class Commenter:
         return [*map(str.encode, chunks), last[:-1].encode()]
 
 
-def _loose_comments(block: Block, pairing: Pairing) -> tuple[dict[Entry, list[bytes]], list[bytes]]:
+def _loose_comments(block: Brackets, pairing: Pairing) -> tuple[dict[Entry, list[bytes]], list[bytes]]:
     """Comments with no field of their own any more go above the next field that stays, or else at the end."""
     above: dict[Entry, list[bytes]] = {}
     loose: list[bytes] = []

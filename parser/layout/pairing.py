@@ -14,7 +14,7 @@ from graphdef.ir.library import Function
 from graphdef.ir.node import Node
 from graphdef.parser.from_ir import node_tail_fields, take_apart
 from graphdef.parser.layout.sources import OpenTexts, typed_node
-from graphdef.parser.layout.syntax import Block, Entry
+from graphdef.parser.layout.syntax import Brackets, Entry
 from graphdef.parser.literals import format_array
 from graphdef.parser.schema import Field, MessageType
 from graphdef.parser.text_reader import parse_message
@@ -65,11 +65,11 @@ class Pairing:
     """
 
     typed: dict[Entry, TypedItem]
-    lists: dict[Entry, Block]
+    lists: dict[Entry, Brackets]
     new: dict[Field, list[NewItem]]
 
 
-def pair(kind: MessageType, block: Block, old: Any, new: Any, texts: OpenTexts) -> Pairing:
+def pair(kind: MessageType, block: Brackets, old: Any, new: Any, texts: OpenTexts) -> Pairing:
     """`old` is the message that the block holds."""
     lists = {entry: entry.block() for entry in block.entries if entry.is_list and entry.name in kind.by_name}
     entries: dict[Field, list[Entry]] = defaultdict(list)
@@ -87,7 +87,7 @@ def pair(kind: MessageType, block: Block, old: Any, new: Any, texts: OpenTexts) 
     return Pairing(typed, lists, fresh)
 
 
-def settle_header(top: Block, pairing: Pairing) -> None:
+def settle_header(top: Brackets, pairing: Pairing) -> None:
     """Comments right above the first field are its own, unless they speak of the file or would go with the field."""
     if not top.entries or top.entries[0].notes:
         return

@@ -7,7 +7,7 @@ from graphdef.ir.graph import Graph
 from graphdef.parser.layout.commenting import Commenter, comment_lines
 from graphdef.parser.layout.pairing import NewItem, Pairing, TypedItem, pair, settle_header
 from graphdef.parser.layout.sources import OpenText, OpenTexts
-from graphdef.parser.layout.syntax import Block, Entry, comments_in
+from graphdef.parser.layout.syntax import Brackets, Entry, comments_in
 from graphdef.parser.schema import MessageType, message_type
 
 _STEP = b"  "
@@ -32,7 +32,7 @@ def _message(graph: Graph) -> tuple[object, ...]:
     return graph.node_list, graph.library, graph.versions, graph.extras
 
 
-def _places(kind: MessageType, block: Block, pairing: Pairing) -> dict[Entry | None, list[NewItem]]:
+def _places(kind: MessageType, block: Brackets, pairing: Pairing) -> dict[Entry | None, list[NewItem]]:
     """The items to write at each typed one. Those of a field that was not typed follow an entry, or None."""
     slots = defaultdict(list)
     for typed in pairing.typed.values():
@@ -61,7 +61,7 @@ class _Patcher:
     def _at_line_start(self) -> bool:
         return not self.out or self.out.endswith(b"\n")
 
-    def block(self, kind: MessageType, block: Block, pairing: Pairing, indent: bytes) -> None:
+    def block(self, kind: MessageType, block: Brackets, pairing: Pairing, indent: bytes) -> None:
         """`indent` is for new lines, where no entry shows a better one."""
         indent = _indent_in(block, indent)
         places = _places(kind, block, pairing)
@@ -159,7 +159,7 @@ class _Patcher:
         self.out += b" " + text if _JOINED_WORDS.fullmatch(self.out[-1:] + text[:1]) else text
 
 
-def _indent_in(block: Block, otherwise: bytes) -> bytes:
+def _indent_in(block: Brackets, otherwise: bytes) -> bytes:
     return next((entry.indent for entry in block.entries if entry.starts_line), otherwise)
 
 

@@ -10,7 +10,7 @@ from graphdef.ir.limits import limits
 from graphdef.ir.node import Node
 from graphdef.ir.origin import SourceText
 from graphdef.parser.detection import text_encoding, text_kind
-from graphdef.parser.layout.syntax import Block, Entry, comments_in, top_block
+from graphdef.parser.layout.syntax import Brackets, Entry, comments_in, top_block
 from graphdef.parser.text_reader import parse_message
 
 _HOLDERS_OF_NODES = frozenset({"meta_graphs", "graph_def", "library", "function"})
@@ -56,7 +56,7 @@ class OpenText:
         return graph
 
     @cached_property
-    def top(self) -> Block:
+    def top(self) -> Brackets:
         return top_block(self.data)
 
     @cached_property

@@ -52,7 +52,7 @@ class Entry:
     def indent(self) -> bytes:
         return self.lead.rpartition(b"\n")[2]
 
-    def block(self) -> Block:
+    def block(self) -> Brackets:
         """What is between the brackets of a message or a list."""
         first = _end(_REST_OF_LINE, self.data, self.start + 1)
         return _read_block(self.data, self.start, first, self.stop, named=not self.is_list)
@@ -67,7 +67,7 @@ class Entry:
 
 
 @attrs.define
-class Block:
+class Brackets:
     """`opening` is the bracket and the rest of its line; `closing` is all that follows the last entry."""
 
     opening: bytes
@@ -75,7 +75,7 @@ class Block:
     closing: bytes
 
 
-def top_block(data: bytes) -> Block:
+def top_block(data: bytes) -> Brackets:
     """The fields of a text that ends with a newline."""
     return _read_block(data, 0, 0, len(data), named=True)
 
@@ -102,7 +102,7 @@ def _end(pattern: re.Pattern[bytes], data: bytes, position: int) -> int:
     return match.end()
 
 
-def _read_block(data: bytes, opening: int, first: int, stop: int, *, named: bool) -> Block:
+def _read_block(data: bytes, opening: int, first: int, stop: int, *, named: bool) -> Brackets:
     entries, position = [], first
     while (token := _end(_SPACE, data, position)) < stop - 1:
         label = _LABEL.match(data, token) if named else None
@@ -117,7 +117,7 @@ def _read_block(data: bytes, opening: int, first: int, stop: int, *, named: bool
         parts = (notes, gap[len(notes) :], data[token:start], start, end, data[end:separated])
         entries.append(Entry(data, name, *parts, data[separated:following], starts_line))
         position = following
-    return Block(data[opening:first], entries, data[position:stop])
+    return Brackets(data[opening:first], entries, data[position:stop])
 
 
 def _value_end(data: bytes, position: int) -> int:

@@ -14,10 +14,10 @@ from graphdef.ir.graph import Graph
 from graphdef.ir.refs import Ref, make_ref, producer, split_ref, to_ref
 from graphdef.ir.rewiring import renamed_node, renamed_ref
 from graphdef.passes.batching.builder import BatchBuilder
-from graphdef.passes.batching.engine import Conversion
+from graphdef.passes.batching.engine import BatchConversion
 
 
-def assemble(original: Graph, done: Conversion, batched: Sequence[Ref]) -> Graph:
+def assemble(original: Graph, done: BatchConversion, batched: Sequence[Ref]) -> Graph:
     build = done.build
     checks = _check_sizes(build, batched)
     ports: dict[str, set[int]] = {}
@@ -56,7 +56,7 @@ def _check_sizes(build: BatchBuilder, batched: Sequence[Ref]) -> list[str]:
     return checks
 
 
-def _exit(done: Conversion, name: str, ports: set[int], checks: Sequence[str]) -> str:
+def _exit(done: BatchConversion, name: str, ports: set[int], checks: Sequence[str]) -> str:
     """A new node that has the batched outputs of an old one, on the same ports."""
     build = done.build
     build.begin(name)
@@ -79,7 +79,7 @@ def _exit(done: Conversion, name: str, ports: set[int], checks: Sequence[str]) -
     return build.op("IdentityN", tensors, control_inputs=checks)
 
 
-def _final_names(done: Conversion, exits: Mapping[str, str]) -> dict[str, str]:
+def _final_names(done: BatchConversion, exits: Mapping[str, str]) -> dict[str, str]:
     """New names for nodes. An output gets its old name unless an input has that; so does any result that can."""
     build, names = done.build, {}
     inputs = {producer(to_ref(ref)) for ref in done.graph.inputs.values()}

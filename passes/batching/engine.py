@@ -47,13 +47,13 @@ def convert(
     *,
     function: str | None = None,
     takes_size: bool = False,
-) -> Conversion:
+) -> BatchConversion:
     """Batch these placeholders of a pruned graph. With `takes_size`, a new placeholder gives the number of rows."""
-    attempt = Conversion(functions, graph, facts, function)
+    attempt = BatchConversion(functions, graph, facts, function)
     try:
         attempt.run(batched, takes_size=takes_size)
     except _NeedsCautionError:
-        attempt = Conversion(functions, graph, facts, function, first_fallbacks=attempt.deferrals)
+        attempt = BatchConversion(functions, graph, facts, function, first_fallbacks=attempt.deferrals)
         attempt.run(batched, takes_size=takes_size)
     return attempt
 
@@ -67,7 +67,7 @@ def varying_nodes(order: Iterable[Node], batched: Collection[str], effects: Effe
     return found
 
 
-class Conversion:
+class BatchConversion:
     """`results` has the new tensors for each node that was not simply copied. A second attempt is cautious."""
 
     def __init__(

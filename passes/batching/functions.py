@@ -9,7 +9,7 @@ from graphdef.ir.graph import Graph
 from graphdef.ir.refs import Ref, producer
 from graphdef.passes.batching.calling import Batched, CallForm
 from graphdef.passes.batching.definitions import Definitions
-from graphdef.passes.batching.engine import Conversion, convert
+from graphdef.passes.batching.engine import BatchConversion, convert
 from graphdef.passes.batching.operand import CannotBatchError, Operand
 from graphdef.passes.shapes.facts import Fact
 
@@ -63,7 +63,7 @@ class Functions(Definitions):
         return Batched(batched_function, tuple(results.values()), fallbacks, done.may_be_ragged)
 
 
-def _results(done: Conversion, forced: Sequence[bool] | None) -> dict[str, Operand]:
+def _results(done: BatchConversion, forced: Sequence[bool] | None) -> dict[str, Operand]:
     results: dict[str, Operand] = {}
     values: dict[str, Ref] = {key: ref for key, ref in done.graph.outputs.items() if not key.startswith("^")}
     for index, (key, ref) in enumerate(values.items()):

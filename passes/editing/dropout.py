@@ -123,7 +123,7 @@ def _change_of_mean(graph: Graph, facts: Shapes, uniform: Node, source: Ref, end
         draws = to_array((np.arange(_DRAWS) + 0.5) / _DRAWS, graph.dtype_of(uniform.name))
         values = to_array(np.resize(_SAMPLE_VALUES, _DRAWS), dtype)
         for rate, flag in _TRIAL_SETTINGS:
-            trial = _Trial(graph, facts, {uniform.name: draws, source: values}, rate, flag)
+            trial = _MaskEvaluation(graph, facts, {uniform.name: draws, source: values}, rate, flag)
             result = trial.value(end.name)
             if result.shape != values.shape or not trial.read >= {uniform.name, source}:
                 return math.inf
@@ -142,7 +142,7 @@ def _change_by_mask(values: Array, result: Array) -> float:
 
 
 @attrs.define
-class _Trial:
+class _MaskEvaluation:
     """Computes a tensor from the known ones, constants, flags and one free rate; any other way is a GraphError."""
 
     graph: Graph

@@ -8,20 +8,26 @@ from graphdef.ir.node import Node
 from graphdef.ir.ops.traits import FORKS, MERGES
 from graphdef.ir.refs import Ref, make_ref, producer, split_ref, to_ref
 from graphdef.ir.tensor import Tensor
-from graphdef.passes.functionalizing.regions import MOST_NESTING, Region, outputs_of, passing_on, through_identities
+from graphdef.passes.functionalizing.regions import (
+    MOST_NESTING,
+    ControlRegion,
+    outputs_of,
+    passing_on,
+    through_identities,
+)
 
 # A tensor is live where each of these predicates picks that output of its Switch.
 Guard: TypeAlias = frozenset[tuple[Ref, int]]
 
 
-def replace_branches(region: Region) -> None:
+def replace_branches(region: ControlRegion) -> None:
     """Only the outermost ones: those inside them are left to the bodies that are cut out."""
     if any(node.op in FORKS or node.op in MERGES for node in region.nodes.values()):
-        _Branches(region).replace()
+        _Conditional(region).replace()
 
 
-class _Branches:
-    def __init__(self, region: Region) -> None:
+class _Conditional:
+    def __init__(self, region: ControlRegion) -> None:
         self.region = region
         self.guards: dict[str, Guard] = {}
         self.sides: dict[Ref, int] = {}  # For each predicate, how many outputs its Switches have.

@@ -10,7 +10,7 @@ from graphdef.ir.ops.traits import ROUTING
 from graphdef.passes.editing.arguments import require_editable
 from graphdef.passes.functionalizing.branches import replace_branches
 from graphdef.passes.functionalizing.loops import replace_loops
-from graphdef.passes.functionalizing.regions import MOST_NESTING, Region, UnstructuredError
+from graphdef.passes.functionalizing.regions import MOST_NESTING, ControlRegion, UnstructuredError
 from graphdef.passes.registry import register
 
 
@@ -32,7 +32,7 @@ def _functionalized(graph: Graph, depth: int = 0) -> Graph:
     require_editable(graph)
     graph = without_dead_nodes(graph)
     for replace in replace_loops, replace_branches:
-        region = Region(graph, functools.partial(_functionalized, depth=depth + 1))
+        region = ControlRegion(graph, functools.partial(_functionalized, depth=depth + 1))
         replace(region)
         graph = without_dead_nodes(region.build.graph())
     execution_order(graph.nodes)  # Joining the Merges that share an effect may have closed a cycle.

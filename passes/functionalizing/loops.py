@@ -7,10 +7,10 @@ from graphdef.ir.analysis.order import ancestors, execution_order
 from graphdef.ir.node import Node
 from graphdef.ir.ops.traits import EXITS, MERGES, NEXT_ITERATIONS, SWITCHES
 from graphdef.ir.refs import Ref, make_ref, producer, split_ref
-from graphdef.passes.functionalizing.regions import Region, passing_on, through_identities
+from graphdef.passes.functionalizing.regions import ControlRegion, passing_on, through_identities
 
 
-def replace_loops(region: Region) -> None:
+def replace_loops(region: ControlRegion) -> None:
     """The innermost ones go first, and are then single nodes of those around them."""
     while True:
         frames = Frames(execution_order(region.nodes), region.graph.describe)
@@ -19,11 +19,11 @@ def replace_loops(region: Region) -> None:
             return
         for frame in loops:
             if all(isinstance(member, Node) for member in frame.members):
-                _Loop(region, frame).replace()
+                _FramedLoop(region, frame).replace()
 
 
-class _Loop:
-    def __init__(self, region: Region, frame: Frame) -> None:
+class _FramedLoop:
+    def __init__(self, region: ControlRegion, frame: Frame) -> None:
         self.region, self.frame = region, frame
         self.members = {node.name: region.nodes[node.name] for node in frame.members if isinstance(node, Node)}
         self.enters = {node.name: node for node in frame.enters}

@@ -17,7 +17,7 @@ class UnstructuredError(GraphError):
     """Switch and Merge nodes that no nesting of branches and loops describes."""
 
 
-class Region:
+class ControlRegion:
     """`finish` is applied to each body that is cut out, for the branches inside it."""
 
     def __init__(self, graph: Graph, finish: Callable[[Graph], Graph]) -> None:

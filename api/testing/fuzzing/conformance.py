@@ -100,7 +100,7 @@ def _side(graph: Graph, backend: str | Backend = "reference") -> Side:
 
 
 @attrs.frozen
-class _Outcome:
+class _RunsTried:
     """`history` ends with the run in which the backend went wrong, if there is a `message`."""
 
     compared: int
@@ -108,7 +108,7 @@ class _Outcome:
     message: str = ""
 
 
-def _try(backend: Backend, graph: Graph, history: Sequence[Request]) -> _Outcome:
+def _try(backend: Backend, graph: Graph, history: Sequence[Request]) -> _RunsTried:
     reference, tested = _side(graph), _side(graph, backend)
     expected, compared = expect(reference, history), 0
     leeway = Leeway(reference, expected.history, expected.results)
@@ -116,14 +116,14 @@ def _try(backend: Backend, graph: Graph, history: Sequence[Request]) -> _Outcome
         while (slack := leeway.slacks[index]) is not None and (message := _fault(old, new, slack)):
             if not leeway.widen():
                 is_excused = reference.is_stateful and _is_racy(reference, expected)
-                return _Outcome(compared, expected.history[: index + 1], "" if is_excused else message)
+                return _RunsTried(compared, expected.history[: index + 1], "" if is_excused else message)
         if slack is None:
-            return _Outcome(compared, history)
+            return _RunsTried(compared, history)
         compared += isinstance(old, dict)
     for run in expected.refused:
         if error := _lost_error(reference, tested, run):
-            return _Outcome(compared, [run], f"it gives an answer where the reference fails: {error}")
-    return _Outcome(compared, history)
+            return _RunsTried(compared, [run], f"it gives an answer where the reference fails: {error}")
+    return _RunsTried(compared, history)
 
 
 def _fault(old: Result, new: Result, slacks: Mapping[str, Slack]) -> str:
@@ -157,7 +157,7 @@ def _lost_error(reference: Side, tested: Side, run: Request) -> Result | None:
     return old if is_incidental(old) and not isinstance(new, GraphError) else None
 
 
-def _smallest(backend: Backend, graph: Graph, outcome: _Outcome) -> tuple[Graph, _Outcome]:
+def _smallest(backend: Backend, graph: Graph, outcome: _RunsTried) -> tuple[Graph, _RunsTried]:
     """A feed that shrinking has added or changed is the same in all runs. The others vary as they did."""
     last = outcome.history[-1].feeds
 
@@ -167,7 +167,7 @@ def _smallest(backend: Backend, graph: Graph, outcome: _Outcome) -> tuple[Graph,
             feeds, tuple(name for name in case.graph.outputs if name in run.fetches or name not in graph.outputs)
         )
 
-    def attempt(case: Case) -> _Outcome:
+    def attempt(case: Case) -> _RunsTried:
         return _try(backend, case.graph, [adapted(run, case) for run in outcome.history])
 
     def fails(case: Case) -> bool:

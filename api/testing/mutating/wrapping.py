@@ -22,7 +22,7 @@ _WRAPS = 2
 _OF_LEAVES = ("size", "rank", "constant_value", "axes_or_sizes")
 
 
-class _Contents:
+class _Wrapped:
     """The nodes that go inside, and the leaves and variables that they capture from outside."""
 
     def __init__(self, bench: Workbench, outside: Collection[str] = ()) -> None:
@@ -88,7 +88,7 @@ class _Contents:
         self.results = [moves.get(ref, ref) for ref in self.results]
 
 
-def _call(bench: Workbench, contents: _Contents, callee: FunctionRef, arguments: Sequence[Ref]) -> list[Ref]:
+def _call(bench: Workbench, contents: _Wrapped, callee: FunctionRef, arguments: Sequence[Ref]) -> list[Ref]:
     if bench.choose.chance(0.25):
         return list(bench.outputs(bench.op(callee.name, *arguments, name="call")))
     op = "StatefulPartitionedCall" if contents.is_stateful or bench.choose.chance() else "PartitionedCall"
@@ -97,7 +97,7 @@ def _call(bench: Workbench, contents: _Contents, callee: FunctionRef, arguments:
 
 @mutation(8, _WRAPS)
 def in_a_call(bench: Workbench) -> None:
-    contents = _Contents(bench)
+    contents = _Wrapped(bench)
     callee = contents.function("body", contents.body(), contents.results)
     bench.fetches = _call(bench, contents, callee, contents.captured)
 
@@ -110,7 +110,7 @@ def in_a_shared_body(bench: Workbench) -> None:
     other, _ = bench.pick(filter(None, [mutated(bench.specimen, options, bench.choose)]))
     require(other.graph.nodes.keys() == bench.nodes.keys())
     differing = [name for name, node in other.graph.nodes.items() if node is not bench.nodes[name]]
-    contents = _Contents(bench, outside=differing)
+    contents = _Wrapped(bench, outside=differing)
     require(set(differing) <= set(contents.captured) and not contents.is_stateful)
     arguments = list(contents.captured)
     for name in differing:
@@ -137,7 +137,7 @@ def _perhaps_lowered(bench: Workbench, name: str) -> list[Ref]:
 
 @mutation(5, _WRAPS)
 def in_a_branch(bench: Workbench) -> None:
-    contents, choose = _Contents(bench), bench.choose
+    contents, choose = _Wrapped(bench), bench.choose
     other = contents.body(filled=False)
     branches = [
         contents.function("taken", contents.body(), contents.results),
@@ -155,7 +155,7 @@ def in_a_branch(bench: Workbench) -> None:
 
 @mutation(5, _WRAPS)
 def in_a_loop(bench: Workbench) -> None:
-    contents = _Contents(bench)
+    contents = _Wrapped(bench)
     body, test = contents.body(), contents.body(filled=False)
     dtypes = [DType.int32, *map(bench.type_of, contents.results)]
     names = [bench.unique_name("state") for _ in dtypes]
@@ -172,7 +172,7 @@ def in_a_loop(bench: Workbench) -> None:
 
 @mutation(5, _WRAPS)
 def between_switch_and_merge(bench: Workbench) -> None:
-    contents, flag = _Contents(bench), bench.new_input(np.array(True), DType.bool)
+    contents, flag = _Wrapped(bench), bench.new_input(np.array(True), DType.bool)
     require(not contents.is_stateful)
     switch = bench.op("Switch", flag, flag)
     pivots = [bench.op("Identity", make_ref(switch, port), name="pivot") for port in (0, 1)]
@@ -183,7 +183,7 @@ def between_switch_and_merge(bench: Workbench) -> None:
 
 @mutation(2, _WRAPS)
 def in_a_loop_of_switches(bench: Workbench) -> None:
-    contents, frame = _Contents(bench), bench.unique_name("frame")
+    contents, frame = _Wrapped(bench), bench.unique_name("frame")
     require(not contents.is_stateful and set(contents.results).isdisjoint(contents.captured))
     starts = [bench.const(2), *contents.captured, *contents.zeros(bench)]
     merges = [bench.op("Merge", [bench.op("Enter", start, frame_name=frame)] * 2) for start in starts]

@@ -48,12 +48,12 @@ def decide(before: Graph, after: Graph, fetches: Sequence[str], budget: Budget) 
             if before.init or after.init:
                 raise NoProofError("a graph has nodes that set up its state")
             for names in _ways_to_feed(before, after, fetches):
-                outcome = _Case(before, after, fetches, names, budget).decide()
+                outcome = _Attempt(before, after, fetches, names, budget).decide()
                 is_unsized = any(None in (_declared_dims(before, name) or ()) for name in names)
                 if outcome.doubt and outcome.feeds is None and is_unsized:
                     # At known sizes, the solver can follow a value through the ops that move it.
                     with suppress(NoProofError):
-                        sized = _Case(before, after, fetches, names, budget, _SIZE_FOR_UNKNOWN).decide()
+                        sized = _Attempt(before, after, fetches, names, budget, _SIZE_FOR_UNKNOWN).decide()
                         outcome = outcome if sized.feeds is None else sized
                 if outcome.doubt:
                     return outcome
@@ -83,7 +83,7 @@ def _declared_dims(graph: Graph, name: str) -> Dims | None:
     return graph.placeholder_dims(node) if node.op in PLACEHOLDERS else None
 
 
-class _Case:
+class _Attempt:
     """The proof for one choice of the inputs that are fed. With `size`, every unknown size is taken to be that."""
 
     def __init__(

@@ -40,28 +40,30 @@ class Schedule:
 
     def imposed_on(self, interpreter: Interpreter) -> Interpreter:
         """Make an interpreter that has not yet run follow this schedule."""
-        interpreter._program = interpreter._tuned = _Program(interpreter._program, self)
+        interpreter._program = interpreter._tuned = _DataflowProgram(interpreter._program, self)
         return interpreter
 
 
-class _Program(Program):
+class _DataflowProgram(Program):
     def __init__(self, plain: Program, schedule: Schedule) -> None:
         super().__init__(plain.graph, plain.settings, plain.state)
         self._schedule = schedule
 
     def planner(self, scope: Scope) -> Planner:
-        planner = _Planner(scope, self.settings, lambda node: _Context(self, scope, node), self.function)
+        planner = _DataflowPlanner(
+            scope, self.settings, lambda node: _DataflowContext(self, scope, node), self.function
+        )
         planner.schedule, planner.steps = self._schedule, {}
         return planner
 
 
-class _Context(Context):
+class _DataflowContext(Context):
     def random(self, seed: int = 0, seed2: int = 0) -> np.random.Generator:
         """Every draw starts alike, so that neither a node's name nor its turn decides what it gives."""
         return np.random.default_rng(0)
 
 
-class _Planner(Planner):
+class _DataflowPlanner(Planner):
     schedule: Schedule
     steps: dict[str, Step]
 
@@ -88,7 +90,9 @@ class _Token(NamedTuple):
 class _Wiring(Block):
     """The steps of a plan, and the edges between them. A control edge goes by "^" and the name of its source."""
 
-    def __init__(self, planner: _Planner, steps: list[Step], feeds: Sequence[Ref], fetches: Sequence[Ref]) -> None:
+    def __init__(
+        self, planner: _DataflowPlanner, steps: list[Step], feeds: Sequence[Ref], fetches: Sequence[Ref]
+    ) -> None:
         graph = planner.graph
         self.scope, self.schedule, self.limit = planner.scope, planner.schedule, planner.settings.max_iterations
         self.feeds = {ref: planner.slot_of[ref] for ref in feeds}
@@ -110,7 +114,7 @@ class _Wiring(Block):
                     self.writers.add(step)
 
     def execute(self, slots: Slots, observer: Observer | None) -> None:
-        _Execution(self, slots).run()
+        _DataflowRun(self, slots).run()
 
 
 class _LoopRun:
@@ -130,7 +134,7 @@ class _Turn:
         self.inner: dict[bytes, _LoopRun] = {}
 
 
-class _Execution:
+class _DataflowRun:
     def __init__(self, network: _Wiring, slots: Slots) -> None:
         self._network, self._slots, self._root = network, slots, _LoopRun(None).turns[0]
         self._ready: deque[tuple[Step, _Turn, dict[int, _Token]]] = deque()

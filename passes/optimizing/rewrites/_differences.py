@@ -20,7 +20,7 @@ _Terms: TypeAlias = dict[tuple[Ref, int] | None, Array]
 
 
 def constant_difference(build: Rewriter, first: Ref, second: Ref) -> Array | None:
-    reader = _Reader(build)
+    reader = _SizeReader(build)
     left, right = reader.terms(first), reader.terms(second)
     if left is None or right is None or left[None].shape != right[None].shape:
         return None
@@ -30,11 +30,11 @@ def constant_difference(build: Rewriter, first: Ref, second: Ref) -> Array | Non
 
 def known_zeros(build: Rewriter, ref: Ref) -> Array | None:
     """For each element, whether it is sure to be zero."""
-    terms = _Reader(build).terms(ref)
+    terms = _SizeReader(build).terms(ref)
     return None if terms is None else np.asarray(~np.any(list(terms.values()), axis=0))
 
 
-class _Reader:
+class _SizeReader:
     def __init__(self, build: Rewriter) -> None:
         self._build = build
         self._seen: dict[Ref, _Terms | None] = {}
