@@ -100,4 +100,4 @@ def test_complex_factors_can_change_places_without_changing_a_bit():
 
 @pytest.mark.parametrize(("dtype", "at_zero"), [(np.float16, np.nan), (np.float32, np.nan), (np.float64, -np.inf)])
 def test_bessel_y1_at_its_pole_is_tensorflows(dtype, at_zero):
-    np.testing.assert_array_equal(run_op("BesselY1", np.array([0, -1], dtype)), [at_zero, -np.inf])
+    np.testing.assert_array_equal(run_op("BesselY1", np.array([0, -1], dtype)), [[at_zero, -np.inf]])
