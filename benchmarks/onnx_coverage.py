@@ -156,6 +156,7 @@ def main():
             if args.verbose and kind != "right":
                 print(f"{kind} {name}:{case['name']}: {reason:.400}", flush=True)
         print(f"{name}: " + ", ".join(f"{count} {kind}" for kind, count in counts.items()), flush=True)
+    worker.shutdown()
 
 
 if __name__ == "__main__":

@@ -5,13 +5,10 @@ from graphdef.targets.onnx.builder import OnnxBuilder, Value
 from graphdef.targets.onnx.converters._common import (
     Length,
     arange,
-    larger,
     lengths,
-    pad,
     part,
     product,
     reshape,
-    size,
     sizes,
     stack,
     take,
@@ -33,13 +30,8 @@ def _transformed(x: Value, axis: int, *, inverse: bool = False, onesided: bool =
     # For other lengths, ONNX Runtime's method loses too many digits in single precision.
     is_power_of_two = isinstance(count, int) and count.bit_count() == 1
     rows = reshape(x, [product(shape[:axis]), count, product(shape[axis + 1 : -1]), shape[-1]])
-    # Some releases of ONNX Runtime end the process on an empty batch.
-    batch = size(rows, 0)
-    spare = larger(1 - batch, 0)
-    rows = pad(rows, [(0, spare), (0, 0), (0, 0), (0, 0)])
     inputs = [rows if is_power_of_two else rows.cast(DType.float64), *([None, 1] if build.opset >= 20 else [])]
     y = build.op("DFT", *inputs, inverse=int(inverse), onesided=int(onesided)).cast(x.dtype)
-    y = y if isinstance(spare, int) and not spare else part(y, 0, 0, batch)
     return reshape(y, [*shape[:axis], count // 2 + 1 if onesided else count, *shape[axis + 1 : -1], 2])
 
 
