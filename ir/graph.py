@@ -20,6 +20,7 @@ from graphdef.ir.refs import Ref, producer, split_ref, to_ref
 from graphdef.ir.serving import Serving
 from graphdef.ir.shape import Dims, Shape
 from graphdef.ir.signature import Signature
+from graphdef.ir.unpickling import fills_missing_fields
 
 Names: TypeAlias = Mapping[str, str] | Iterable[str]
 
@@ -44,6 +45,7 @@ def _to_nodes(nodes: Iterable[Node]) -> tuple[Node, ...]:
     return tuple(nodes)
 
 
+@fills_missing_fields
 @frozen(repr=False, eq=False)
 class Graph:
     """A GraphDef, with an interface: `inputs`, `outputs` and `init`.

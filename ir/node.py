@@ -11,6 +11,7 @@ from graphdef.ir.attributes import Attrs, to_attr, to_attrs
 from graphdef.ir.frozen import EMPTY, FrozenDict, Message
 from graphdef.ir.origin import NodeOrigin
 from graphdef.ir.refs import Ref, producer, to_ref
+from graphdef.ir.unpickling import fills_missing_fields
 
 
 def _to_names(names: Iterable[str]) -> tuple[str, ...]:
@@ -19,6 +20,7 @@ def _to_names(names: Iterable[str]) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else tuple(names)
 
 
+@fills_missing_fields
 @frozen(repr=False, weakref_slot=False)
 class Node:
     """One operation. `inputs` names tensors, and `control_inputs` names nodes that must run first.

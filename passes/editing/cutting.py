@@ -24,11 +24,13 @@ from graphdef.passes.shapes import infer_shapes
 def extract(graph: Graph, inputs: Iterable[str] | None = None, outputs: Iterable[str] | None = None) -> Graph:
     """The part between these tensors. Each input becomes a placeholder of its inferred type and shape.
 
-    Other inputs of the graph stay where the part needs them.
+    Other inputs of the graph stay where the part needs them. An `Identity` that the outputs do not read stands for
+    the tensor that it copies.
     """
     require_editable(graph)
     whole = graph.with_io(outputs=outputs)
     named = {} if inputs is None else whole.with_io(inputs).inputs
+    whole = _read_through_copies(whole, named.values())
     cuts = _cuts(whole, named)
     names = NameUniquer(taken=graph.nodes)
     moves = {ref: names.unique(ref) for ref in cuts}
@@ -48,6 +50,16 @@ def extract(graph: Graph, inputs: Iterable[str] | None = None, outputs: Iterable
 
     freed = {new: old for old, new in moves.items() if ":" not in old and old not in part.nodes}
     return with_whole_loops(graph, with_node_names(part, freed))
+
+
+def _read_through_copies(graph: Graph, inputs: Iterable[str]) -> Graph:
+    """`optimize` leaves an output's name on an `Identity` beside the other readers of its tensor."""
+    refs = set(map(to_ref, inputs))
+    copies = [graph.nodes[ref] for ref in sorted(refs) if ref in graph.nodes and graph.nodes[ref].op == "Identity"]
+    needed = ancestors(graph.nodes, graph.outputs.values()) if copies else ()
+    unread = [node for node in copies if node.name not in needed and len(node.inputs) == 1]
+    moves = {node.inputs[0]: node.name for node in unread if node.inputs[0] not in refs}
+    return redirect(graph, moves, control_edges=True, interface=False).with_nodes(unread) if moves else graph
 
 
 def _cuts(graph: Graph, named: Mapping[str, str]) -> list[Ref]:

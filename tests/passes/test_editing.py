@@ -472,3 +472,13 @@ def test_with_nodes_replaces_the_namesake_that_nodes_shows():
 def test_an_argument_of_the_wrong_type_is_named(call, complaint):
     with pytest.raises(TypeError, match=complaint):
         call()
+
+
+def test_an_output_that_copies_an_inner_tensor_is_a_place_to_cut():
+    build = gd.Builder()
+    logits = build.op("Neg", build.placeholder("x", "float32", [2]))
+    build.op("Identity", logits, name="logits")
+    build.op("Abs", logits, name="y")
+    back = passes.extract(build.graph(), inputs=["logits"], outputs=["y"])
+    assert list(back.nodes) == ["logits", "y"]
+    assert gd.run(back, {"logits": [-1, 2]})["y"].tolist() == [1, 2]
