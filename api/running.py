@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from graphdef.interp import interpreter
 from graphdef.interp.backend import Backend
+from graphdef.interp.interpreter import PlainInterpreter
 from graphdef.interp.settings import MAX_CALL_DEPTH
 from graphdef.ir.graph import Graph
 from graphdef.ir.refs import Ref
 
 
-class Interpreter(interpreter.Interpreter):
+class Interpreter(PlainInterpreter):
     """Runs a graph, and keeps its plans, variables and tables between runs.
 
     `max_iterations` bounds each loop, and `max_call_depth` the nesting of calls, branches and loop bodies.

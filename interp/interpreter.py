@@ -78,7 +78,7 @@ def _fed_once(graph: Graph, feeds: Mapping[str, Any]) -> dict[str, Any]:
     return kept
 
 
-class Interpreter:
+class PlainInterpreter:
     """Runs a graph as it is written. `graphdef.Interpreter` adds the passes that a backend asks for.
 
     `intercept(node, inputs, compute)` is called in place of each kernel that computes arrays, inside functions too,
@@ -231,7 +231,7 @@ class Interpreter:
                 del self._pending_init[0]  # One that has failed is tried again, but none runs twice.
 
 
-def state_of(interpreter: Interpreter) -> State:
+def state_of(interpreter: PlainInterpreter) -> State:
     """For the checker, which compares the tables and queues of two interpreters."""
     return interpreter._state
 

@@ -19,7 +19,7 @@ from recording import ask_tensorflow, run_in_session, session_config, session_of
 
 import graphdef as gd
 from graphdef.interp.errors import CheckFailedError
-from graphdef.interp.interpreter import Interpreter
+from graphdef.interp.interpreter import PlainInterpreter
 from graphdef.ir import DType
 from graphdef.ir.analysis.lowering import lowering_may_show, needed_nodes
 from graphdef.ir.ops.traits import CALLS, PRODUCTS
@@ -117,7 +117,7 @@ def tensorflow_story(written, many_feeds, inline_calls):
 def expected_story(graph, many_feeds, inline_calls):
     story = []
     for feeds in many_feeds:
-        interpreter = Schedule().imposed_on(Interpreter(lowered(graph, inline_calls=inline_calls)))
+        interpreter = Schedule().imposed_on(PlainInterpreter(lowered(graph, inline_calls=inline_calls)))
         try:
             outputs = [np.asarray(value) for _ in range(2) for value in interpreter.run(feeds).values()]
             story.append(outputs + list(interpreter.variables().values()))

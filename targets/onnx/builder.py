@@ -13,7 +13,7 @@ from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError
 from graphdef.ir.shape import Dims
 from graphdef.targets.onnx.element_types import computing_type, type_code
-from graphdef.targets.onnx.operations import Block, OnnxOperation, Port, Slot
+from graphdef.targets.onnx.operations import OnnxOperation, OperationBlock, Result, Slot
 from graphdef.targets.onnx.refusals import require
 from graphdef.targets.onnx.schemas import inferred_results, type_variables
 
@@ -36,7 +36,7 @@ class Value:
     """
 
     build: OnnxBuilder
-    port: Port
+    port: Result
     shape: Dims | None
     content: Any = None  # What a handle or a variant stands for. ONNX has no tensor for those.
 
@@ -134,7 +134,7 @@ class OnnxBuilder:
 
     def __init__(self, opset: int) -> None:
         self.opset = opset
-        self.main = Block()
+        self.main = OperationBlock()
         self.stem = ""  # What new nodes are named after.
         self._open = [self.main]
         self._constants: dict[Hashable, OnnxOperation] = {}
@@ -149,7 +149,7 @@ class OnnxBuilder:
         if key not in self._constants:
             slot = Slot(DType.of(array.dtype), array.shape)
             self._constants[key] = OnnxOperation("Constant", [], {}, [slot], self.stem, array=array)
-        return Value(self, Port(self._constants[key]), array.shape)
+        return Value(self, Result(self._constants[key]), array.shape)
 
     def op(self, op: str, /, *inputs: Any, **attributes: Any) -> Value:
         """Add a node of one of ONNX's operators, and give its result.
@@ -202,9 +202,9 @@ class OnnxBuilder:
         return self._results(operation)
 
     def _results(self, operation: OnnxOperation) -> list[Value]:
-        return [Value(self, Port(operation, index), slot.shape) for index, slot in enumerate(operation.results)]
+        return [Value(self, Result(operation, index), slot.shape) for index, slot in enumerate(operation.results)]
 
-    def port_of(self, x: Value) -> Port:
+    def port_of(self, x: Value) -> Result:
         """Where a node reads a tensor."""
         require(x.content is None, "it cannot be applied to a handle, a list or complex numbers in ONNX")
         type_code(x.dtype)
@@ -221,12 +221,12 @@ class OnnxBuilder:
 
     def stand_in(self, slot: Slot, content: Any = None) -> Value:
         """A value that no node computes: an input of a block, or something that ONNX has no tensor for."""
-        return Value(self, Port(OnnxOperation("Input", [], {}, [slot], self.stem)), slot.shape, content)
+        return Value(self, Result(OnnxOperation("Input", [], {}, [slot], self.stem)), slot.shape, content)
 
     @contextlib.contextmanager
-    def block(self, again: Block | None = None) -> Iterator[Block]:
+    def block(self, again: OperationBlock | None = None) -> Iterator[OperationBlock]:
         """Within this, new nodes go into a branch or the body of a loop: a new one, or one opened before."""
-        self._open.append(again or Block())
+        self._open.append(again or OperationBlock())
         try:
             yield self._open[-1]
         finally:

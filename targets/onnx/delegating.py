@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from graphdef.interp.interpreter import Interpreter
+from graphdef.interp.interpreter import PlainInterpreter
 from graphdef.interp.tiers import Shapes, shapes_of
 from graphdef.ir.analysis.order import ancestors, execution_order
 from graphdef.ir.attributes import Attrs
@@ -136,7 +136,7 @@ class _Delegated:
     def _admit(self, feeds: dict[str, Array], shapes: Shapes) -> None:
         """The reference finds every fault of an attribute or a constant, once. Inference is quicker for new sizes."""
         if not self._fitting:
-            Interpreter(self._graph, backend="reference").run(feeds)
+            PlainInterpreter(self._graph, backend="reference").run(feeds)
         else:
             given = {name: Fact(DType.of(x.dtype), x.shape) for name, x in feeds.items()}
             require(not infer_shapes(self._graph, inputs=given).conflicts, "the shapes do not fit")

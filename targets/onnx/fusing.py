@@ -9,14 +9,14 @@ import numpy as np
 
 from graphdef.ir.dtypes import Array, DType
 from graphdef.targets.onnx.builder import Value
-from graphdef.targets.onnx.operations import Block, OnnxOperation, Port, Slot, either_way, made_by, number_in
+from graphdef.targets.onnx.operations import OnnxOperation, OperationBlock, Result, Slot, either_way, made_by, number_in
 
 # A string is a variable, a number a constant, a list a choice, and a tuple an operator with its inputs.
 Outline: TypeAlias = Any
-Found: TypeAlias = dict[str, Port]
+Found: TypeAlias = dict[str, Result]
 
 
-def _matches(outline: Outline, port: Port, found: Found) -> Iterator[Found]:
+def _matches(outline: Outline, port: Result, found: Found) -> Iterator[Found]:
     if isinstance(outline, str):
         if found.get(outline, port) == port:
             yield {**found, outline: port}
@@ -42,7 +42,7 @@ def _matches(outline: Outline, port: Port, found: Found) -> Iterator[Found]:
                 yield from _matches(parts[1], operands[1], first) if parts[1:] else [first]
 
 
-def _is_mean_of_rows(port: Port) -> bool:
+def _is_mean_of_rows(port: Result) -> bool:
     inputs, attributes = made_by(port, "ReduceMean"), port.operation.attributes
     if not inputs or not attributes["keepdims"] or port.slot.shape is None:
         return False
@@ -110,14 +110,14 @@ def fused(y: Value) -> Value:
     return y
 
 
-def fuse_biases(main: Block) -> None:
+def fuse_biases(main: OperationBlock) -> None:
     """A constant for each channel that is added to a convolution becomes its bias."""
     blocks = list(main.walk())
     operations = [operation for block in blocks for operation in block.operations]
     readers = Counter(port for operation in operations for port in operation.inputs)
     readers.update(port for block in blocks for port in block.outputs)
     for operation in operations:
-        for product, added in either_way(Port(operation), "Add"):
+        for product, added in either_way(Result(operation), "Add"):
             inputs = made_by(product, "Conv") or made_by(product, "ConvTranspose")
             shape, bias = product.slot.shape or (), added.operation.array
             if len(inputs) != 2 or readers[product] > 1 or bias is None or len(shape) < 3:
@@ -127,7 +127,7 @@ def fuse_biases(main: Block) -> None:
                 operation.inputs = [*inputs, _constant(bias.ravel(), added.operation.name)]
 
 
-def fuse_pads(main: Block) -> None:
+def fuse_pads(main: OperationBlock) -> None:
     """Zeros around the result of a Relu never exceed it, so a MaxPool that follows can leave them out."""
     for operation in [operation for block in main.walk() for operation in block.operations]:
         padded = operation.inputs[0] if operation.op == "MaxPool" else None
@@ -145,7 +145,7 @@ def fuse_pads(main: Block) -> None:
             )
 
 
-def reshape_for_transposes(main: Block) -> None:
+def reshape_for_transposes(main: OperationBlock) -> None:
     """A transpose that moves only axes of size 1 becomes a reshape."""
     for operation in [operation for block in main.walk() for operation in block.operations]:
         shape = operation.results[0].shape
@@ -157,5 +157,5 @@ def reshape_for_transposes(main: Block) -> None:
                 operation.inputs.append(_constant(target, operation.name))
 
 
-def _constant(array: Array, name: str) -> Port:
-    return Port(OnnxOperation("Constant", [], {}, [Slot(DType.of(array.dtype), array.shape)], name, array=array))
+def _constant(array: Array, name: str) -> Result:
+    return Result(OnnxOperation("Constant", [], {}, [Slot(DType.of(array.dtype), array.shape)], name, array=array))

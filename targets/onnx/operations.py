@@ -19,7 +19,7 @@ class Slot(NamedTuple):
     is_sequence: bool = False
 
 
-class Port(NamedTuple):
+class Result(NamedTuple):
     """One result of an operation."""
 
     operation: OnnxOperation
@@ -35,30 +35,30 @@ class OnnxOperation:
     """A node. Inputs of a block have the op "Input", and constants have an `array`; neither stands in a block."""
 
     op: str
-    inputs: list[Port | None]
+    inputs: list[Result | None]
     attributes: dict[str, Any]
     results: list[Slot]
     name: str
     domain: str = ""
     array: Array | None = None
-    stands_for: tuple[str, Port] | None = None  # The function, and its argument, of which this ends a formula.
+    stands_for: tuple[str, Result] | None = None  # The function, and its argument, of which this ends a formula.
     is_check: bool = False  # It stays although nothing reads it, since it may end the run.
 
     @property
-    def blocks(self) -> list[Block]:
-        return [value for value in self.attributes.values() if isinstance(value, Block)]
+    def blocks(self) -> list[OperationBlock]:
+        return [value for value in self.attributes.values() if isinstance(value, OperationBlock)]
 
 
 @attrs.define(eq=False)
-class Block:
+class OperationBlock:
     """The main graph, a branch, or the body of a loop. `known` finds an operation that was made before."""
 
-    inputs: list[Port] = attrs.Factory(list)
+    inputs: list[Result] = attrs.Factory(list)
     operations: list[OnnxOperation] = attrs.Factory(list)
-    outputs: list[Port] = attrs.Factory(list)
+    outputs: list[Result] = attrs.Factory(list)
     known: dict[Hashable, OnnxOperation] = attrs.Factory(dict)
 
-    def walk(self) -> Iterator[Block]:
+    def walk(self) -> Iterator[OperationBlock]:
         """This block and all inside it."""
         yield self
         for operation in self.operations:
@@ -66,7 +66,7 @@ class Block:
                 yield from block.walk()
 
 
-def drop_unused(block: Block, used: set[OnnxOperation] | None = None) -> None:
+def drop_unused(block: OperationBlock, used: set[OnnxOperation] | None = None) -> None:
     """Remove the operations that no output and no check needs."""
     used = set() if used is None else used
     used.update(port.operation for port in block.outputs)
@@ -80,18 +80,18 @@ def drop_unused(block: Block, used: set[OnnxOperation] | None = None) -> None:
     block.operations = kept[::-1]
 
 
-def made_by(port: Port | None, op: str) -> list[Port]:
+def made_by(port: Result | None, op: str) -> list[Result]:
     """The inputs of the operation behind a port if it is of that op, and else nothing."""
     return [each for each in port.operation.inputs if each] if port and port.operation.op == op else []
 
 
-def number_in(port: Port) -> float | None:
+def number_in(port: Result) -> float | None:
     """The value of a constant that has one element."""
     array = port.operation.array
     return None if array is None or array.size != 1 or array.dtype == object else float(array.item())
 
 
-def either_way(port: Port | None, op: str) -> list[tuple[Port, Port]]:
+def either_way(port: Result | None, op: str) -> list[tuple[Result, Result]]:
     """The two operands of a commutative operation, in both orders."""
     inputs = made_by(port, op)
     return [(inputs[0], inputs[1]), (inputs[1], inputs[0])] if len(inputs) == 2 else []

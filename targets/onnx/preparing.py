@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterable
 from typing import Any
 
-from graphdef.interp.interpreter import Interpreter
+from graphdef.interp.interpreter import PlainInterpreter
 from graphdef.ir.analysis.order import ancestors
 from graphdef.ir.analysis.reachability import without_dead_nodes, without_unused_functions
 from graphdef.ir.builder import Builder
@@ -42,7 +42,7 @@ def constant_defaults(graph: Graph, names: Iterable[str]) -> dict[str, Array]:
         sources = [graph.nodes[each] for each in ancestors(graph.nodes, node.predecessors)]
         if not any(each.name in fed or graph.library.is_stateful(each) for each in sources):
             with contextlib.suppress(GraphError):
-                defaults[name] = Interpreter(graph.with_io(init=()), backend="reference").run({}, [ref])[ref]
+                defaults[name] = PlainInterpreter(graph.with_io(init=()), backend="reference").run({}, [ref])[ref]
     return defaults
 
 
@@ -80,7 +80,9 @@ def initial_state(graph: Graph) -> tuple[Graph, dict[str, Any]]:
             op = "LookupTableExportV2" if graph.dtype_of(node.name) is DType.resource else "LookupTableExport"
             entries = build.op(op, node.name, Tkeys=node.attrs.get("key_dtype"), Tvalues=node.attrs.get("value_dtype"))
             fetches[node.name] = list(build.outputs(entries))
-    found = Interpreter(build.graph(), backend="reference").run({}, [ref for refs in fetches.values() for ref in refs])
+    found = PlainInterpreter(build.graph(), backend="reference").run(
+        {}, [ref for refs in fetches.values() for ref in refs]
+    )
     state = {name: [found[ref] for ref in refs] for name, refs in fetches.items()}
     if not any(graph.library.effects(node) & Effect.WRITES for node in needed):
         build = Builder(graph)

@@ -12,7 +12,7 @@ from graphdef.ir.dtypes import Array
 from graphdef.ir.names import NameUniquer
 from graphdef.parser.atomic import atomic_write
 from graphdef.targets.onnx.element_types import onnx_package, type_code
-from graphdef.targets.onnx.operations import Block, OnnxOperation, Port
+from graphdef.targets.onnx.operations import OnnxOperation, OperationBlock, Result
 from graphdef.targets.onnx.schemas import ML_DOMAIN, ML_OPSET, SMALL_CONSTANT, node_proto, tensor_proto, type_proto
 
 # Protobuf reads no message of 2 GiB. Weights beyond this go to a second file, which leaves room for the nodes.
@@ -33,7 +33,7 @@ class Terminal(NamedTuple):
 
 @attrs.frozen
 class OnnxModel:
-    main: Block
+    main: OperationBlock
     inputs: list[Terminal]
     outputs: list[Terminal]
     opset: int
@@ -41,7 +41,7 @@ class OnnxModel:
     def operations(self) -> list[OnnxOperation]:
         return [operation for block in self.main.walk() for operation in block.operations]
 
-    def read_ports(self) -> set[Port]:
+    def read_ports(self) -> set[Result]:
         ports = {port for operation in self.operations() for port in operation.inputs if port}
         return ports.union(*[block.outputs for block in self.main.walk()])
 
@@ -51,7 +51,7 @@ class OnnxModel:
         return sum(array.nbytes for array in arrays if array is not None) > MOST_INLINE_BYTES
 
     def proto(self) -> Any:
-        return _Writer(self).model()
+        return _ProtoWriter(self).model()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the file, and beside it `NAME.data` if the weights need that. Both are whole before either is moved."""
@@ -61,18 +61,18 @@ class OnnxModel:
                 return
             location = f"{os.fspath(path)}.data"
             with atomic_write(location) as data:
-                file.write(_Writer(self, data, os.path.basename(location)).model().SerializeToString())
+                file.write(_ProtoWriter(self, data, os.path.basename(location)).model().SerializeToString())
                 file.flush()
 
 
-class _Writer:
+class _ProtoWriter:
     def __init__(self, model: OnnxModel, data: BinaryIO | None = None, location: str = "") -> None:
         self.source, self.data, self.location = model, data, location
         self.onnx = onnx_package()
         self.uniquer = NameUniquer(taken=[each.name for each in (*model.inputs, *model.outputs)])
         self.node_names = NameUniquer()
-        self.names: dict[Port, str] = {}
-        self.constants: list[Port] = []
+        self.names: dict[Result, str] = {}
+        self.constants: list[Result] = []
         self.domains, self.read = {""}, model.read_ports()
 
     def model(self) -> Any:
@@ -86,7 +86,9 @@ class _Writer:
             model.graph.initializer.append(self._initializer(port))
         return model
 
-    def _graph(self, block: Block, inputs: list[Terminal] | None = None, outputs: list[Terminal] | None = None) -> Any:
+    def _graph(
+        self, block: OperationBlock, inputs: list[Terminal] | None = None, outputs: list[Terminal] | None = None
+    ) -> Any:
         helper, own = self.onnx.helper, set(block.operations)
         if inputs is not None:
             self.names.update(zip(block.inputs, (each.name for each in inputs), strict=True))
@@ -101,10 +103,12 @@ class _Writer:
         nodes, local = [], self._local_constants(block) if inputs is None else {}
         for operation in block.operations:
             taken = [local.get(port) or self._name(port) if port else "" for port in operation.inputs]
-            given = [self._name(Port(operation, number)) for number in range(len(operation.results))]
-            if operation.op in ("LSTM", "GRU") and Port(operation) not in self.read:
+            given = [self._name(Result(operation, number)) for number in range(len(operation.results))]
+            if operation.op in ("LSTM", "GRU") and Result(operation) not in self.read:
                 given[0] = ""  # Then a runtime keeps only the last step's result.
-            inner = {key: self._graph(each) for key, each in operation.attributes.items() if isinstance(each, Block)}
+            inner = {
+                key: self._graph(each) for key, each in operation.attributes.items() if isinstance(each, OperationBlock)
+            }
             nodes.append(node_proto(operation, taken, given, **inner))
             nodes[-1].name = self.node_names.unique(operation.name)
             self.domains.add(operation.domain)
@@ -118,26 +122,26 @@ class _Writer:
         constants = [tensor_proto(np.asarray(port.operation.array), name) for port, name in local.items()]
         return helper.make_graph(nodes, self.node_names.unique("block"), taken, given, constants)
 
-    def _local_constants(self, block: Block) -> dict[Port, str]:
+    def _local_constants(self, block: OperationBlock) -> dict[Result, str]:
         """ONNX's shape inference sees the values of a block's own constants only, so it gets copies of small ones."""
         read = dict.fromkeys(port for operation in block.operations for port in operation.inputs if port)
         small = [port for port in read if (array := port.operation.array) is not None and array.size <= SMALL_CONSTANT]
         return {port: self.uniquer.unique(port.operation.name[-200:]) for port in small}
 
-    def _declared(self, port: Port, terminal: Terminal) -> Any:
+    def _declared(self, port: Result, terminal: Terminal) -> Any:
         helper, proto = self.onnx.helper, type_proto(port.slot._replace(shape=None), terminal.dims)
         return helper.make_value_info(
             terminal.name, helper.make_optional_type_proto(proto) if terminal.is_optional else proto
         )
 
-    def _name(self, port: Port) -> str:
+    def _name(self, port: Result) -> str:
         if port not in self.names:
             self.names[port] = self.uniquer.unique(port.operation.name[-200:])
             if port.operation.array is not None:
                 self.constants.append(port)
         return self.names[port]
 
-    def _initializer(self, port: Port) -> Any:
+    def _initializer(self, port: Result) -> Any:
         array: Array = np.asarray(port.operation.array)
         if self.data is None or array.dtype == object or array.nbytes < _SMALLEST_EXTERNAL_BYTES:
             return tensor_proto(array, self.names[port])

@@ -9,7 +9,7 @@ from support.programs import counter_loop, custom, function
 import graphdef as gd
 from graphdef.interp import Backend
 from graphdef.interp.binding import evaluate
-from graphdef.interp.interpreter import Interpreter
+from graphdef.interp.interpreter import PlainInterpreter
 from graphdef.ir import Node
 
 
@@ -155,14 +155,14 @@ def test_intercept_replaces_kernels_inside_functions_too():
     def by_twos(node, inputs, compute):
         return compute([inputs[0], inputs[1] * 2] if node.op == "AddV2" else inputs)
 
-    assert Interpreter(counter_loop(frames=False), intercept=by_twos).run({"n": 5})["y"] == 6
+    assert PlainInterpreter(counter_loop(frames=False), intercept=by_twos).run({"n": 5})["y"] == 6
 
 
 def test_the_reference_does_not_depend_on_how_a_feed_lies_in_memory():
     build = gd.Builder()
     build.op("Sum", build.placeholder("x", "float32"), [0], name="y")
     x = np.random.default_rng(0).normal(size=(500, 4)).astype(np.float32)
-    by_rows, by_columns = (Interpreter(build.graph()).run({"x": x.copy(order)})["y"] for order in "CF")
+    by_rows, by_columns = (PlainInterpreter(build.graph()).run({"x": x.copy(order)})["y"] for order in "CF")
     assert by_rows.tobytes() == by_columns.tobytes()
 
 

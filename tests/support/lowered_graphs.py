@@ -2,7 +2,7 @@
 
 import graphdef as gd
 from graphdef.interp.errors import CheckFailedError
-from graphdef.interp.interpreter import Interpreter
+from graphdef.interp.interpreter import PlainInterpreter
 from graphdef.testing.readings.dataflow import Schedule
 from graphdef.testing.readings.lowering import lowered
 
@@ -121,7 +121,7 @@ def story(graph, *, taken_apart, inline_calls=True, late=None):
     """What `ANSWERS` holds, from our own interpreter."""
     told = []
     for x in (1.0, -1.0):
-        interpreter = Interpreter(lowered(graph, inline_calls=inline_calls) if taken_apart else graph)
+        interpreter = PlainInterpreter(lowered(graph, inline_calls=inline_calls) if taken_apart else graph)
         if taken_apart:
             Schedule(late).imposed_on(interpreter)
         try:

@@ -74,12 +74,12 @@ def arranged(array: Array, axes: str, layout: str) -> Array:
 
 def computed(op: str, *inputs: Any, **attributes: Any) -> Array:
     """The first output of an op, so that a file is decoded just as a graph would decode it."""
-    from graphdef.interp.interpreter import Interpreter
+    from graphdef.interp.interpreter import PlainInterpreter
 
     build = Builder()
     build.op(op, *map(build.const, inputs), name="file", **attributes)
     try:
-        result: Array = Interpreter(build.graph()).run({}, ["file"])["file"]
+        result: Array = PlainInterpreter(build.graph()).run({}, ["file"])["file"]
     except GraphError as error:
         raise GraphError(re.sub(r"^node 'file' .*?: ", "", str(error))) from None
     return result

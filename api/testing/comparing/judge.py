@@ -10,7 +10,7 @@ import attrs
 import numpy as np
 
 from graphdef.interp.errors import CheckFailedError
-from graphdef.interp.interpreter import Interpreter
+from graphdef.interp.interpreter import PlainInterpreter
 from graphdef.ir.analysis.order import ancestors
 from graphdef.ir.errors import GraphError
 from graphdef.testing.comparing.allowance import OutOfWorkError, checking_run
@@ -76,7 +76,7 @@ class Judge:
         self.unfinished: OutOfWorkError | None = None
         """How the second graph ran out of work on feeds on which the first did not."""
         self._same_backend = before.backend == after.backend
-        self._running: tuple[Interpreter, Interpreter] | None = None
+        self._running: tuple[PlainInterpreter, PlainInterpreter] | None = None
 
     def judge(self, feeds: Feeds) -> Verdict:
         """The graphs must agree as they are written, and also where TensorFlow takes their nodes apart."""

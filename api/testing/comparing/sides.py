@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import attrs
 
 from graphdef.interp.backend import Backend
-from graphdef.interp.interpreter import Interpreter, state_of
+from graphdef.interp.interpreter import PlainInterpreter, state_of
 from graphdef.interp.kernels.queues import Queue
 from graphdef.interp.kernels.tables import StaticTable, Table
 from graphdef.interp.values import Holder, box
@@ -65,7 +65,7 @@ class Side:
     def is_random(self) -> bool:
         return not self.ops.isdisjoint(RANDOM_OPS)
 
-    def start(self, probes: Sequence[Probe] = ()) -> Interpreter:
+    def start(self, probes: Sequence[Probe] = ()) -> PlainInterpreter:
         """A fresh interpreter. Only the reference backend takes probes."""
         if not self.is_reference:
             from graphdef import running
@@ -78,14 +78,14 @@ class Side:
             return compute(inputs)
 
         graph, hook = (exposed_to_probes(self.graph), intercept) if probes else (self.graph, None)
-        return Interpreter(graph, max_iterations=self.max_iterations, seed=_SEED, intercept=hook)
+        return PlainInterpreter(graph, max_iterations=self.max_iterations, seed=_SEED, intercept=hook)
 
     def own(self, feeds: Feeds) -> Feeds:
         """The feeds that this graph has a tensor for."""
         inputs = self.graph.inputs
         return {name: value for name, value in feeds.items() if name in inputs or can_feed(self.graph, name)}
 
-    def run(self, interpreter: Interpreter, feeds: Feeds) -> Result:
+    def run(self, interpreter: PlainInterpreter, feeds: Feeds) -> Result:
         try:
             with checking_run(self.most_steps):
                 values = {output_label(name): v for name, v in interpreter.run(self.own(feeds), self.fetches).items()}
@@ -126,7 +126,7 @@ class Side:
         return seen
 
 
-def _changing_resources(interpreter: Interpreter) -> dict[str, Any]:
+def _changing_resources(interpreter: PlainInterpreter) -> dict[str, Any]:
     """The queues and mutable tables. A table that is only read counts through what is looked up in it."""
     found = {}
     for key, item in state_of(interpreter).kept().items():

@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from graphdef.interp.interpreter import Interpreter
+from graphdef.interp.interpreter import PlainInterpreter
 from graphdef.ir.errors import GraphError, did_you_mean
 from graphdef.ir.node import Node
 from graphdef.testing.comparing.closeness import as_reals, is_inexact
@@ -76,10 +76,10 @@ class _WithoutSigns(Side):
     def like(cls, side: Side) -> Side:
         return cls(side.graph, side.fetches, side.backend, side.max_iterations)
 
-    def start(self, probes: Sequence[Probe] = ()) -> Interpreter:
+    def start(self, probes: Sequence[Probe] = ()) -> PlainInterpreter:
         return super().start([*probes, _ZeroLeveller()])
 
-    def run(self, interpreter: Interpreter, feeds: Feeds) -> Result:
+    def run(self, interpreter: PlainInterpreter, feeds: Feeds) -> Result:
         result = super().run(interpreter, feeds)
         if not isinstance(result, GraphError):
             result.update({label: _levelled(value) for label, value in result.items()})

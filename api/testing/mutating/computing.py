@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from operator import is_
 
 from graphdef.interp.binding import evaluate
-from graphdef.interp.interpreter import Interpreter
+from graphdef.interp.interpreter import PlainInterpreter
 from graphdef.ir.analysis.order import execution_order
 from graphdef.ir.builder import Builder
 from graphdef.ir.dtypes import Array
@@ -98,7 +98,7 @@ class Computation:
         build.add_functions(self._bench.functions())
         refs = [build.placeholder("in", self._bench.type_of(ref)) for ref in node.inputs]
         ports = build.outputs(build.add(node.replace(name="node", inputs=refs, control_inputs=())))
-        interpreter = Interpreter(build.graph(refs, ports or ["node"]), max_iterations=_MAX_ITERATIONS, seed=0)
+        interpreter = PlainInterpreter(build.graph(refs, ports or ["node"]), max_iterations=_MAX_ITERATIONS, seed=0)
         return list(interpreter.run(dict(zip(refs, inputs, strict=True))).values())[: len(ports)]
 
     def _are_fit(self, node: Node, outputs: Values) -> bool:

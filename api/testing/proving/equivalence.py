@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphdef.interp.errors import CheckFailedError
-from graphdef.interp.interpreter import Interpreter
+from graphdef.interp.interpreter import PlainInterpreter
 from graphdef.ir.analysis.order import ancestors
 from graphdef.ir.dtypes import Array, DType
 from graphdef.ir.errors import GraphError
@@ -48,12 +48,12 @@ def decide(before: Graph, after: Graph, fetches: Sequence[str], budget: Budget) 
             if before.init or after.init:
                 raise NoProofError("a graph has nodes that set up its state")
             for names in _ways_to_feed(before, after, fetches):
-                outcome = _Attempt(before, after, fetches, names, budget).decide()
+                outcome = _OneProof(before, after, fetches, names, budget).decide()
                 is_unsized = any(None in (_declared_dims(before, name) or ()) for name in names)
                 if outcome.doubt and outcome.feeds is None and is_unsized:
                     # At known sizes, the solver can follow a value through the ops that move it.
                     with suppress(NoProofError):
-                        sized = _Attempt(before, after, fetches, names, budget, _SIZE_FOR_UNKNOWN).decide()
+                        sized = _OneProof(before, after, fetches, names, budget, _SIZE_FOR_UNKNOWN).decide()
                         outcome = outcome if sized.feeds is None else sized
                 if outcome.doubt:
                     return outcome
@@ -83,7 +83,7 @@ def _declared_dims(graph: Graph, name: str) -> Dims | None:
     return graph.placeholder_dims(node) if node.op in PLACEHOLDERS else None
 
 
-class _Attempt:
+class _OneProof:
     """The proof for one choice of the inputs that are fed. With `size`, every unknown size is taken to be that."""
 
     def __init__(
@@ -191,7 +191,7 @@ class _Attempt:
         results: list[dict[str, Array] | GraphError] = []
         for graph in self._graphs:
             try:
-                results.append(Interpreter(graph, max_iterations=_MOST_ITERATIONS).run(feeds, self._fetches))
+                results.append(PlainInterpreter(graph, max_iterations=_MOST_ITERATIONS).run(feeds, self._fetches))
             except GraphError as error:
                 results.append(error)
         old, new = results

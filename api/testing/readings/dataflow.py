@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from graphdef.interp.binding import checked_outputs, located
-from graphdef.interp.interpreter import Interpreter
+from graphdef.interp.interpreter import PlainInterpreter
 from graphdef.interp.planner import Planner
 from graphdef.interp.program import Context, Program
 from graphdef.interp.steps import Block, Loop, Observer, Plan, Scope, Slots, Step, too_many_iterations
@@ -38,7 +38,7 @@ class Schedule:
         self.late = late
         self.races: dict[Place, None] = {}
 
-    def imposed_on(self, interpreter: Interpreter) -> Interpreter:
+    def imposed_on(self, interpreter: PlainInterpreter) -> PlainInterpreter:
         """Make an interpreter that has not yet run follow this schedule."""
         interpreter._program = interpreter._tuned = _DataflowProgram(interpreter._program, self)
         return interpreter

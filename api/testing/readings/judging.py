@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import attrs
 
-from graphdef.interp.interpreter import Interpreter
+from graphdef.interp.interpreter import PlainInterpreter
 from graphdef.ir.analysis.lowering import is_lowered, lowering_may_show, may_be_lowered, needed_nodes
 from graphdef.ir.analysis.order import execution_order
 from graphdef.ir.errors import GraphError
@@ -31,7 +31,7 @@ _TRIES_OF_A_RACE = 2
 class _ScheduledSide(Side):
     schedule: Schedule = attrs.field(factory=Schedule, kw_only=True)
 
-    def start(self, probes: Sequence[Probe] = ()) -> Interpreter:
+    def start(self, probes: Sequence[Probe] = ()) -> PlainInterpreter:
         return self.schedule.imposed_on(super().start(probes))
 
 

@@ -27,7 +27,7 @@ from graphdef.targets.onnx.converters._common import (
 )
 from graphdef.targets.onnx.converters._lists import OnnxList
 from graphdef.targets.onnx.converters._steps import TracedLoop
-from graphdef.targets.onnx.operations import Port, either_way, made_by, number_in
+from graphdef.targets.onnx.operations import Result, either_way, made_by, number_in
 
 # A gate's input is seldom more than a few ops from its sources.
 _DEEPEST = 12
@@ -40,7 +40,7 @@ class _NoCell(Exception):
 class _Linear(NamedTuple):
     """The sum of each source times its matrix, plus `bias`."""
 
-    terms: dict[Port, Array]
+    terms: dict[Result, Array]
     bias: Array
 
     def columns(self, chosen: slice) -> "_Linear":
@@ -57,14 +57,14 @@ class _Linear(NamedTuple):
         return _Linear(terms, np.pad(self.bias, (before, after)))
 
 
-def _width(port: Port) -> int:
+def _width(port: Result) -> int:
     shape = port.slot.shape
     if shape is None or len(shape) != 2 or not shape[1] or port.slot.dtype is not DType.float32:
         raise _NoCell
     return shape[1]
 
 
-def _linear(port: Port, depth: int = 0) -> _Linear:
+def _linear(port: Result, depth: int = 0) -> _Linear:
     operation, inputs = port.operation, made_by(port, port.operation.op)
     arrays, is_last_axis = [each.operation.array for each in inputs], operation.attributes.get("axis") in (1, -1)
     if depth > _DEEPEST:
@@ -98,17 +98,17 @@ def _linear(port: Port, depth: int = 0) -> _Linear:
     return _Linear({port: np.eye(_width(port), dtype=np.float32)}, np.zeros(_width(port), np.float32))
 
 
-def _gated(port: Port, other: Callable[[Port], bool]) -> tuple[Port, Port] | None:
+def _gated(port: Result, other: Callable[[Result], bool]) -> tuple[Result, Result] | None:
     """For a sigmoid times something that fits: the sigmoid's input, and that."""
     pairs = [(made_by(gate, "Sigmoid"), value) for gate, value in either_way(port, "Mul")]
     return next(((gate[0], value) for gate, value in pairs if gate and other(value)), None)
 
 
-def _is_tanh(port: Port) -> bool:
+def _is_tanh(port: Result) -> bool:
     return bool(made_by(port, "Tanh"))
 
 
-class _Cell(NamedTuple):
+class _RecurrentCell(NamedTuple):
     """The places of its state among the loop's variables, `h` first, and its gates in ONNX's order."""
 
     op: str
@@ -118,18 +118,18 @@ class _Cell(NamedTuple):
     inner_bias: Array | None = None  # What a GRU adds to the state's share of its candidate.
 
 
-def _lstm(loop: TracedLoop, h: int, c: int) -> _Cell | None:
+def _lstm(loop: TracedLoop, h: int, c: int) -> _RecurrentCell | None:
     cell = loop.after[c].port
     emitted = _gated(loop.after[h].port, lambda port: made_by(port, "Tanh") == [cell])
     for old, new in either_way(cell, "Add"):
         kept, admitted = _gated(old, loop.before[c].port.__eq__), _gated(new, _is_tanh)
         if emitted and kept and admitted:
             gates = admitted[0], emitted[0], kept[0], made_by(admitted[1], "Tanh")[0]
-            return _Cell("LSTM", [h, c], list(map(_linear, gates)), {})
+            return _RecurrentCell("LSTM", [h, c], list(map(_linear, gates)), {})
     return None
 
 
-def _gru(loop: TracedLoop, h: int) -> _Cell | None:
+def _gru(loop: TracedLoop, h: int) -> _RecurrentCell | None:
     state = loop.before[h].port
     for old, new in either_way(loop.after[h].port, "Add"):
         kept = _gated(old, state.__eq__)
@@ -140,7 +140,7 @@ def _gru(loop: TracedLoop, h: int) -> _Cell | None:
     return None
 
 
-def _with_reset(h: int, state: Port, update: _Linear, candidate: _Linear) -> _Cell | None:
+def _with_reset(h: int, state: Result, update: _Linear, candidate: _Linear) -> _RecurrentCell | None:
     """The reset gate scales the state either before its product with the weights, or after."""
     for source, matrix in candidate.terms.items():
         if (found := _gated(source, lambda port: True)) is None or candidate.terms.get(state, matrix[:0]).any():
@@ -148,10 +148,10 @@ def _with_reset(h: int, state: Port, update: _Linear, candidate: _Linear) -> _Ce
         scaled, others = _linear(found[1]), {port: each for port, each in candidate.terms.items() if port != source}
         if found[1] == state:
             gates = [update, _linear(found[0]), _Linear({**others, state: matrix}, candidate.bias)]
-            return _Cell("GRU", [h], gates, {})
+            return _RecurrentCell("GRU", [h], gates, {})
         if list(scaled.terms) == [state] and np.array_equal(matrix, np.eye(len(matrix))):
             gates = [update, _linear(found[0]), _Linear({**others, **scaled.terms}, candidate.bias)]
-            return _Cell("GRU", [h], gates, {"linear_before_reset": 1}, scaled.bias)
+            return _RecurrentCell("GRU", [h], gates, {"linear_before_reset": 1}, scaled.bias)
     return None
 
 
@@ -182,7 +182,7 @@ def recurrent_operator(op: str, x: Value, weights: Sequence[Array], starts: list
     return [part(y.with_shape(shape), -2, 0, batch).with_shape(shape) for y, shape in zip(results, shapes, strict=True)]
 
 
-def _layer(loop: TracedLoop, cell: _Cell, count: Length) -> list[Value]:
+def _layer(loop: TracedLoop, cell: _RecurrentCell, count: Length) -> list[Value]:
     build, h = loop.build, loop.before[cell.state[0]].port
     times = [
         x.port
@@ -206,7 +206,7 @@ def _layer(loop: TracedLoop, cell: _Cell, count: Length) -> list[Value]:
     ):
         raise _NoCell
 
-    def stacked(source: Port) -> Array:
+    def stacked(source: Result) -> Array:
         blank = np.zeros((_width(source), _width(h)), np.float32)
         return np.concatenate([gate.terms.get(source, blank).T for gate in cell.gates])[None]
 
@@ -236,7 +236,7 @@ def _layer(loop: TracedLoop, cell: _Cell, count: Length) -> list[Value]:
 
 
 def _recorded(
-    start: Value, before: Value, after: Value, h: Port, times: list[Port], outputs: list[Value], count: Length
+    start: Value, before: Value, after: Value, h: Result, times: list[Result], outputs: list[Value], count: Length
 ) -> Value:
     """A list to which each step writes its `h`: at the step's number, or over the one before."""
     if not isinstance(start.content, OnnxList) or start.content.reserved is None or after.content.last_write is None:

@@ -16,7 +16,7 @@ from graphdef.targets.onnx.converters._common import (
     tensor,
 )
 from graphdef.targets.onnx.converters._flow import Carried, from_parts, joined_form, parts_of
-from graphdef.targets.onnx.operations import Block, Port, Slot, either_way, made_by, number_in
+from graphdef.targets.onnx.operations import OperationBlock, Result, Slot, either_way, made_by, number_in
 from graphdef.targets.onnx.refusals import require
 
 
@@ -28,7 +28,7 @@ class TracedLoop:
     """
 
     build: OnnxBuilder
-    block: Block
+    block: OperationBlock
     start: list[Value]
     may_start: Value
     forms: list[Carried | None]
@@ -62,7 +62,7 @@ class TracedLoop:
                     return cls(build, block, start, may_start, forms, before, after, holds(after))
             forms = wider
 
-    def is_outside(self, port: Port) -> bool:
+    def is_outside(self, port: Result) -> bool:
         return port not in self.block.inputs and port.operation not in self.block.operations
 
     def is_counter(self, index: int) -> bool:
