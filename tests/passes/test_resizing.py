@@ -175,3 +175,13 @@ def doubled_or_like_the_input(b, x, n, h, w, c):
 def test_what_cannot_be_told_is_refused_by_name(network, shape):
     with pytest.raises(gd.GraphError, match="'rigid'"):
         passes.set_input_shapes(built(network, (1, 8, 8, 2)), {"x": shape})
+
+
+@pytest.mark.parametrize(
+    ("declared", "target", "new", "fed"),
+    [([1, None, 3], [1, -1, 3], [4, None, 3], (4, 2, 3)), ([None, 5, 3], [-1, 5, 3], [None, 10, 3], (2, 10, 3))],
+)
+def test_a_size_that_was_merged_into_an_unknown_one_follows_when_it_comes_out(declared, target, new, fed):
+    graph = built(lambda b, x, *_: b.op("Reshape", b.op("Neg", b.op("Reshape", x, [-1, 3])), target), declared)
+    result = gd.run(passes.set_input_shapes(graph, {"x": new}), {"x": noise(*fed)})["y"]
+    np.testing.assert_array_equal(result, -noise(*fed), strict=True)

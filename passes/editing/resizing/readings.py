@@ -69,7 +69,10 @@ def _transposed_convolution(tensors: Resizing, node: Node) -> list[Reading]:
         return [{}]
     first = 2 if attrs["data_format"].startswith(b"NC") else 1
     has_batch = len(size) == len(given)
-    batch = {(0, 0): Extent(data, (0,))} if has_batch and size[0] is not None and tensors.has_changed(data, 0) else {}
+    # Where the batch is not known here, it may still be one that changed on the way.
+    sources = [data] if isinstance(given[0], int) else tensors.earlier(data)
+    follows = has_batch and size[0] is not None and any(tensors.sizes(x) and tensors.has_changed(x, 0) for x in sources)
+    batch = {(0, 0): Extent(data, (0,))} if follows else {}
     wanted, scaled = {}, {}
     for axis in range(first, first + len(given) - 2):
         item, old = axis if has_batch else axis - first, given[axis]

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator
 
 from graphdef.ir.node import Node
-from graphdef.ir.refs import Ref
+from graphdef.ir.refs import Ref, producer
 from graphdef.passes.editing.resizing.extents import Extent, Reading, Resizing
 from graphdef.passes.shapes.sizes import Sizes, conflicting, product, proven_equal
 
@@ -12,10 +12,12 @@ from graphdef.passes.shapes.sizes import Sizes, conflicting, product, proven_equ
 def reshape_readings(tensors: Resizing, node: Node) -> list[Reading]:
     data, target = node.inputs
     given, result, written = tensors.sizes(data), tensors.sizes(node.name), tensors.before(target).items
-    changed = {axis for axis in range(len(given)) if tensors.has_changed(data, axis)}
-    if not changed or not written or len(written) != len(result):
+    changed = _changed_axes(tensors, data)
+    if not written or len(written) != len(result):
         return [{}]
     items = tensors.after(target).items
+    if not changed:
+        return _after_merging(tensors, data, tensors.written(target))
     if items != written:  # It is computed from shapes, though the batch among them may be a constant.
         keeps_batch = 0 in changed and items and items[0] == written[0] == given[0]
         return [{(1, 0): Extent(data, (0,))} if keeps_batch else {}]
@@ -35,6 +37,32 @@ def reshape_readings(tensors: Resizing, node: Node) -> list[Reading]:
             return []
         reading |= found
     return [{place: extent for place, extent in reading.items() if written[place[1]] != -1}]
+
+
+def _changed_axes(tensors: Resizing, ref: Ref) -> set[int]:
+    return {axis for axis in range(len(tensors.sizes(ref))) if tensors.has_changed(ref, axis)}
+
+
+def _after_merging(tensors: Resizing, data: Ref, written: list[int | None]) -> list[Reading]:
+    """An earlier Reshape may have hidden a changed axis in one of unknown size, which this one takes apart again."""
+    if all(isinstance(size, int) for size in tensors.sizes(data)):
+        return [{}]
+    nodes = (tensors.graph.nodes[producer(ref)] for ref in (data, *tensors.earlier(data)))
+    for node in nodes:
+        if _changed_axes(tensors, node.name):
+            break
+        if node.op != "Reshape" or not (hidden := _changed_axes(tensors, source := node.inputs[0])):
+            continue
+        sizes, reading = tensors.sizes(source), {}
+        for axis in hidden:
+            leading = zip(sizes[:axis], written, strict=False)
+            is_in_place = all(item in (size, -1, None) or not isinstance(size, int) for size, item in leading)
+            if written[axis : axis + 1] == [sizes[axis]] and is_in_place:
+                reading[1, axis] = Extent(source, (axis,))
+            elif {-1, None}.isdisjoint(written) or sizes[axis] in (written[:1] if sizes[axis] == 1 else written):
+                return []
+        return [reading]
+    return [{}]
 
 
 def _groups(given: Sizes, result: Sizes, *, is_time_major: bool) -> Iterator[tuple[range, range]]:
