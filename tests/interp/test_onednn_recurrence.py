@@ -5,6 +5,7 @@ from support.onednn import Spy, needs_onednn
 from support.programs import function
 
 import graphdef as gd
+from graphdef.interp.backends.onednn.library import library
 
 pytestmark = [needs_onednn, NO_FALLING_BACK]
 
@@ -120,3 +121,10 @@ def test_the_limit_on_iterations_holds(spy):
         vm.run(feeds(stop=4))
     with pytest.raises(gd.GraphError, match="iterations"):
         vm.run(feeds(stop=5))
+
+
+@pytest.mark.parametrize(("batch", "threads"), [(3, 1), (200, 2)])
+def test_short_steps_run_on_one_thread(spy, monkeypatch, batch, threads):
+    monkeypatch.setattr(library().threads, "usual", lambda: min(2, library().threads.most()))
+    assert is_native(spy, lstm(), feeds(batch=batch))
+    assert spy.finished[0]._threads == min(threads, library().threads.most())

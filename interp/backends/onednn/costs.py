@@ -32,6 +32,14 @@ def _is_threaded_by_numpy(operation: ops.Operation) -> bool:
     return isinstance(operation, ops.Product) and operation.work >= _SMALLEST_THREADED_PRODUCT
 
 
+def has_short_steps(operation: ops.Operation) -> bool:
+    """Threads meet after each step of an LSTM. After a short one they gain nothing, and may wait for a busy core."""
+    if not isinstance(operation, ops.Lstm):
+        return False
+    batch, units = operation.state.shape
+    return 4 * batch * units * units < _SMALLEST_THREADED_PRODUCT
+
+
 def is_dominated_by_copying(operation: ops.Operation) -> bool:
     """Weights that are not constant are copied and checked in every run, which needs enough uses of each to pay."""
     if not isinstance(operation, ops.Product):

@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from graphdef.interp.backends.onednn.chunking import split_into_chunks
+from graphdef.interp.backends.onednn.costs import has_short_steps
 from graphdef.interp.backends.onednn.fusion import fuse
 from graphdef.interp.backends.onednn.library import library
 from graphdef.interp.backends.onednn.lowering import Lowering
@@ -63,7 +64,8 @@ class NativeRoutine:
             lowering.put(value, place)
         self.instructions = assembler.instructions
         self.nodes: list[Node | None] = []
-        self._threads = library().threads.usual()
+        usual = library().threads.usual()
+        self._threads = min(usual, 1) if any(map(has_short_steps, operations)) else usual
         decline_unless(self._threads, "the library has lost its threads in a fork")
         with library().lock, library().threads.exactly(self._threads):
             for operation in operations:
