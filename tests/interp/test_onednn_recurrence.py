@@ -5,6 +5,7 @@ from support.onednn import Spy, needs_onednn
 from support.programs import function
 
 import graphdef as gd
+from graphdef.interp.backends.onednn import costs
 from graphdef.interp.backends.onednn.library import library
 
 pytestmark = [needs_onednn, NO_FALLING_BACK]
@@ -126,5 +127,6 @@ def test_the_limit_on_iterations_holds(spy):
 @pytest.mark.parametrize(("batch", "threads"), [(3, 1), (200, 2)])
 def test_short_steps_run_on_one_thread(spy, monkeypatch, batch, threads):
     monkeypatch.setattr(library().threads, "usual", lambda: min(2, library().threads.most()))
+    monkeypatch.setattr(costs, "_SMALLEST_THREADED_PRODUCT", 1 << 18)
     assert is_native(spy, lstm(), feeds(batch=batch))
     assert spy.finished[0]._threads == min(threads, library().threads.most())
