@@ -6,7 +6,7 @@
 It needs tensorflow, tf2onnx and onnxruntime. Building the models takes a few minutes; those in the folder are reused.
 Each engine has a process of its own, its answers are checked, and the engines take turns.
 TensorFlow's time is the lower of those with and without oneDNN. The engines `tf2onnx` and `exported` are ONNX Runtime,
-on tf2onnx's model and on ours.
+on tf2onnx's model and on ours. Without `--cpu-time`, nothing else may run on the machine, even at low priority.
 """
 
 import argparse
