@@ -1,4 +1,5 @@
 import ast
+from collections import defaultdict
 
 from support.source import FOLDERS, module_name, source
 
@@ -28,3 +29,10 @@ def test_few_lists_of_ops_stand_outside_the_ir_and_none_is_a_copy():
     assert len(lists) <= MOST_LISTS_OF_OPS, list(lists)
     known = [*EVERY_TRAIT, *lists.values()]
     assert [place for place, ops in lists.items() if known.count(ops) > 1] == []
+
+
+def test_no_two_classes_share_a_name():
+    homes = defaultdict(list)
+    for module, node in statements(FOLDERS, ast.ClassDef):
+        homes[node.name.lstrip("_")].append(module)
+    assert {name: modules for name, modules in homes.items() if len(modules) > 1} == {}

@@ -31,7 +31,7 @@ class Term:
     guess: Hashable = None
     varies: bool = False
     loading: Instruction | None = None
-    site: Site | None = None
+    site: TracedNode | None = None
     readers: int = 0
 
     @classmethod
@@ -48,7 +48,7 @@ class Term:
 
 
 @frozen(eq=False)
-class Site:
+class TracedNode:
     """A node that is being lowered. It has run on inputs of these shapes, so they are valid.
 
     `shape` and `dtype` are those of its first output. `shared` is for what the readers of its outputs have in common.

@@ -21,7 +21,7 @@ from graphdef.interp.backends.numpy.machine import Compiled
 from graphdef.interp.backends.numpy.samples import MOST_KEPT_ELEMENTS
 from graphdef.interp.backends.numpy.segments import Specialize, segmented_loop
 from graphdef.interp.backends.numpy.storage import BULKY_BYTES, TermStorage
-from graphdef.interp.backends.numpy.terms import Site, Term
+from graphdef.interp.backends.numpy.terms import Term, TracedNode
 from graphdef.interp.binding import checked_outputs
 from graphdef.interp.registry import KERNELS
 from graphdef.interp.steps import Loop, Plan, Step
@@ -133,7 +133,7 @@ class Tracer(TermStorage):
         for term in inputs:
             self.array_of(term)
         attrs = self.code.origin.scope.graph.attrs_of(step.node)
-        site = Site(self.code, step, attrs, inputs, samples[0].shape, samples[0].dtype)
+        site = TracedNode(self.code, step, attrs, inputs, samples[0].shape, samples[0].dtype)
         with self.code.at_level(outputs[0].level):
             arrays = lower(site)
         if arrays is None:

@@ -14,7 +14,7 @@ from graphdef.ir.ops.signatures import RESULT_OP
 from graphdef.ir.ops.traits import ADDITIONS, BIAS_ADDITIONS, PLAIN_IDENTITIES
 
 
-class _Function:
+class _MatchedPlan:
     """A plan, as a pattern is matched against it. Its arguments are its first slots."""
 
     def __init__(self, plan: Plan) -> None:
@@ -58,7 +58,7 @@ class LstmLoop:
 
     def __init__(self, step: Step) -> None:
         function = step.context(step.node).function
-        condition, body = (_Function(function(step.node.attrs[name]).plan()) for name in ("cond", "body"))
+        condition, body = (_MatchedPlan(function(step.node.attrs[name]).plan()) for name in ("cond", "body"))
         self._body, results = body, list(map(body.source, body.plan.results))
         decline_unless(len(results) == len(step.inputs) and len(condition.plan.results) == 1, "it is malformed")
         self._carried = {index for index, result in enumerate(results) if result != index}
@@ -130,7 +130,7 @@ class LstmLoop:
         decline_unless(is_simple and (target, item) == (variable, h), "it records something else")
         return variable, index
 
-    def _match_bounds(self, condition: _Function, slot: int, arity: int) -> list[tuple[int, int]]:
+    def _match_bounds(self, condition: _MatchedPlan, slot: int, arity: int) -> list[tuple[int, int]]:
         tests = condition.operands(slot, "LogicalAnd") if condition.op(slot) == "LogicalAnd" else [slot]
         bounds = []
         for counter, bound in (condition.operands(test, "Less") for test in tests):

@@ -108,15 +108,15 @@ class _Arena:
 
     def __init__(self) -> None:
         self._memory = aligned_bytes(0)
-        self._workspaces: WeakKeyDictionary[NativeRoutine, _Workspace] = WeakKeyDictionary()
+        self._workspaces: WeakKeyDictionary[NativeRoutine, _BoundCalls] = WeakKeyDictionary()
 
-    def workspace(self, routine: NativeRoutine) -> _Workspace:
+    def workspace(self, routine: NativeRoutine) -> _BoundCalls:
         workspace = self._workspaces.get(routine)
         if workspace is None:
             if routine.nbytes > len(self._memory):
                 self._workspaces.clear()
                 self._memory = aligned_bytes(max(routine.nbytes, 2 * len(self._memory)))
-            workspace = self._workspaces[routine] = _Workspace(routine, self._memory)
+            workspace = self._workspaces[routine] = _BoundCalls(routine, self._memory)
         return workspace
 
 
@@ -137,7 +137,7 @@ class Arenas:
             self._idle.append(arena)
 
 
-class _Workspace:
+class _BoundCalls:
     """The calls of a routine, bound to some memory."""
 
     def __init__(self, routine: NativeRoutine, arena: Array) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from graphdef.interp.backends.numpy.lowerings.elementwise import apply, select
 from graphdef.interp.backends.numpy.lowerings.table import lowers
 from graphdef.interp.backends.numpy.machine import LONG_ROW
-from graphdef.interp.backends.numpy.terms import Site, Term
+from graphdef.interp.backends.numpy.terms import Term, TracedNode
 from graphdef.ir.dtypes import Array
 
 # erf(x) is tanh(x * P(x * x)) to a relative error of 1e-7, by a minimax fit. P keeps growing, so x needs no bound.
@@ -24,7 +24,7 @@ _ERF_AS_TANH = (
 
 
 @lowers("Relu", "Relu6", kinds="fi")
-def relu(site: Site, x: Array) -> Array:
+def relu(site: TracedNode, x: Array) -> Array:
     if site.dtype.kind == "f" and x.size >= 8 * LONG_ROW and _has_no_negative_zero(site.inputs[0]):
         return apply(site, np.ndarray.clip, x, 0, 6 if site.op == "Relu6" else np.inf)
     positive = apply(site, np.maximum, x, 0)
@@ -43,27 +43,27 @@ def _has_no_negative_zero(term: Term, depth: int = 2) -> bool:
 
 
 @lowers("LeakyRelu")
-def leaky_relu(site: Site, x: Array) -> Array | None:
+def leaky_relu(site: TracedNode, x: Array) -> Array | None:
     alpha = site.attrs["alpha"]
     return apply(site, np.maximum, x, apply(site, np.multiply, x, alpha)) if 0 < site.number(alpha) <= 1 else None
 
 
 @lowers("Elu")
-def elu(site: Site, x: Array) -> Array:
+def elu(site: TracedNode, x: Array) -> Array:
     return select(site, apply(site, np.less, x, 0, dtype=bool), apply(site, np.expm1, x), x)
 
 
 @lowers("Sigmoid")
-def sigmoid(site: Site, x: Array) -> Array:
+def sigmoid(site: TracedNode, x: Array) -> Array:
     return apply(site, np.reciprocal, one_plus_exp_of_negated(site, x))
 
 
-def one_plus_exp_of_negated(site: Site, x: Array) -> Array:
+def one_plus_exp_of_negated(site: TracedNode, x: Array) -> Array:
     return apply(site, np.add, apply(site, np.exp, apply(site, np.negative, x)), 1)
 
 
 @lowers("Softplus")
-def softplus(site: Site, x: Array) -> Array:
+def softplus(site: TracedNode, x: Array) -> Array:
     tail = x
     for function in (np.abs, np.negative, np.exp, np.log1p):
         tail = apply(site, function, tail)
@@ -71,18 +71,18 @@ def softplus(site: Site, x: Array) -> Array:
 
 
 @lowers("Erf")
-def erf(site: Site, x: Array) -> Array | None:
+def erf(site: TracedNode, x: Array) -> Array | None:
     return apply(site, np.tanh, _odd_polynomial(site, x, _ERF_AS_TANH)) if site.dtype == np.float32 else None
 
 
 @lowers("Erfc")
-def erfc(site: Site, x: Array) -> Array:
+def erfc(site: TracedNode, x: Array) -> Array:
     """As an instruction rather than a kernel, it is dropped if it turns out to be part of a GELU."""
     kernel = site.step.call
     return site.code.emit(lambda x, out: np.copyto(out, kernel(x)), x, out=site.new())
 
 
-def gelu(site: Site, x: Array) -> Array:
+def gelu(site: TracedNode, x: Array) -> Array:
     """x * (1 + erf(x / sqrt(2))) / 2, which is x / (1 + 2 ** Q(x)) for an odd polynomial Q.
 
     As with the first form in float32, the error is about one rounding of x, even where the result is far smaller.
@@ -92,7 +92,7 @@ def gelu(site: Site, x: Array) -> Array:
     return apply(site, np.divide, x, apply(site, np.add, odds, 1))
 
 
-def _odd_polynomial(site: Site, x: Array, coefficients: Sequence[float]) -> Array:
+def _odd_polynomial(site: TracedNode, x: Array, coefficients: Sequence[float]) -> Array:
     square = apply(site, np.square, x)
     total = apply(site, np.multiply, square, coefficients[-1])
     for coefficient in coefficients[-2:0:-1]:

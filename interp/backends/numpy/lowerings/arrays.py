@@ -7,7 +7,7 @@ import numpy as np
 
 from graphdef.interp.backends.numpy.code import Code, constant
 from graphdef.interp.backends.numpy.lowerings.table import VIEW_OPS, lowers
-from graphdef.interp.backends.numpy.terms import Site
+from graphdef.interp.backends.numpy.terms import TracedNode
 from graphdef.ir.dtypes import Array
 from graphdef.ir.ops.traits import RESHAPES
 
@@ -15,12 +15,12 @@ _ANY = "biuf"
 
 
 @lowers(*RESHAPES, kinds=_ANY)
-def reshape(site: Site, x: Array, *geometry: Array) -> Array | None:
+def reshape(site: TracedNode, x: Array, *geometry: Array) -> Array | None:
     return site.code.reshape(x, site.shape) if site.are_constant(*geometry) else None
 
 
 @lowers(*VIEW_OPS - RESHAPES, kinds=_ANY)
-def view(site: Site, *inputs: Array) -> Sequence[Array] | None:
+def view(site: TracedNode, *inputs: Array) -> Sequence[Array] | None:
     """The reference's kernels for these give views, so they can work on the buffer itself."""
     data = 1 if site.op == "Split" else 0
     if not site.are_constant(*inputs[:data], *inputs[data + 1 :]):
@@ -31,7 +31,7 @@ def view(site: Site, *inputs: Array) -> Sequence[Array] | None:
 
 
 @lowers("ConcatV2", kinds=_ANY)
-def concatenate(site: Site, *inputs: Array) -> Array | None:
+def concatenate(site: TracedNode, *inputs: Array) -> Array | None:
     *parts, axis = inputs
     if not site.are_constant(axis):
         return None
@@ -44,7 +44,7 @@ def concatenate(site: Site, *inputs: Array) -> Array | None:
 
 
 @lowers("Pack", kinds=_ANY)
-def pack(site: Site, *parts: Array) -> Array:
+def pack(site: TracedNode, *parts: Array) -> Array:
     out = site.new()
     for index, part in enumerate(parts):
         site.code.copy(part, np.moveaxis(out, site.attrs["axis"], 0)[index, ...])
@@ -52,12 +52,12 @@ def pack(site: Site, *parts: Array) -> Array:
 
 
 @lowers("BroadcastTo", kinds=_ANY)
-def broadcast(site: Site, x: Array, shape: Array) -> Array | None:
+def broadcast(site: TracedNode, x: Array, shape: Array) -> Array | None:
     return site.code.copy(x, site.new()) if site.are_constant(shape) else None
 
 
 @lowers("Pad", "PadV2", kinds=_ANY)
-def pad(site: Site, x: Array, paddings: Array, value: Array | None = None) -> Array | None:
+def pad(site: TracedNode, x: Array, paddings: Array, value: Array | None = None) -> Array | None:
     return padded(site.code, x, paddings.tolist(), value) if site.are_constant(paddings) else None
 
 

@@ -10,7 +10,7 @@ from graphdef.interp.backends.numpy.code import Code
 from graphdef.interp.backends.numpy.lowerings.arrays import padded
 from graphdef.interp.backends.numpy.lowerings.products import multiply
 from graphdef.interp.backends.numpy.lowerings.table import lowers
-from graphdef.interp.backends.numpy.terms import Site
+from graphdef.interp.backends.numpy.terms import TracedNode
 from graphdef.interp.kernels._convolution import blocks
 from graphdef.interp.kernels._layout import channels_last, in_format, output_shape, without_leading_slack
 from graphdef.ir.dtypes import Array
@@ -20,7 +20,7 @@ _PATCH_BYTES = 2 << 20
 
 
 @lowers("Conv2D", "Conv3D", "DepthwiseConv2dNative")
-def convolution(site: Site, x: Array, filters: Array) -> Array | None:
+def convolution(site: TracedNode, x: Array, filters: Array) -> Array | None:
     if site.are_constant(x) or not filters.size:
         return None
     code, attrs, data_format = site.code, site.attrs, site.text("data_format")

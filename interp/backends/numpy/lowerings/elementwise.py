@@ -10,7 +10,7 @@ import numpy as np
 from graphdef.interp.backends.numpy.code import Code, constant
 from graphdef.interp.backends.numpy.lowerings.table import lowers
 from graphdef.interp.backends.numpy.machine import LONG_ROW
-from graphdef.interp.backends.numpy.terms import Site
+from graphdef.interp.backends.numpy.terms import TracedNode
 from graphdef.ir.dtypes import Array
 
 _WIDE_ROW = 2 * LONG_ROW
@@ -63,7 +63,7 @@ _PREDICATES: dict[str, np.ufunc] = {
 _UFUNCS = _ON_NUMBERS | _ON_FLOATS | _PREDICATES
 
 
-def apply(site: Site, function: Callable[..., Any], *operands: Array | float, dtype: Any = None) -> Array:
+def apply(site: TracedNode, function: Callable[..., Any], *operands: Array | float, dtype: Any = None) -> Array:
     """A new buffer that holds an elementwise function of the operands. It may come to share memory with one."""
     code = site.code
     arrays = [x if isinstance(x, np.ndarray) else site.number(x) for x in operands]
@@ -102,27 +102,27 @@ def _row_width(repeated: Array, out: Array) -> int | None:
 @lowers(*_ON_NUMBERS, kinds="fiu")
 @lowers(*_ON_FLOATS)
 @lowers(*_PREDICATES, kinds="b")
-def ufunc(site: Site, *operands: Array) -> Array | None:
+def ufunc(site: TracedNode, *operands: Array) -> Array | None:
     return apply(site, _UFUNCS[site.op], *operands) if site.attrs.get("incompatible_shape_error", True) else None
 
 
 @lowers("AddN", kinds="fiu")
-def add_n(site: Site, *operands: Array) -> Array:
+def add_n(site: TracedNode, *operands: Array) -> Array:
     return functools.reduce(lambda total, x: apply(site, np.add, total, x), operands)
 
 
 @lowers("BiasAdd", "BiasAddV1", kinds="fiu")
-def bias_add(site: Site, x: Array, bias: Array) -> Array:
+def bias_add(site: TracedNode, x: Array, bias: Array) -> Array:
     return apply(site, np.add, x, per_channel(site, bias, x.ndim))
 
 
-def per_channel(site: Site, vector: Array, rank: int) -> Array:
+def per_channel(site: TracedNode, vector: Array, rank: int) -> Array:
     """A vector, shaped to broadcast along the channels of the node's data format."""
     return vector[:, *[None] * (rank - 2)] if site.text("data_format").startswith("NC") else vector
 
 
 @lowers("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3")
-def batch_norm(site: Site, x: Array, *statistics: Array) -> list[Array] | None:
+def batch_norm(site: TracedNode, x: Array, *statistics: Array) -> list[Array] | None:
     if site.attrs["is_training"] or not site.are_constant(*statistics):
         return None
     scale, offset, mean, variance = statistics
@@ -134,17 +134,17 @@ def batch_norm(site: Site, x: Array, *statistics: Array) -> list[Array] | None:
 
 
 @lowers("SquaredDifference", kinds="fiu")
-def squared_difference(site: Site, x: Array, y: Array) -> Array:
+def squared_difference(site: TracedNode, x: Array, y: Array) -> Array:
     return apply(site, np.square, apply(site, np.subtract, x, y))
 
 
 @lowers("Rsqrt")
-def rsqrt(site: Site, x: Array) -> Array:
+def rsqrt(site: TracedNode, x: Array) -> Array:
     return apply(site, np.divide, 1, apply(site, np.sqrt, x))
 
 
 @lowers("Pow")
-def small_power(site: Site, x: Array, exponent: Array) -> Array | None:
+def small_power(site: TracedNode, x: Array, exponent: Array) -> Array | None:
     if not site.are_constant(exponent) or exponent.ndim or exponent not in (2, 3):
         return None
     square = apply(site, np.square, x)
@@ -152,7 +152,7 @@ def small_power(site: Site, x: Array, exponent: Array) -> Array | None:
 
 
 @lowers("Cast", kinds="fiu")
-def cast(site: Site, x: Array) -> Array | None:
+def cast(site: TracedNode, x: Array) -> Array | None:
     """TensorFlow has rules of its own for floats that do not fit an integer, and for truncation."""
     if site.attrs["Truncate"] or (x.dtype.kind == "f" and site.dtype.kind != "f"):
         return None
@@ -160,7 +160,7 @@ def cast(site: Site, x: Array) -> Array | None:
 
 
 @lowers("Select", "SelectV2", kinds="fiub")
-def select(site: Site, condition: Array, then: Array, otherwise: Array) -> Array:
+def select(site: TracedNode, condition: Array, then: Array, otherwise: Array) -> Array:
     if site.op == "Select":  # A vector goes with the first axis.
         condition = condition[..., *[None] * (then.ndim - condition.ndim)]
     if math.prod(site.shape) < LONG_ROW:

@@ -8,7 +8,7 @@ from graphdef.interp.backends.numpy.lowerings.elementwise import apply
 from graphdef.interp.backends.numpy.lowerings.products import multiply
 from graphdef.interp.backends.numpy.lowerings.table import lowers
 from graphdef.interp.backends.numpy.machine import LONG_ROW
-from graphdef.interp.backends.numpy.terms import Site, Term
+from graphdef.interp.backends.numpy.terms import Term, TracedNode
 from graphdef.interp.backends.tails import is_tail_hidden
 from graphdef.ir.dtypes import Array
 from graphdef.ir.ops.formulas import FORMULAS, Formula, NoFormulaError, X, activation_of
@@ -18,7 +18,7 @@ _MOST_STEPS = 10
 _MOST_WEIGHTS_TO_COPY = 1 << 15
 
 
-def maker(term: Term, *ops: str) -> Site | None:
+def maker(term: Term, *ops: str) -> TracedNode | None:
     """The node behind a term, if it has one of these ops and nothing else reads the term."""
     return term.site if term.site is not None and term.site.op in ops and term.readers == 1 else None
 
@@ -27,7 +27,7 @@ def _scalar(term: Term) -> float | None:
     return float(term.sample) if term.is_constant and not term.sample.ndim else None
 
 
-def _is_factor(site: Site) -> bool:
+def _is_factor(site: TracedNode) -> bool:
     """Of sums, only 1 + erf counts. Others may cancel, and then a polynomial does not tell what rounding does."""
     if site.op in ADDITIONS:
         return any(_scalar(term) == 1 and maker(other, "Erf") for term, other in (site.inputs, site.inputs[::-1]))
@@ -35,7 +35,7 @@ def _is_factor(site: Site) -> bool:
 
 
 @lowers("Mul", pattern=True)
-def gated_activation(site: Site, *_: Array) -> Array | None:
+def gated_activation(site: TracedNode, *_: Array) -> Array | None:
     """GELU and swish."""
     sites, sources = [site], set[Term]()
     for term in (term for each in sites for term in each.inputs if _scalar(term) is None):
@@ -50,7 +50,7 @@ def gated_activation(site: Site, *_: Array) -> Array | None:
     if is_precise and not is_tail_hidden(site.code.origin.scope.graph, site.step.node, site.shape):
         return None
 
-    def formula(step: Site) -> Formula:
+    def formula(step: TracedNode) -> Formula:
         operands = (
             X if t is x else formula(t.site) if t.site and t.site in sites else float(t.sample) for t in step.inputs
         )
@@ -66,7 +66,7 @@ def gated_activation(site: Site, *_: Array) -> Array | None:
 
 
 @lowers("BiasAdd", pattern=True)
-def small_dense_layer(site: Site, _: Array, bias: Array) -> Array | None:
+def small_dense_layer(site: TracedNode, _: Array, bias: Array) -> Array | None:
     """On one short row, calls cost more than arithmetic. With a 1 after the row, the bias is a row of weights."""
     product = maker(site.inputs[0], "MatMul")
     if product is None or product.attrs["transpose_a"] or product.attrs["transpose_b"] or site.shape[0] > 1:
@@ -80,7 +80,7 @@ def small_dense_layer(site: Site, _: Array, bias: Array) -> Array | None:
 
 
 @lowers("Sigmoid", pattern=True)
-def gates(site: Site, x: Array) -> Array | None:
+def gates(site: TracedNode, x: Array) -> Array | None:
     """The gates of a recurrent cell are short parts of one tensor, so calls cost more than elements."""
     split = site.inputs[0].site
     if split is None or split.op not in SPLITS:

@@ -9,7 +9,7 @@ from attrs import evolve
 from graphdef.interp.backends.numpy.code import constant
 from graphdef.interp.backends.numpy.lowerings.elementwise import apply
 from graphdef.interp.backends.numpy.lowerings.table import lowers
-from graphdef.interp.backends.numpy.terms import Site
+from graphdef.interp.backends.numpy.terms import TracedNode
 from graphdef.interp.kernels._layout import channels_last, in_format
 from graphdef.interp.kernels.pool import pool_spans, window_counts
 from graphdef.ir.dtypes import Array
@@ -21,7 +21,7 @@ _MOST_WASTED_WINDOWS = 3
 
 
 @lowers("MaxPool", "AvgPool")
-def pool(site: Site, x: Array) -> Array | None:
+def pool(site: TracedNode, x: Array) -> Array | None:
     attrs, data_format = site.attrs, site.text("data_format")
     if split_axes(attrs["ksize"], data_format)[2] > 1 or max(attrs["ksize"]) > _MOST_TAPS:
         return None
@@ -34,7 +34,7 @@ def pool(site: Site, x: Array) -> Array | None:
     return in_format(_reduce_windows(site, np.fmax, x, spans, float(np.finfo(x.dtype).min)), data_format)
 
 
-def _reduce_windows(site: Site, combine: np.ufunc, x: Array, spans: Sequence[Span], initial: float) -> Array:
+def _reduce_windows(site: TracedNode, combine: np.ufunc, x: Array, spans: Sequence[Span], initial: float) -> Array:
     for axis, span in enumerate(spans, start=1):
         if span.stride == 1 or math.prod(x.shape[axis + 1 :]) >= _SHORT_ROW or span.stride > _MOST_WASTED_WINDOWS:
             x = _reduce_axis(site, combine, x, axis, span, initial)
@@ -46,7 +46,7 @@ def _reduce_windows(site: Site, combine: np.ufunc, x: Array, spans: Sequence[Spa
     return x
 
 
-def _reduce_axis(site: Site, combine: np.ufunc, x: Array, axis: int, span: Span, initial: float) -> Array:
+def _reduce_axis(site: TracedNode, combine: np.ufunc, x: Array, axis: int, span: Span, initial: float) -> Array:
     out, whole = site.new((*x.shape[:axis], span.count, *x.shape[axis + 1 :])), (slice(None),) * axis
     site.code.copy(site.number(initial), out)
     for _, outputs, inputs in span.taps():

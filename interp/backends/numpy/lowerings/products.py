@@ -7,7 +7,7 @@ import numpy as np
 
 from graphdef.interp.backends.numpy.code import Code
 from graphdef.interp.backends.numpy.lowerings.table import lowers
-from graphdef.interp.backends.numpy.terms import Site
+from graphdef.interp.backends.numpy.terms import TracedNode
 from graphdef.ir.dtypes import Array
 from graphdef.ir.ops.einsum import einsum_labels
 
@@ -54,7 +54,7 @@ def _for_blas(code: Code, x: Array) -> Array:
 
 
 @lowers("MatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3")
-def matmul(site: Site, a: Array, b: Array) -> Array | None:
+def matmul(site: TracedNode, a: Array, b: Array) -> Array | None:
     if not a.dtype == b.dtype == site.dtype or not (a.size and b.size):
         return None
     flags = ("transpose_a", "transpose_b") if site.op == "MatMul" else ("adj_x", "adj_y")
@@ -63,7 +63,7 @@ def matmul(site: Site, a: Array, b: Array) -> Array | None:
 
 
 @lowers("Einsum")
-def einsum(site: Site, *operands: Array) -> Array | None:
+def einsum(site: TracedNode, *operands: Array) -> Array | None:
     """Two operands, in which each label is kept or is summed over in both."""
     labels, wanted = einsum_labels(site.text("equation"), [x.ndim for x in operands])
     if len(operands) != 2 or any(len(set(term)) != len(term) for term in (*labels, wanted)):

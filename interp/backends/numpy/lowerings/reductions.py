@@ -11,14 +11,14 @@ from graphdef.interp.backends.numpy.lowerings.elementwise import apply
 from graphdef.interp.backends.numpy.lowerings.patterns import maker
 from graphdef.interp.backends.numpy.lowerings.products import multiply
 from graphdef.interp.backends.numpy.lowerings.table import lowers
-from graphdef.interp.backends.numpy.terms import Site
+from graphdef.interp.backends.numpy.terms import TracedNode
 from graphdef.ir.dtypes import Array
 
 # NumPy adds a longer row in pairs, which rounds less than BLAS does.
 _LONGEST_ROW_FOR_BLAS = 1 << 12
 
 
-def _reduce(site: Site, function: np.ufunc, x: Array, axes: Sequence[int]) -> Array:
+def _reduce(site: TracedNode, function: np.ufunc, x: Array, axes: Sequence[int]) -> Array:
     """The result keeps the reduced axes."""
     out = site.new([1 if axis in axes else size for axis, size in enumerate(x.shape)])
     # Given a value to start from, NumPy spends less than half as long on each row.
@@ -27,7 +27,7 @@ def _reduce(site: Site, function: np.ufunc, x: Array, axes: Sequence[int]) -> Ar
     return site.code.emit(reduce, site.code.contiguous(x), out=out)
 
 
-def _sum(site: Site, x: Array, axes: Sequence[int]) -> Array:
+def _sum(site: TracedNode, x: Array, axes: Sequence[int]) -> Array:
     first, last = axes[0], axes[-1]
     count, inner = math.prod(x.shape[first : last + 1]), math.prod(x.shape[last + 1 :])
     if last - first >= len(axes) or count == 1 or (inner == 1 and count > _LONGEST_ROW_FOR_BLAS):
@@ -41,7 +41,7 @@ def _sum(site: Site, x: Array, axes: Sequence[int]) -> Array:
     return out
 
 
-def _sum_of_squares(site: Site, axes: Sequence[int]) -> Array | None:
+def _sum_of_squares(site: TracedNode, axes: Sequence[int]) -> Array | None:
     """The heart of a layer norm. None unless the input is a square, and its last axis is summed."""
     square = maker(site.inputs[0], "Square", "SquaredDifference")
     if square is None or axes != [len(square.shape) - 1] or square.shape[-1] > _LONGEST_ROW_FOR_BLAS:
@@ -52,7 +52,7 @@ def _sum_of_squares(site: Site, axes: Sequence[int]) -> Array | None:
 
 
 @lowers("Sum", "Mean", "Max", "Min")
-def reduction(site: Site, x: Array, reduced: Array) -> Array | None:
+def reduction(site: TracedNode, x: Array, reduced: Array) -> Array | None:
     if not site.are_constant(reduced):
         return None
     axes = sorted(axis % x.ndim for axis in reduced.ravel().tolist())
@@ -67,7 +67,7 @@ def reduction(site: Site, x: Array, reduced: Array) -> Array | None:
 
 
 @lowers("Softmax", "LogSoftmax")
-def softmax(site: Site, logits: Array) -> Array:
+def softmax(site: TracedNode, logits: Array) -> Array:
     axes = [logits.ndim - 1]
     shifted = apply(site, np.subtract, logits, _reduce(site, np.maximum, logits, axes))
     powers = apply(site, np.exp, shifted)

@@ -7,7 +7,7 @@ from typing import TypeAlias, TypeVar
 
 import numpy as np
 
-from graphdef.interp.backends.numpy.terms import Site
+from graphdef.interp.backends.numpy.terms import TracedNode
 from graphdef.ir.dtypes import Array
 from graphdef.ir.ops.signatures import RESULT_OP
 from graphdef.ir.ops.traits import PLAIN_IDENTITIES, RESHAPES, SLICES
@@ -41,7 +41,7 @@ def lowered_ops() -> Collection[str]:
     return _lowerings.keys()
 
 
-def lower(site: Site) -> Sequence[Array] | None:
+def lower(site: TracedNode) -> Sequence[Array] | None:
     for _, lowering, kinds in _lowerings[site.op]:
         result = lowering(site, *site.arrays) if site.dtype.kind in kinds else None
         if result is not None:
