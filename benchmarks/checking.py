@@ -5,6 +5,7 @@ python benchmarks/checking.py [EXAMPLES]
 
 import sys
 import time
+from contextlib import suppress
 
 import numpy as np
 
@@ -28,7 +29,8 @@ def place_on_cpu(graph: gd.Graph) -> gd.Graph:
 def generate_and_run(examples: int) -> None:
     for index in range(examples):
         example = generate(Choices.seeded(str(index)))
-        gd.run(example.graph, example.feeds, backend="reference")
+        with suppress(gd.GraphError):  # A few graphs in ten thousand fail their own checks.
+            gd.run(example.graph, example.feeds, backend="reference")
 
 
 def check(function, examples: int) -> None:

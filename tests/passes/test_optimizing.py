@@ -15,9 +15,12 @@ import graphdef as gd
 from graphdef import passes
 from graphdef.interp.errors import CheckFailedError
 from graphdef.ir import DType, Node, Tensor
+from graphdef.passes import prune
 from graphdef.passes.optimizing.pipeline import DEFAULT_PASSES, optimize_and_count
 from graphdef.passes.rewriting.driver import count_nodes
-from graphdef.testing import check_pass
+from graphdef.testing import check_pass, compare
+from graphdef.testing.generator.choices import Choices
+from graphdef.testing.generator.examples import generate
 
 PROGRAMS = corpus.grouped("programs", "traps")
 
@@ -39,10 +42,21 @@ def test_programs_keep_their_answers_and_reach_a_fixed_point(group):
     assert left <= 0.87 * grappler_left
 
 
-@pytest.mark.parametrize("pass_", DEFAULT_PASSES, ids=lambda pass_: pass_.__name__)
+@pytest.mark.parametrize("pass_", [each for each in DEFAULT_PASSES if each is not prune], ids=lambda p: p.__name__)
 def test_each_pass_is_right_on_generated_graphs(pass_):
     report = check_pass(pass_, examples=25)
-    assert report.ok, str(report)
+    assert report.status == "held", str(report)
+
+
+def test_pruning_is_right_on_generated_graphs_that_have_lost_outputs():
+    removed = 0
+    for seed in range(25):
+        example = generate(Choices.seeded(str(seed)))
+        graph = example.graph.with_io(outputs=list(example.graph.outputs)[:1])
+        after = prune(graph)
+        removed += len(graph.nodes) - len(after.nodes)
+        assert compare(graph, after, feeds=example.feeds, exact=True).status != "different"
+    assert removed > 25
 
 
 @pytest.mark.parametrize("exact", [False, True])

@@ -28,8 +28,10 @@ def _operand(draft: Draft) -> Drawn:
 
 
 def _after(draft: Draft, x: Drawn, earlier: list[str]) -> Drawn:
-    """A tensor like `x` that waits for these nodes."""
-    return x.renamed(draft.emit(draft.pick_op("Identity Identity Neg"), x, control_inputs=earlier))
+    """The value of `x`, once these nodes have run. An assertion that held for it must hold in the next iteration."""
+    op = draft.pick_op("Identity Identity Neg")
+    waiting = draft.emit(op, x, control_inputs=earlier)
+    return x.renamed(draft.emit(op, waiting) if op == "Neg" else waiting)
 
 
 def _reached(draft: Draft, value: Drawn) -> str:
