@@ -8,6 +8,8 @@ import graphdef as gd
 from graphdef.interp import Backend
 from graphdef.passes.optimizing import preparing
 from graphdef.testing import check_backend
+from graphdef.testing.fuzzing.conformance import _try
+from graphdef.testing.fuzzing.histories import Request
 
 pytestmark = NO_FALLING_BACK
 
@@ -59,3 +61,15 @@ def test_trust_in_the_declared_shape_of_a_variable_is_found(monkeypatch):
 def test_a_division_by_way_of_the_reciprocal_is_found():
     backend = Backend("reciprocal", {"RealDiv": lambda x, y: x * (1 / y) if x.size > 500 else NotImplemented})
     assert "= Floor(" in str(check_backend(backend, ops=["RealDiv", "Floor", "Relu6", "BatchMatMulV2", "Conv2D"]))
+
+
+def test_a_backend_is_not_blamed_for_a_long_sum_that_is_more_accurate_than_the_references():
+    def accurate_mean(x, axes, *, keep_dims):
+        return x.mean(tuple(axes), np.float64, keepdims=keep_dims).astype(x.dtype)
+
+    build = gd.Builder()
+    x = build.placeholder("x", "float32", [3000, 2])
+    build.op("Sub", x, build.op("Mean", x, [0]), name="y")
+    graph, feeds = build.graph(), {"x": np.full((3000, 2), 0.1, np.float32)}
+    assert gd.run(graph, feeds, backend="reference")["y"].all()
+    assert not _try(Backend("accurate", {"Mean": accurate_mean}), graph, [Request(feeds, ("y",))]).message

@@ -479,3 +479,9 @@ def test_a_wide_block_of_a_mobilenet_changes_its_layout_on_the_way(spy):
     y = net.op("DepthwiseConv2dNative", y, net.numbers(3, 3, 520, 1), **SAME)
     graph, feeds = finished(net, net.op("AddV2", net.op("Conv2D", y, net.numbers(1, 1, 520, 24), **SAME), x))
     assert spy.kinds(warmed_up(graph, feeds), feeds) == ["convolution"] * 4
+
+
+def test_a_logarithm_of_a_probability_is_never_above_zero():
+    graph, feeds = after_a_product(lambda net, x: net.op("LogSoftmax", net.op("Mul", x, 30.0)))
+    interpreter = gd.Interpreter(graph, backend="onednn")
+    assert max(result.max() for _ in range(4) for result in interpreter.run(feeds).values()) <= 0

@@ -178,8 +178,7 @@ class Jiggler(Probe):
         if not inputs or _passes_on(node.op) or (_carries(node.op) and node.op != "Elu"):
             return outputs
         if not is_product(node.op) and node.op not in SUMS and node.op not in FUSED_BATCH_NORMS:
-            inner = int(node.op == "LogSoftmax")  # It takes the logarithm of a sum whose largest term is 1.
-            return [self._jiggled(value, inner) if is_inexact(value) else value for value in outputs]
+            return [self._jiggled(value, 0) if is_inexact(value) else value for value in outputs]
         terms = [_plain(value) for value in inputs if is_inexact(value)]
         sizes = [term.magnitude for term in terms]
         most = math.prod(sizes[:2]) if is_product(node.op) else sum(sizes)

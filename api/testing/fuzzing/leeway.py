@@ -1,6 +1,7 @@
 """How far a backend's results may lie from the reference's, because it rounds in another way."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,13 @@ from graphdef.ir.dtypes import Array
 from graphdef.ir.errors import GraphError
 from graphdef.ir.node import Node
 from graphdef.ir.ops.algebra import ROUNDINGS
-from graphdef.ir.ops.traits import AFFINE, POOLS, SUMS
+from graphdef.ir.ops.traits import AFFINE, POOLS, REDUCTIONS, SUMS
 from graphdef.testing.comparing.closeness import is_inexact
 from graphdef.testing.comparing.noise import Jiggler, is_product
 from graphdef.testing.comparing.probes import Compute, Probe
 from graphdef.testing.comparing.sides import Result, Side
 from graphdef.testing.comparing.slack import Slack, widened
+from graphdef.testing.fuzzing.accuracy import Widener
 from graphdef.testing.fuzzing.histories import Request, replay
 
 _MOST_JIGGLES = 16
@@ -28,22 +30,29 @@ class Leeway:
 
     def __init__(self, reference: Side, history: Sequence[Request], results: Sequence[Result]) -> None:
         self._reference, self._history, self._results = reference, history, results
-        self._seeds = iter(range(_MOST_JIGGLES))
+        self._roundings = chain(map(_InexactJiggler, range(_MOST_JIGGLES)), [_AccurateSums()])
         # By run and label. None where rounding decides whether the run fails.
         self.slacks: list[dict[str, Slack] | None] = [{} for _ in history]
 
     def widen(self) -> bool:
         """Make room for one more way of rounding, unless enough have been tried."""
-        seed = next(self._seeds, None)
-        if seed is None:
+        rounding = next(self._roundings, None)
+        if rounding is None:
             return False
-        for index, moved in enumerate(replay(self._reference, self._history, [_InexactJiggler(seed)])):
+        for index, moved in enumerate(replay(self._reference, self._history, [rounding])):
             plain, slack = self._results[index], self.slacks[index]
             if isinstance(plain, GraphError) != isinstance(moved, GraphError):
                 self.slacks[index] = None
             elif slack is not None and isinstance(plain, dict) and isinstance(moved, dict):
                 slack |= {label: widened(slack.get(label, 0), x, moved.get(label)) for label, x in plain.items()}
         return True
+
+
+class _AccurateSums(Widener):
+    """The reference's own error grows with the length of a sum, and a backend is not wrong for having less."""
+
+    def kernel(self, node: Node, inputs: list[Any], compute: Compute) -> list[Any]:
+        return super().kernel(node, inputs, compute) if node.op in SUMS and node.op in REDUCTIONS else compute(inputs)
 
 
 class _InexactJiggler(Probe):

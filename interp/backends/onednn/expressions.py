@@ -134,9 +134,9 @@ class Expressions:
         output = _image(x, [span.count for span in spans], x.shape[channel_axis], channel_axis)
         return self._add(ops.Pool([x], output, algorithm, channel_axis, spans))
 
-    def softmax(self, x: NativeTensor, algorithm: Algorithm) -> NativeTensor:
+    def softmax(self, x: NativeTensor) -> NativeTensor:
         rows = self._rows(x)
-        return self.reshape(self._add(ops.Softmax([rows], NativeTensor(rows.shape), algorithm)), x.shape)
+        return self.reshape(self._add(ops.Softmax([rows], NativeTensor(rows.shape))), x.shape)
 
     def layer_norm(self, x: NativeTensor, scale: NativeTensor, offset: NativeTensor, epsilon: float) -> NativeTensor:
         rows = self._rows(x)

@@ -141,7 +141,9 @@ class Lowering:
     @_lower.register
     def _softmax(self, softmax: ops.Softmax) -> Place:
         x = self._dense(softmax.inputs[0])
-        return self._emit_like(x, Primitive("softmax_forward", INFERENCE, softmax.algorithm, x.layout(), x.layout(), 1))
+        return self._emit_like(
+            x, Primitive("softmax_forward", INFERENCE, ops.Algorithm.SOFTMAX, x.layout(), x.layout(), 1)
+        )
 
     @_lower.register
     def _batch_norm(self, norm: ops.BatchNorm) -> Place:

@@ -59,7 +59,6 @@ class Algorithm(IntEnum):
     DIVIDE = 0x1FFF4
     SUBTRACT = 0x1FFF5
     SOFTMAX = 0x30000
-    LOG_SOFTMAX = 0x30001
 
 
 class Activation(NamedTuple):
@@ -163,7 +162,7 @@ class Pool(Operation):
 
 @define(eq=False)
 class Softmax(Operation):
-    algorithm: Algorithm
+    """Along the last axis of a matrix."""
 
 
 @define(eq=False)

@@ -193,9 +193,9 @@ def _global_average(site: TranslationSite, x: NativeTensor, axes: Array) -> Nati
     return y if site.attrs["keep_dims"] else site.build.reshape(y, (x.shape[0], x.shape[channel_axis]))
 
 
-@_translates("Softmax", "LogSoftmax")
+@_translates("Softmax")  # oneDNN's LogSoftmax can give a logarithm above zero.
 def _softmax(site: TranslationSite, x: NativeTensor) -> NativeTensor:
-    return site.build.softmax(x, Algorithm.SOFTMAX if site.op == "Softmax" else Algorithm.LOG_SOFTMAX)
+    return site.build.softmax(x)
 
 
 @_translates("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3")
