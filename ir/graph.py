@@ -137,7 +137,9 @@ class Graph:
         if init is not None:
             names = [init] if isinstance(init, str) else init
             changes["declared_init"] = tuple(producer(self._existing(name, "init node")) for name in names)
-        return evolve(self, **changes)
+        copy = evolve(self, **changes)
+        object.__setattr__(copy, "nodes", self.nodes)  # Making the table again costs as much as many a pass.
+        return copy
 
     def _declare(self, names: Names, known: Mapping[str, str] | None, role: str) -> FrozenDict[str, str]:
         if not isinstance(names, Mapping):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from graphdef.ir.analysis.order import ancestors
-from graphdef.ir.analysis.reachability import keeping_only, without_dead_nodes, without_unused_functions
+from graphdef.ir.analysis.reachability import keeping_only, without_unused_functions
 from graphdef.ir.collector import collector_paused
 from graphdef.ir.errors import GraphError
 from graphdef.ir.frozen import FrozenDict
@@ -46,7 +46,8 @@ def extract(graph: Graph, inputs: Iterable[str] | None = None, outputs: Iterable
     others = {key: ref for key, ref in part.inputs.items() if producer(ref) in needed and to_ref(ref) not in fed}
     has_state = any(part.library.is_stateful(part.nodes[name]) for name in needed)
     part = part.with_io({**new_inputs, **others}, init=None if has_state else ())
-    part = without_unused_functions(without_dead_nodes(part))
+    needed |= ancestors(part.nodes, part.init)
+    part = without_unused_functions(part if len(needed) == len(part.node_list) else keeping_only(part, needed))
 
     freed = {new: old for old, new in moves.items() if ":" not in old and old not in part.nodes}
     return with_whole_loops(graph, with_node_names(part, freed))
