@@ -34,7 +34,10 @@ def workspace(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
 def test_the_python_examples_run(page, workspace):
-    Path("page.py").write_text("\n".join(blocks(page, "python")))
+    script = "\n".join(blocks(page, "python"))
+    if "onnxruntime" in script:
+        pytest.importorskip("onnxruntime")
+    Path("page.py").write_text(script)
     # In a process of its own, since examples register kernels, passes and backends.
     result = subprocess.run([sys.executable, "page.py"], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
