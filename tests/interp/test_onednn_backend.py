@@ -151,11 +151,11 @@ def test_a_graph_of_mkl_ops_runs_natively(spy):
     assert spy.kinds(warmed_up(graph, feeds), feeds) == ["convolution", "convolution", "pooling"]
 
 
-def test_a_scale_a_shift_and_a_relu_are_one_primitive(spy):
+def test_a_scale_and_a_shift_are_one_primitive(spy):
     net = Network()
     x = net.op("MaxPool", net.fed(net.numbers(2, 4, 4, 5)), ksize=[1, 2, 2, 1], **SAME)
     graph, feeds = finished(net, net.op("Relu", net.op("AddV2", net.op("Mul", x, net.numbers(5)), net.numbers(5))))
-    assert spy.kinds(warmed_up(graph, feeds), feeds) == ["pooling", "batch_normalization"]
+    assert spy.kinds(warmed_up(graph, feeds), feeds) == ["pooling", "batch_normalization", "eltwise"]
 
 
 def test_a_maximum_of_both_zeros_has_the_references_sign():
@@ -485,3 +485,12 @@ def test_a_logarithm_of_a_probability_is_never_above_zero():
     graph, feeds = after_a_product(lambda net, x: net.op("LogSoftmax", net.op("Mul", x, 30.0)))
     interpreter = gd.Interpreter(graph, backend="onednn")
     assert max(result.max() for _ in range(4) for result in interpreter.run(feeds).values()) <= 0
+
+
+def test_a_relu_behind_a_batch_norm_gives_no_negative_zero():
+    build, half = gd.Builder(), np.float32([0.5])
+    x = build.placeholder("x", "float32", [1, 1, 1, 1])
+    product = build.op("Conv2D", x, np.float32([[[[3]]]]), strides=[1, 1, 1, 1], padding="VALID")
+    norm = build.op("FusedBatchNormV2", product, half, half, half, half, is_training=False, epsilon=1.0)
+    interpreter = gd.Interpreter(build.graph(outputs={"y": build.op("Relu", norm), "z": product}), backend="onednn")
+    assert not any(np.signbit(interpreter.run({"x": [[[[-1]]]]})["y"]).any() for _ in range(4))

@@ -68,10 +68,8 @@ class _Fuser:
 
     def _fuse_activation(self, unary: Operation) -> bool:
         maker = self._sole_maker(unary.inputs[0])
-        if isinstance(maker, ops.BatchNorm):
-            fits = unary.activations == [ops.RELU] and not maker.activations
-        else:
-            fits = isinstance(maker, ops.Product | ops.Binary) and len(maker.activations) < _MOST_ACTIVATIONS
+        # A batch norm could take a ReLU, but in some layouts it then gives -0.
+        fits = isinstance(maker, ops.Product | ops.Binary) and len(maker.activations) < _MOST_ACTIVATIONS
         if maker is None or not fits:
             return False
         maker.activations += unary.activations

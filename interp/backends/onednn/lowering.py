@@ -150,7 +150,7 @@ class Lowering:
         order = _channels_second(len(norm.output.shape), norm.channel_axis)
         x = self._as_image(norm.inputs[0], order)
         arguments = INFERENCE, x.layout(order), x.layout(order), norm.epsilon, _GLOBAL_STATISTICS | _SCALE_AND_SHIFT
-        primitive = Primitive("batch_normalization_forward", *arguments, activations=norm.activations)
+        primitive = Primitive("batch_normalization_forward", *arguments)
         return self._emit_like(x, primitive, self._statistics(norm))
 
     @_lower.register
