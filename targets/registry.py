@@ -1,10 +1,9 @@
 """Targets by name."""
 
-import os
 import pkgutil
-import sys
 
 from graphdef.ir.errors import GraphError, did_you_mean, listed
+from graphdef.ir.importing import import_named
 from graphdef.ir.ops.scoping import RegistrationError, put
 from graphdef.targets.target import Target
 
@@ -29,10 +28,8 @@ def find_target(target: str | Target) -> Target:
     path, names = _BUILT_IN.get(target, target), [*_BUILT_IN, *_registered]
     if ":" not in path:
         raise GraphError(f"no target is named {target!r}.{did_you_mean(target, names) or f' Try {listed(names)}.'}")
-    if target not in _BUILT_IN and os.getcwd() not in sys.path:
-        sys.path.append(os.getcwd())  # An installed script, unlike `python -m`, does not look there.
     try:
-        found = pkgutil.resolve_name(path)
+        found = pkgutil.resolve_name(path) if target in _BUILT_IN else import_named(path)
     except (ImportError, AttributeError, ValueError) as error:
         raise GraphError(f"cannot find the target {target!r}: {error}") from None
     if not isinstance(found, Target):

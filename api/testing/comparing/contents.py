@@ -17,7 +17,7 @@ from graphdef.interp.kernels.tables import Table
 from graphdef.interp.kernels.tensor_arrays import Stack, TensorArray
 from graphdef.interp.kernels.tensor_lists import TensorList
 from graphdef.interp.steps import Run, current_run
-from graphdef.interp.values import Holder, Variable, box
+from graphdef.interp.values import Holder, Variable
 from graphdef.ir.dtypes import Array
 
 _MOST_ELEMENTS = 1000
@@ -107,10 +107,6 @@ class Contents(dict[str, Any]):
 def holds_objects(value: Any) -> bool:
     """Whether it is a tensor of variants or resources."""
     return value is not None and value.dtype.kind == "O" and value.size > 0 and not isinstance(value.flat[0], bytes)
-
-
-def contents_of(item: object) -> Contents:
-    return Contents({"": box(item)})
 
 
 def _numbered(name: str, parts: Iterable[Array | None]) -> dict[str, Array | None]:

@@ -1,13 +1,11 @@
 """Other people's passes: a command line, or a function named by its module."""
 
 import os
-import pkgutil
 import re
 import shlex
 import shutil
 import signal
 import subprocess
-import sys
 import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
@@ -17,6 +15,7 @@ import attrs
 
 from graphdef.ir.errors import GraphError
 from graphdef.ir.graph import Graph
+from graphdef.ir.importing import import_named
 from graphdef.parser import load, save
 from graphdef.passes.registry import Pass, find_pass
 from graphdef.passes.rewriting.rules import Rule
@@ -111,10 +110,8 @@ def import_passes(name: str) -> list[Pass | Rule]:
     """The function, the rule or the list of them that "module:name" names, in this folder too; or a registered pass."""
     if ":" not in name:
         return [find_pass(name)]
-    if os.getcwd() not in sys.path:
-        sys.path.append(os.getcwd())  # An installed script, unlike `python -m`, does not look there.
     try:
-        found = pkgutil.resolve_name(name)
+        found = import_named(name)
     except (ImportError, AttributeError, ValueError) as error:
         raise GraphError(f"{name!r} cannot be imported: {error}") from None
     items = list(found) if isinstance(found, list | tuple) else [found]

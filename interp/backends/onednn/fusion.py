@@ -69,8 +69,7 @@ class _Fuser:
     def _fuse_activation(self, unary: Operation) -> bool:
         maker = self._sole_maker(unary.inputs[0])
         # A batch norm could take a ReLU, but in some layouts it then gives -0.
-        fits = isinstance(maker, ops.Product | ops.Binary) and len(maker.activations) < _MOST_ACTIVATIONS
-        if maker is None or not fits:
+        if not isinstance(maker, ops.Product | ops.Binary) or len(maker.activations) >= _MOST_ACTIVATIONS:
             return False
         maker.activations += unary.activations
         self._take_over(maker, unary.output)
